@@ -1,0 +1,96 @@
+// Compiling a graph, and running the result on DLPack tensors.
+#pragma once
+
+#include "graph.h"
+
+#include <dlpack/dlpack.h>
+
+/// Native code for a graph. It never changes, so any number of threads may use it at once.
+typedef struct FuseExecutable FuseExecutable;
+
+typedef enum {
+  FUSE_MODE_FUSED,     ///< Fused kernels of vector code.
+  FUSE_MODE_UNFUSED,   ///< Vector code, but a kernel for each op.
+  FUSE_MODE_REFERENCE, ///< A kernel for each op, through upstream's scalar loops. Slow, and the oracle.
+} FuseMode;
+
+/// Set `structSize` to `sizeof(FuseCompileOptions)`. Zero is the default for every other field.
+typedef struct {
+  size_t structSize;
+  FuseMode mode;
+  /// An LLVM CPU name, such as `haswell`. The default is `FUSE_CPU` from the environment, or the host's.
+  const char *cpu;
+  /// Gets the program after each stage that `stages` names: a comma-separated list of `graph`, `linalg`,
+  /// `kernels`, `buffers`, `vector`, `llvm`, `llvm-ir` and `assembly`, or `all`.
+  FuseWriteFunction write;
+  void *user;
+  const char *stages;
+  bool writeOrigins; ///< Whether MLIR stages are written with their locations.
+} FuseCompileOptions;
+
+/// `options` may be null. The graph is not changed, and may be extended and compiled again.
+FUSE_API FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options, FuseExecutable **executable);
+
+/// Frees the code. Takes null too. No run may be under way.
+FUSE_API void fuseExecutableDestroy(FuseExecutable *executable);
+
+/// DLPack's type for a dtype: bool has type code 6, and a handle is `kDLOpaqueHandle`.
+FUSE_API DLDataType fuseDTypeToDLPack(FuseDType dtype);
+
+/// Does the work of one call-out, on the thread that called fuseRun. `inputs` are valid during the
+/// call only. It stores a tensor in each of `outputs`, with the type that the graph declares; their
+/// deleters are called once they are no longer needed, even if the callback then fails.
+typedef FuseStatus *(*FuseCallOutFunction)(void *user, const char *target, int64_t id, const DLTensor *inputs,
+                                           int inputCount, DLManagedTensor **outputs, int outputCount);
+
+/// Set `structSize` to `sizeof(FuseRunOptions)`. Zero is the default for every other field.
+typedef struct {
+  size_t structSize;
+  /// The default is `FUSE_NUM_THREADS` from the environment, or OpenMP's. Results do not depend on it.
+  int threads;
+  FuseCallOutFunction callOut;
+  void *user;
+} FuseRunOptions;
+
+/// Reads `inputs` and writes `outputs` in place; `options` may be null. Tensors must be on the CPU, with
+/// the dtypes, sizes and strides of the graph's types. An output must not overlap any other tensor.
+/// After a failure the outputs' contents are undefined, and the executable can be run again.
+FUSE_API FuseStatus *fuseRun(const FuseExecutable *executable, const DLTensor *inputs, int inputCount,
+                             const DLTensor *outputs, int outputCount, const FuseRunOptions *options);
+
+typedef struct {
+  FuseDType dtype;
+  int rank;
+  int64_t sizes[FUSE_MAX_RANK], strides[FUSE_MAX_RANK];
+  int64_t bytes; ///< What to allocate.
+} FuseLayout;
+
+/// The outputs that fuseRun needs for these inputs.
+FUSE_API FuseStatus *fuseExecutableInferOutputs(const FuseExecutable *executable, const DLTensor *inputs,
+                                                int inputCount, FuseLayout *outputs, int outputCount);
+
+FUSE_API int fuseExecutableGetInputCount(const FuseExecutable *executable);
+FUSE_API int fuseExecutableGetOutputCount(const FuseExecutable *executable);
+
+// What the functions below return lives as long as the executable, and is null for an index out of range.
+
+/// Scalar and size inputs have rank 0.
+FUSE_API const FuseType *fuseExecutableGetInputType(const FuseExecutable *executable, int index);
+FUSE_API const FuseType *fuseExecutableGetOutputType(const FuseExecutable *executable, int index);
+/// The symbol that a size input gives its value to; null for other inputs.
+FUSE_API const char *fuseExecutableGetInputSymbol(const FuseExecutable *executable, int index);
+
+typedef enum { FUSE_STEP_KERNEL, FUSE_STEP_REFERENCE_KERNEL, FUSE_STEP_CALL_OUT } FuseStepKind;
+
+/// A kernel or a call-out. Later releases may add fields at the end.
+typedef struct {
+  FuseStepKind kind;
+  const char *name;   ///< A kernel's function, which equal kernels share, or a call-out's target.
+  const char *reason; ///< Why a reference kernel is not vector code; otherwise empty.
+  const FuseOrigin *origins;
+  int originCount;
+} FuseStep;
+
+/// The kernels and call-outs, in the order in which they run.
+FUSE_API int fuseExecutableGetStepCount(const FuseExecutable *executable);
+FUSE_API const FuseStep *fuseExecutableGetStep(const FuseExecutable *executable, int index);

@@ -1,0 +1,8 @@
+// The whole C API of fuse-mlir.
+#pragma once
+
+#include "executable.h"
+#include "graph.h"
+#include "types.h"
+
+#include <fuse-mlir/ops.h>

@@ -1,0 +1,123 @@
+// Building and parsing graphs.
+//
+// A graph is used by one thread at a time; different graphs are independent. Strings and lists that
+// you pass are copied.
+//
+// The functions that add to a graph return no status. After the first failure they do nothing and
+// return null values, and fuseCompile or fuseGraphTakeError reports that failure.
+#pragma once
+
+#include "types.h"
+
+typedef struct FuseGraph FuseGraph;
+
+/// A tensor or a scalar in a graph. It lives as long as the graph.
+typedef struct {
+  const void *impl;
+} FuseValue;
+
+/// A number, or, if `expression` is set, a symbolic size such as `n` or `2*n + 1`.
+typedef struct {
+  int64_t value;
+  const char *expression;
+} FuseSize;
+
+typedef struct {
+  const FuseValue *items;
+  int count;
+} FuseValues;
+
+typedef struct {
+  const int64_t *items;
+  int count;
+} FuseInts;
+
+typedef struct {
+  const FuseSize *items;
+  int count;
+} FuseSizes;
+
+typedef struct {
+  FuseDType dtype;
+  FuseSizes sizes;
+  FuseSizes strides; ///< In elements. With none, the layout is row-major.
+} FuseType;
+
+// Literals for C: `FUSE_SIZES(FUSE_SYMBOL("n"), FUSE_SIZE(64))`, `FUSE_INTS(1, 0)`.
+#define FUSE_LIST(List, Item, ...) ((List){(Item[]){__VA_ARGS__}, sizeof((Item[]){__VA_ARGS__}) / sizeof(Item)})
+#define FUSE_VALUES(...) FUSE_LIST(FuseValues, FuseValue, __VA_ARGS__)
+#define FUSE_INTS(...) FUSE_LIST(FuseInts, int64_t, __VA_ARGS__)
+#define FUSE_SIZES(...) FUSE_LIST(FuseSizes, FuseSize, __VA_ARGS__)
+#define FUSE_SIZE(number) ((FuseSize){(number), NULL})
+#define FUSE_SYMBOL(text) ((FuseSize){0, (text)})
+/// For an optional operand.
+#define FUSE_ABSENT ((FuseValue){NULL})
+
+FUSE_API FuseStatus *fuseGraphCreate(FuseGraph **graph);
+
+/// Reads MLIR text that holds a `fuse.graph`, or a `func.func` of linalg on tensors. `name` stands for
+/// the text in messages and origins. `function` may be null if there is one public function, or one
+/// called `main`. Nothing can be added to a parsed graph.
+FUSE_API FuseStatus *fuseGraphParse(const char *text, size_t length, const char *name, const char *function,
+                                    FuseGraph **graph);
+FUSE_API FuseStatus *fuseGraphParseFile(const char *path, const char *function, FuseGraph **graph);
+
+/// Takes null too. Executables that were compiled from the graph stay valid.
+FUSE_API void fuseGraphDestroy(FuseGraph *graph);
+
+/// Returns the first failure, or null, and lets building go on as if the failed call had not been made.
+FUSE_API FuseStatus *fuseGraphTakeError(FuseGraph *graph);
+
+/// Receives text in pieces, which do not end with a NUL.
+typedef void (*FuseWriteFunction)(void *user, const char *text, size_t length);
+
+/// Writes text, with origins, that fuseGraphParse reads back.
+FUSE_API FuseStatus *fuseGraphPrint(FuseGraph *graph, FuseWriteFunction write, void *user);
+
+/// All that is added until the matching pop comes from `origin`, and from the origins pushed before it.
+/// Outside any scope, a node's origin is its op's name and a number.
+FUSE_API void fuseGraphPushOrigin(FuseGraph *graph, const FuseOrigin *origin);
+FUSE_API void fuseGraphPopOrigin(FuseGraph *graph);
+
+/// Inputs are passed to fuseRun in the order in which they were added. A symbol gets its value from
+/// the first size, stride or size input that is that symbol alone.
+FUSE_API FuseValue fuseGraphAddInput(FuseGraph *graph, FuseType type);
+/// A scalar of FUSE_F64, FUSE_I64 or FUSE_BOOL, passed as a tensor of rank 0.
+FUSE_API FuseValue fuseGraphAddScalarInput(FuseGraph *graph, FuseDType dtype);
+/// An i64 scalar that is the size `symbol`, passed as a tensor of rank 0.
+FUSE_API FuseValue fuseGraphAddSizeInput(FuseGraph *graph, const char *symbol);
+/// Tells the cost models what `symbol` typically is. Results are right for every value.
+FUSE_API void fuseGraphSetSizeHint(FuseGraph *graph, const char *symbol, int64_t hint);
+
+/// `strides` is the layout that the caller of fuseRun provides; with none, it is the value's own.
+FUSE_API void fuseGraphAddOutput(FuseGraph *graph, FuseValue value, FuseSizes strides);
+
+/// Scalars. They promote as Python's numbers do: an f16 tensor times a real is f16.
+FUSE_API FuseValue fuseGraphAddReal(FuseGraph *graph, double value);
+FUSE_API FuseValue fuseGraphAddInteger(FuseGraph *graph, int64_t value);
+FUSE_API FuseValue fuseGraphAddBool(FuseGraph *graph, bool value);
+FUSE_API FuseValue fuseGraphAddSize(FuseGraph *graph, FuseSize size);
+
+/// A tensor with a copy of `elements`, which are in row-major order.
+FUSE_API FuseValue fuseGraphAddLiteral(FuseGraph *graph, FuseDType dtype, FuseInts sizes, const void *elements);
+
+/// Work for the `callOut` of FuseRunOptions, which is told `target` and `id`. Call-outs run in the
+/// order in which they were added, whether or not their results are used.
+FUSE_API void fuseGraphAddCallOut(FuseGraph *graph, const char *target, int64_t id, FuseValues inputs,
+                                  const FuseType *types, FuseValue *results, int resultCount);
+
+/// An argument of fuseGraphAddOp. The parameter's kind says which field is read.
+typedef struct {
+  bool present;
+  FuseValues values; ///< A tensor, a scalar or a list of tensors.
+  FuseInts ints;
+  FuseSizes sizes; ///< A size or a list of sizes.
+  int64_t integer; ///< An integer, a flag or a dtype.
+  double real;
+} FuseArgument;
+
+/// Adds any op of ops.h by its name, such as `fuse.add`, with an argument for each parameter.
+/// `types` may be null; otherwise it gives the layouts of the results, and their dtypes and sizes are
+/// checked. `resultCount` may be less than the op has.
+FUSE_API void fuseGraphAddOp(FuseGraph *graph, const char *name, const FuseArgument *arguments, int argumentCount,
+                             const FuseType *types, FuseValue *results, int resultCount);

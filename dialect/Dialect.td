@@ -1,0 +1,151 @@
+// The fuse dialect: its types, the ops that give a program its structure, and the op table.
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/RegionKindInterface.td"
+include "mlir/Interfaces/FunctionInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Fuse_Dialect : Dialect {
+  let name = "fuse";
+  let cppNamespace = "::fuse";
+  let summary = "Tensor graphs with PyTorch's semantics, and the kernels made from them";
+  let useDefaultTypePrinterParser = 1;
+}
+
+class Fuse_Type<string name, string keyword> : TypeDef<Fuse_Dialect, name> {
+  let mnemonic = keyword;
+}
+
+def Fuse_TensorType : Fuse_Type<"Tensor", "tensor"> {
+  let summary = "tensor with named sizes and optional strides";
+  let parameters = (ins "::mlir::ArrayAttr":$sizes, "::mlir::Type":$elementType,
+                        OptionalParameter<"::mlir::ArrayAttr">:$strides);
+  let assemblyFormat = [{
+    `<` custom<Sizes>($sizes) `,` $elementType (`,` `strides` ` ` custom<Sizes>($strides)^)? `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Fuse_SizeType : Fuse_Type<"Size", "size"> {
+  let summary = "integer whose value is a size expression";
+  let parameters = (ins "::mlir::Attribute":$value);
+  let assemblyFormat = "`<` custom<Size>($value) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Fuse_HandleType : Fuse_Type<"Handle", "handle"> {
+  let summary = "value that only the host understands";
+}
+
+/// Every op is verified in C.
+class Fuse_Op<string mnemonic, list<Trait> traits = []> : Op<Fuse_Dialect, mnemonic, traits> {
+  let hasVerifier = 1;
+  let extraClassDefinition = "::llvm::LogicalResult $cppClass::verify() { return verifyInC(*this); }";
+}
+
+def Fuse_GraphOp : Fuse_Op<"graph", [FunctionOpInterface, IsolatedFromAbove, SingleBlock,
+                                     RegionKindInterface, HasOnlyGraphRegion]> {
+  let summary = "A function whose nodes may stand in any order";
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$function_type,
+                       OptionalAttr<DictArrayAttr>:$arg_attrs, OptionalAttr<DictArrayAttr>:$res_attrs);
+  let regions = (region SizedRegion<1>:$nodes);
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    ::llvm::ArrayRef<::mlir::Type> getArgumentTypes() { return getFunctionType().getInputs(); }
+    ::llvm::ArrayRef<::mlir::Type> getResultTypes() { return getFunctionType().getResults(); }
+    ::mlir::Region *getCallableRegion() { return &getNodes(); }
+  }];
+}
+
+class Fuse_Terminator<string mnemonic, list<string> parents>
+    : Fuse_Op<mnemonic, [Pure, Terminator, ParentOneOf<parents>]> {
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def Fuse_ReturnOp : Fuse_Terminator<"return", ["GraphOp"]>;
+def Fuse_YieldOp : Fuse_Terminator<"yield", ["KernelOp"]>;
+
+def Fuse_ConstantOp : Fuse_Op<"constant", [Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "A scalar, which promotes as a Python number does";
+  let arguments = (ins TypedAttrInterface:$value);
+  let results = (outs AnyTypeOf<[F64, I64, I1]>:$result);
+  let assemblyFormat = "attr-dict $value";
+}
+
+def Fuse_LiteralOp : Fuse_Op<"literal", [Pure]> {
+  let summary = "A tensor whose elements are written out";
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs Fuse_TensorType:$result);
+  let assemblyFormat = "$value attr-dict `->` qualified(type($result))";
+}
+
+def Fuse_SizeOp : Fuse_Op<"size", [Pure]> {
+  let summary = "The value of the size expression in its type";
+  let results = (outs Fuse_SizeType:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Fuse_CallOutOp : Fuse_Op<"call_out"> {
+  let summary = "Hands work back to the host, which allocates the results";
+  let description = [{
+    `id` tells the host which call this is. Once operands and results are builtin tensors,
+    `signature` keeps the layouts that the host expects and gives.
+  }];
+  let arguments = (ins StrAttr:$target, Variadic<AnyType>:$inputs, OptionalAttr<I64Attr>:$id,
+                       OptionalAttr<TypeAttrOf<FunctionType>>:$signature);
+  let results = (outs Variadic<AnyType>:$outputs);
+  let assemblyFormat = "$target `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)";
+}
+
+def Fuse_KernelOp : Fuse_Op<"kernel", [AttrSizedOperandSegments, IsolatedFromAbove, SingleBlock]> {
+  let summary = "Ops on tensors that run as one loop nest";
+  let description = [{
+    The body has an argument for each input and yields a value for each output. Outputs are builtin
+    tensors with a result each, or buffers with none.
+
+    `loops` gives the extent of each parallel loop. `output_loops` lists, for each output, the loops
+    whose digits make its row-major index. All outputs and row reductions share `shared_loops`.
+    A kernel with `reference`, which says why, has no loops and goes through upstream's scalar lowering.
+    `boundary` says why the kernel is not part of a later one.
+  }];
+  let arguments = (ins Variadic<AnyType>:$inputs, Variadic<AnyType>:$outputs,
+                       OptionalAttr<ArrayAttr>:$loops, OptionalAttr<DenseI64ArrayAttr>:$shared_loops,
+                       OptionalAttr<ArrayAttr>:$output_loops, OptionalAttr<StrAttr>:$reference,
+                       OptionalAttr<StrAttr>:$boundary);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$ops);
+  let assemblyFormat = [{
+    (`ins` `(` $inputs^ `:` type($inputs) `)`)? (`outs` `(` $outputs^ `:` type($outputs) `)`)?
+    attr-dict-with-keyword $ops (`->` type($results)^)?
+  }];
+}
+
+def Fuse_AllocOp : Fuse_Op<"alloc"> {
+  let summary = "A buffer for one call; `offset` is its place in the arena, in bytes";
+  let arguments = (ins OptionalAttr<AnyAttr>:$offset);
+  let results = (outs Res<Fuse_TensorType, "", [MemAlloc]>:$buffer);
+  let assemblyFormat = "attr-dict `:` qualified(type($buffer))";
+}
+
+def Fuse_ReleaseOp : Fuse_Op<"release"> {
+  let summary = "Gives the result of a call-out back to the host";
+  let arguments = (ins AnyType:$buffer);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+}
+
+def Fuse_LaunchOp : Fuse_Op<"launch"> {
+  let summary = "Runs the functions of a kernel, one after another, on buffers";
+  let description = [{
+    Each of `phases` names a `function`, the number of `tasks` that threads share, the `work` in them
+    all, and the bytes of `scratch` that a thread needs. `checks` describes what can fail.
+  }];
+  let arguments = (ins Variadic<AnyType>:$buffers, ArrayAttr:$phases, OptionalAttr<ArrayAttr>:$checks,
+                       OptionalAttr<StrAttr>:$reference, OptionalAttr<StrAttr>:$boundary);
+  let assemblyFormat = "(`(` $buffers^ `:` type($buffers) `)`)? attr-dict";
+}
+
+include "Schema.td"
+include "Ops.td"

@@ -1,0 +1,41 @@
+// What the MLIR C API cannot do, and what its C++ side calls in return. Dialect.cpp is the other half.
+#pragma once
+
+#include <mlir-c/IR.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Defined in C++.
+
+void glueRegisterDialect(MlirDialectRegistry registry);
+
+/// `sizes` and `strides` are arrays of integers and strings; `strides` may be null.
+MlirType glueTensorTypeGet(MlirAttribute sizes, MlirType element, MlirAttribute strides);
+bool glueTensorTypeParts(MlirType type, MlirAttribute *sizes, MlirType *element, MlirAttribute *strides);
+MlirType glueSizeTypeGet(MlirAttribute value);
+/// Null unless `type` is a `!fuse.size`.
+MlirAttribute glueSizeTypeValue(MlirType type);
+MlirType glueHandleTypeGet(MlirContext context);
+
+/// Like mlirEmitError, with a note at each of `places`.
+void glueEmitErrorWithNotes(MlirLocation location, const char *message, int count, const MlirLocation *places,
+                            const char *const *notes);
+
+uint64_t glueHashBytes(const void *bytes, size_t length);
+
+// Defined in C.
+
+/// Emits an error and returns false if `op` is malformed.
+bool verifyFuseOp(MlirOperation op);
+
+/// The attribute for a size written as text, in canonical form, or null if it is malformed.
+MlirAttribute parseSizeAttribute(MlirContext context, MlirStringRef text);
+
+/// Returns null if the parts make a valid `!fuse.tensor`, and otherwise why not.
+const char *whyInvalidTensorType(MlirAttribute sizes, MlirType element, MlirAttribute strides);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,132 @@
+#include "dialect/ir.h"
+
+#include "dialect/support/table.h"
+
+#include <mlir-c/Diagnostics.h>
+#include <string.h>
+
+bool refIs(MlirStringRef ref, const char *text) { return mlirStringRefEqual(ref, stringRef(text)); }
+const char *refString(Arena *arena, MlirStringRef ref) { return arenaString(arena, ref.data, ref.length); }
+
+// MLIR ends the storage of every string attribute with a NUL.
+const char *opName(MlirOperation op) { return mlirIdentifierStr(mlirOperationGetName(op)).data; }
+
+bool opIs(MlirOperation op, const char *name) { return op.ptr && strcmp(opName(op), name) == 0; }
+
+bool opInDialect(MlirOperation op, const char *dialect) {
+  size_t length = strlen(dialect);
+  return op.ptr && strncmp(opName(op), dialect, length) == 0 && opName(op)[length] == '.';
+}
+
+MlirOperation definerOf(MlirValue value) {
+  return mlirValueIsAOpResult(value) ? mlirOpResultGetOwner(value) : (MlirOperation){0};
+}
+
+MlirOperation scopeOf(MlirValue value) {
+  return mlirValueIsAOpResult(value) ? mlirOperationGetParentOperation(mlirOpResultGetOwner(value))
+                                     : mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value));
+}
+
+bool isWithin(MlirOperation op, MlirOperation ancestor) {
+  while (op.ptr && op.ptr != ancestor.ptr) op = mlirOperationGetParentOperation(op);
+  return op.ptr != NULL;
+}
+
+int segmentSize(MlirOperation op, int segment) {
+  return mlirDenseI32ArrayGetElement(attributeOf(op, "operandSegmentSizes"), segment);
+}
+
+ValueList operandsOf(Arena *arena, MlirOperation op) {
+  ValueList values = {0};
+  for (int i = 0; i < operandCount(op); i++) PUSH(arena, values, operandAt(op, i));
+  return values;
+}
+
+OpList opsOf(Arena *arena, MlirBlock block) {
+  OpList ops = {0};
+  EACH_OP(op, block) PUSH(arena, ops, op);
+  return ops;
+}
+
+static void collectOps(Arena *arena, MlirOperation root, OpList *ops) {
+  PUSH(arena, *ops, root);
+  for (int region = 0; region < regionCount(root); region++)
+    for (MlirBlock block = blockOf(root, region); block.ptr; block = mlirBlockGetNextInRegion(block))
+      EACH_OP(op, block) collectOps(arena, op, ops);
+}
+
+OpList opsWithin(Arena *arena, MlirOperation root) {
+  OpList ops = {0};
+  collectOps(arena, root, &ops);
+  return ops;
+}
+
+ValueList valuesUsedBy(Arena *arena, MlirOperation op) {
+  ValueList values = {0};
+  Table seen = {.arena = arena};
+  OpList ops = opsWithin(arena, op);
+  EACH(user, ops) {
+    for (int i = 0; i < operandCount(*user); i++) {
+      MlirValue value = operandAt(*user, i);
+      if (tableGet(&seen, value.ptr) || isWithin(scopeOf(value), op)) continue;
+      tableSet(&seen, value.ptr, value.ptr);
+      PUSH(arena, values, value);
+    }
+  }
+  return values;
+}
+
+MlirAttribute attributeOf(MlirOperation op, const char *name) {
+  return mlirOperationGetAttributeByName(op, stringRef(name));
+}
+
+void setAttribute(MlirOperation op, const char *name, MlirAttribute value) {
+  if (value.ptr) mlirOperationSetAttributeByName(op, stringRef(name), value);
+  else mlirOperationRemoveAttributeByName(op, stringRef(name));
+}
+
+MlirAttribute fieldOf(MlirAttribute dictionary, const char *name) {
+  if (!dictionary.ptr || !mlirAttributeIsADictionary(dictionary)) return (MlirAttribute){0};
+  return mlirDictionaryAttrGetElementByName(dictionary, stringRef(name));
+}
+
+const char *stringOf(MlirAttribute attribute) {
+  if (!attribute.ptr || !mlirAttributeIsAString(attribute)) return NULL;
+  MlirStringRef text = mlirStringAttrGetValue(attribute);
+  return text.length ? text.data : "";
+}
+
+int64_t integerOf(MlirAttribute attribute) {
+  if (!attribute.ptr || !mlirAttributeIsAInteger(attribute)) return 0;
+  return mlirAttributeIsABool(attribute) ? mlirBoolAttrGetValue(attribute) : mlirIntegerAttrGetValueInt(attribute);
+}
+
+int elementCount(MlirAttribute array) {
+  return array.ptr && mlirAttributeIsAArray(array) ? (int)mlirArrayAttrGetNumElements(array) : 0;
+}
+
+bool isPublic(MlirOperation symbol) {
+  const char *visibility = stringOf(attributeOf(symbol, "sym_visibility"));
+  return !visibility || strcmp(visibility, "public") == 0;
+}
+
+MlirAttribute constantOf(MlirValue value) {
+  MlirOperation op = definerOf(value);
+  return opIs(op, "arith.constant") ? attributeOf(op, "value") : (MlirAttribute){0};
+}
+
+const char *typeString(Arena *arena, MlirType type) {
+  Text text = {.arena = arena};
+  mlirTypePrint(type, textCollect, &text);
+  return textString(&text);
+}
+
+bool errorAt(Arena *arena, MlirLocation location, const char *format, ...) {
+  Text text = {.arena = arena};
+  va_list arguments;
+  va_start(arguments, format);
+  textFormatList(&text, format, arguments);
+  va_end(arguments);
+  mlirEmitError(location, textString(&text));
+  return false;
+}

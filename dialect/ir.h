@@ -1,0 +1,90 @@
+// Short forms for reading and editing IR through the MLIR C API.
+#pragma once
+
+#include "dialect/support/text.h"
+
+#include <mlir-c/BuiltinAttributes.h>
+#include <mlir-c/BuiltinTypes.h>
+#include <mlir-c/IR.h>
+
+typedef LIST(MlirOperation) OpList;
+typedef LIST(MlirValue) ValueList;
+typedef LIST(MlirType) TypeList;
+typedef LIST(MlirAttribute) AttributeList;
+
+/// The loop's body may move or erase `op`.
+#define EACH_OP(op, block)                                                                                   \
+  for (MlirOperation op = mlirBlockGetFirstOperation(block), op##Next;                                       \
+       op.ptr && (op##Next = mlirOperationGetNextInBlock(op), true); op = op##Next)
+
+#define EACH_USE(use, value)                                                                                 \
+  for (MlirOpOperand use = mlirValueGetFirstUse(value); use.ptr; use = mlirOpOperandGetNextUse(use))
+
+static inline MlirStringRef stringRef(const char *text) { return mlirStringRefCreateFromCString(text); }
+bool refIs(MlirStringRef ref, const char *text);
+const char *refString(Arena *arena, MlirStringRef ref);
+
+/// Lives as long as the context.
+const char *opName(MlirOperation op);
+/// False for a null op.
+bool opIs(MlirOperation op, const char *name);
+bool opInDialect(MlirOperation op, const char *dialect);
+
+static inline int operandCount(MlirOperation op) { return (int)mlirOperationGetNumOperands(op); }
+static inline int resultCount(MlirOperation op) { return (int)mlirOperationGetNumResults(op); }
+static inline int regionCount(MlirOperation op) { return (int)mlirOperationGetNumRegions(op); }
+static inline int argumentCount(MlirBlock block) { return (int)mlirBlockGetNumArguments(block); }
+static inline MlirValue operandAt(MlirOperation op, int i) { return mlirOperationGetOperand(op, i); }
+static inline MlirValue resultAt(MlirOperation op, int i) { return mlirOperationGetResult(op, i); }
+static inline MlirValue argumentAt(MlirBlock block, int i) { return mlirBlockGetArgument(block, i); }
+static inline MlirType typeOf(MlirValue value) { return mlirValueGetType(value); }
+static inline MlirLocation locationOf(MlirOperation op) { return mlirOperationGetLocation(op); }
+static inline bool isUsed(MlirValue value) { return mlirValueGetFirstUse(value).ptr != NULL; }
+static inline bool isTensor(MlirValue value) { return mlirTypeIsATensor(typeOf(value)); }
+static inline MlirBlock blockOf(MlirOperation op, int region) {
+  return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region));
+}
+static inline MlirOperation terminatorOf(MlirOperation op, int region) {
+  return mlirBlockGetTerminator(blockOf(op, region));
+}
+
+/// Null for a block argument.
+MlirOperation definerOf(MlirValue value);
+/// The op whose region holds the definition of `value`.
+MlirOperation scopeOf(MlirValue value);
+bool isWithin(MlirOperation op, MlirOperation ancestor);
+/// The number of operands in group `segment` of an op with `operandSegmentSizes`.
+int segmentSize(MlirOperation op, int segment);
+
+ValueList operandsOf(Arena *arena, MlirOperation op);
+OpList opsOf(Arena *arena, MlirBlock block);
+/// `root` and all that it holds, each op before those within it.
+OpList opsWithin(Arena *arena, MlirOperation root);
+/// The operands of `op`, then the values from outside it that its regions use, each once.
+ValueList valuesUsedBy(Arena *arena, MlirOperation op);
+
+/// Null if absent.
+MlirAttribute attributeOf(MlirOperation op, const char *name);
+/// A null value removes the attribute.
+void setAttribute(MlirOperation op, const char *name, MlirAttribute value);
+MlirAttribute fieldOf(MlirAttribute dictionary, const char *name);
+/// The text of a string attribute, which lives as long as the context; null for a null attribute.
+const char *stringOf(MlirAttribute attribute);
+int64_t integerOf(MlirAttribute attribute);
+/// 0 for a null attribute.
+int elementCount(MlirAttribute array);
+static inline MlirAttribute elementAt(MlirAttribute array, int i) { return mlirArrayAttrGetElement(array, i); }
+static inline MlirType functionTypeOf(MlirOperation op) {
+  return mlirTypeAttrGetValue(attributeOf(op, "function_type"));
+}
+
+/// Whether a symbol can be seen from outside its module.
+bool isPublic(MlirOperation symbol);
+
+/// The value of an `arith.constant`, or null.
+MlirAttribute constantOf(MlirValue value);
+
+const char *typeString(Arena *arena, MlirType type);
+
+/// Emits an error at `location`, and returns false.
+bool errorAt(Arena *arena, MlirLocation location, const char *format, ...) __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,21 @@
+// A string that grows in an arena.
+#pragma once
+
+#include "dialect/support/arena.h"
+
+#include <mlir-c/Support.h>
+#include <stdarg.h>
+
+typedef struct {
+  Arena *arena;
+  char *bytes;
+  size_t length, capacity;
+} Text;
+
+void textAppend(Text *text, const char *bytes, size_t length);
+void textFormat(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void textFormatList(Text *text, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
+char *textString(Text *text);
+
+/// An MlirStringCallback that appends to the Text in `data`.
+void textCollect(MlirStringRef piece, void *data);

@@ -1,0 +1,185 @@
+// Translates a module to LLVM IR, and compiles that to objects in memory, on several threads.
+#include "jit/jit.h"
+
+#include <llvm-c/BitReader.h>
+#include <llvm-c/BitWriter.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <mlir-c/Target/LLVMIR.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+/// Kernels arrive vectorized, unrolled and hoisted, so little is left for the optimizer.
+static const char *const OPTIMIZATIONS = "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                                         "loop-mssa(loop-rotate,licm),instsimplify,simplifycfg)";
+
+/// A part smaller than this many instructions takes less time than giving it to another thread.
+enum { MIN_PART_INSTRUCTIONS = 300, MAX_PARTS = 8 };
+
+/// The functions that one thread compiles.
+typedef struct {
+  const Target *target;
+  LLVMMemoryBufferRef bitcode;
+  const int *owners; ///< For each function of the module, its part; -1 if every part needs it.
+  int number;
+  LLVMMemoryBufferRef object;
+  FuseStatus *status;
+} Part;
+
+static void initializeTargets(void) {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+}
+
+static FuseStatus *statusOfMessage(char *message) {
+  FuseStatus *status = statusFormat(FUSE_ERROR_GRAPH, "LLVM: %s", message);
+  LLVMDisposeMessage(message);
+  return status;
+}
+
+static FuseStatus *emitFile(LLVMTargetMachineRef machine, LLVMModuleRef module, LLVMCodeGenFileType type, LLVMMemoryBufferRef *file) {
+  char *message = NULL;
+  return LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, file) ? statusOfMessage(message) : NULL;
+}
+
+static FuseStatus *writeListings(LLVMTargetMachineRef machine, LLVMModuleRef module, Listings listings) {
+  if (listings.ir) {
+    char *text = LLVMPrintModuleToString(module);
+    textFormat(listings.ir, "%s", text);
+    LLVMDisposeMessage(text);
+  }
+  if (!listings.assembly) return NULL;
+  LLVMModuleRef copy = LLVMCloneModule(module);
+  LLVMMemoryBufferRef file;
+  FuseStatus *status = emitFile(machine, copy, LLVMAssemblyFile, &file);
+  LLVMDisposeModule(copy);
+  if (status) return status;
+  textAppend(listings.assembly, LLVMGetBufferStart(file), LLVMGetBufferSize(file));
+  LLVMDisposeMemoryBuffer(file);
+  return NULL;
+}
+
+static FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Listings listings, LLVMMemoryBufferRef *object) {
+  LLVMTargetRef backend;
+  char *message = NULL;
+  if (LLVMGetTargetFromTriple(target->triple, &backend, &message)) return statusOfMessage(message);
+  LLVMTargetMachineRef machine = LLVMCreateTargetMachine(backend, target->triple, target->cpu, target->features,
+                                                         LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
+  LLVMSetTarget(module, target->triple);
+  LLVMSetModuleDataLayout(module, layout);
+  LLVMDisposeTargetData(layout);
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  FuseStatus *status = statusOfError(LLVMRunPasses(module, OPTIMIZATIONS, machine, options));
+  LLVMDisposePassBuilderOptions(options);
+  if (!status) status = writeListings(machine, module, listings);
+  if (!status) status = emitFile(machine, module, LLVMObjectFile, object);
+  LLVMDisposeTargetMachine(machine);
+  return status;
+}
+
+/// Only the runtime calls kernels, so another part's functions can simply go. Part 0 has the literals.
+static void keepPart(LLVMModuleRef module, const Part *part) {
+  int position = 0;
+  for (LLVMValueRef function = LLVMGetFirstFunction(module), next; function; function = next, position++) {
+    next = LLVMGetNextFunction(function);
+    if (part->owners[position] >= 0 && part->owners[position] != part->number) LLVMDeleteFunction(function);
+  }
+  for (LLVMValueRef global = LLVMGetFirstGlobal(module), next; part->number && global; global = next) {
+    next = LLVMGetNextGlobal(global);
+    if (!LLVMGetFirstUse(global)) LLVMDeleteGlobal(global);
+  }
+}
+
+static void *compilePart(void *data) {
+  Part *part = data;
+  LLVMContextRef context = LLVMContextCreate();
+  LLVMModuleRef module;
+  if (LLVMParseBitcodeInContext2(context, part->bitcode, &module)) {
+    part->status = statusFormat(FUSE_ERROR_GRAPH, "LLVM cannot read back its own bitcode");
+  } else {
+    keepPart(module, part);
+    part->status = compileModule(module, part->target, (Listings){0}, &part->object);
+  }
+  LLVMContextDispose(context);
+  return NULL;
+}
+
+static int instructionCount(LLVMValueRef function) {
+  int count = 0;
+  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))
+    for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction; instruction = LLVMGetNextInstruction(instruction)) count++;
+  return count;
+}
+
+static int availableCores(void) {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+}
+
+/// Gives each function to the part that has least so far. Returns how many parts are worth having.
+static int divideFunctions(Arena *arena, LLVMModuleRef module, int most, const int **owners) {
+  LIST(int) parts = {0};
+  int loads[MAX_PARTS] = {0}, used = 1;
+  LLVMContextRef context = LLVMGetModuleContext(module);
+  LLVMAttributeRef neverThrows = LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind")), 0);
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
+    int lightest = 0;
+    for (int i = 1; i < used; i++) lightest = loads[i] < loads[lightest] ? i : lightest;
+    bool isShared = LLVMIsDeclaration(function) || LLVMGetFirstUse(function);
+    int size = isShared ? 0 : instructionCount(function);
+    if (used < most && loads[lightest] >= MIN_PART_INSTRUCTIONS && 3 * size >= MIN_PART_INSTRUCTIONS) lightest = used++;
+    loads[lightest] += size;
+    PUSH(arena, parts, isShared ? -1 : lightest);
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, neverThrows);
+    if (isShared && !LLVMIsDeclaration(function)) LLVMSetLinkage(function, LLVMInternalLinkage);
+  }
+  *owners = parts.items;
+  return used;
+}
+
+static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target *target, Listings listings, Objects *objects) {
+  int cores = listings.ir || listings.assembly ? 1 : availableCores();
+  const int *owners;
+  int count = divideFunctions(arena, module, cores < MAX_PARTS ? cores : MAX_PARTS, &owners);
+  LLVMMemoryBufferRef bitcode = count > 1 ? LLVMWriteBitcodeToMemoryBuffer(module) : NULL;
+  Part parts[MAX_PARTS];
+  pthread_t threads[MAX_PARTS];
+  bool started[MAX_PARTS] = {false};
+  for (int i = 0; i < count; i++) {
+    parts[i] = (Part){target, bitcode, owners, i, NULL, NULL};
+    started[i] = i && pthread_create(&threads[i], NULL, compilePart, &parts[i]) == 0;
+  }
+  keepPart(module, &parts[0]);
+  FuseStatus *status = compileModule(module, target, listings, &parts[0].object);
+  for (int i = 1; i < count; i++) {
+    if (started[i]) pthread_join(threads[i], NULL);
+    else compilePart(&parts[i]);
+    if (status) fuseStatusDestroy(parts[i].status);
+    else status = parts[i].status;
+  }
+  if (bitcode) LLVMDisposeMemoryBuffer(bitcode);
+  for (int i = 0; i < count; i++)
+    if (parts[i].object) PUSH(arena, *objects, parts[i].object);
+  return status;
+}
+
+FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings, Objects *objects) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, initializeTargets);
+  LLVMContextRef context = LLVMContextCreate();
+  LLVMModuleRef translated = mlirTranslateModuleToLLVMIR(module, context);
+  FuseStatus *status = translated ? compileParts(arena, translated, target, listings, objects)
+                                  : statusFormat(FUSE_ERROR_GRAPH, "the program cannot be translated to LLVM IR");
+  LLVMContextDispose(context);
+  return status;
+}

@@ -1,0 +1,29 @@
+// From a module in the LLVM dialect to a program that can run in this process.
+#pragma once
+
+#include "dialect/expr/expr.h"
+#include "jit/runtime/runtime.h"
+#include "pipeline/target.h"
+
+#include <llvm-c/LLJIT.h>
+
+typedef LIST(LLVMMemoryBufferRef) Objects;
+
+/// Where the optimized LLVM IR and the assembly are written; either may be null.
+typedef struct {
+  Text *ir, *assembly;
+} Listings;
+
+/// In codegen.c. Adds to `objects`, which the caller then owns.
+FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings, Objects *objects);
+
+// In link.c.
+
+/// Takes the objects. Disposing of `*jit` frees the code; the caller does so even after a failure.
+FuseStatus *linkObjects(Objects objects, LLVMOrcLLJITRef *jit);
+FuseStatus *lookUp(LLVMOrcLLJITRef jit, const char *name, void **address);
+/// Null for no error. Consumes `error`.
+FuseStatus *statusOfError(LLVMErrorRef error);
+
+/// In tables.c. Reads one entry of a module's `fuse.interface`. What the program keeps goes in `lasting`.
+FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, LLVMOrcLLJITRef jit, RunProgram *program);

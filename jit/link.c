@@ -1,0 +1,59 @@
+// Links objects into this process with Orc. Each executable has an LLJIT of its own, so no names clash
+// and all of its memory goes with it.
+#include "jit/jit.h"
+
+#include <dlfcn.h>
+#include <llvm-c/Core.h>
+#include <stdlib.h>
+
+FuseStatus *statusOfError(LLVMErrorRef error) {
+  if (!error) return NULL;
+  char *message = LLVMGetErrorMessage(error);
+  FuseStatus *status = statusFormat(FUSE_ERROR_GRAPH, "LLVM: %s", message);
+  LLVMDisposeErrorMessage(message);
+  return status;
+}
+
+/// Finds the runtime's functions, and those of the libraries that this one links: Sleef, libm, libgcc.
+static LLVMErrorRef defineSymbols(LLVMOrcDefinitionGeneratorRef generator, void *data, LLVMOrcLookupStateRef *state,
+                                  LLVMOrcLookupKind kind, LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
+                                  LLVMOrcCLookupSet wanted, size_t count) {
+  (void)generator, (void)data, (void)state, (void)kind, (void)flags;
+  for (size_t i = 0; i < count; i++) {
+    const char *name = LLVMOrcSymbolStringPoolEntryStr(wanted[i].Name);
+    void *address = findRuntimeSymbol(name);
+    if (!address) address = dlsym(RTLD_DEFAULT, name);
+    if (!address) continue;
+    LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
+    LLVMOrcCSymbolMapPair symbol = {wanted[i].Name, {(uintptr_t)address, {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0}}};
+    LLVMErrorRef error = LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&symbol, 1));
+    if (error) return error;
+  }
+  return NULL;
+}
+
+/// The look-up that caused the error fails too, and that is reported. Orc's default is to print.
+static void ignoreError(void *data, LLVMErrorRef error) {
+  (void)data;
+  LLVMConsumeError(error);
+}
+
+FuseStatus *linkObjects(Objects objects, LLVMOrcLLJITRef *jit) {
+  FuseStatus *status = statusOfError(LLVMOrcCreateLLJIT(jit, NULL));
+  if (!status) {
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(*jit), ignoreError, NULL);
+    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(*jit), LLVMOrcCreateCustomCAPIDefinitionGenerator(defineSymbols, NULL, NULL));
+  }
+  EACH(object, objects) {
+    if (status) LLVMDisposeMemoryBuffer(*object);
+    else status = statusOfError(LLVMOrcLLJITAddObjectFile(*jit, LLVMOrcLLJITGetMainJITDylib(*jit), *object));
+  }
+  return status;
+}
+
+FuseStatus *lookUp(LLVMOrcLLJITRef jit, const char *name, void **address) {
+  LLVMOrcExecutorAddress found = 0;
+  FuseStatus *status = statusOfError(LLVMOrcLLJITLookup(jit, &found, name));
+  *address = (void *)(uintptr_t)found;
+  return status;
+}

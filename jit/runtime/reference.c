@@ -1,0 +1,84 @@
+// What upstream's lowering of memrefs calls. A reference kernel cannot return a failure, so it is left by
+// a long jump, and its allocations are tracked so that they can be freed then.
+#include "jit/runtime/runtime.h"
+#include "jit/runtime/symbols.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Allocation {
+  struct Allocation *previous, *next;
+} Allocation;
+
+static _Thread_local Allocation live;
+static _Thread_local Frame *running;
+
+static void *allocate(size_t bytes) {
+  Allocation *allocation = bytes < SIZE_MAX / 2 ? malloc(sizeof *allocation + bytes) : NULL;
+  if (!allocation) {
+    running->status = statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes in a reference kernel", bytes);
+    longjmp(*running->escape, 1);
+  }
+  *allocation = (Allocation){&live, live.next};
+  live.next = live.next->previous = allocation;
+  return allocation + 1;
+}
+
+static void deallocate(void *bytes) {
+  Allocation *allocation = (Allocation *)bytes - 1;
+  allocation->previous->next = allocation->next;
+  allocation->next->previous = allocation->previous;
+  free(allocation);
+}
+
+void runReferenceKernel(Frame *frame, KernelFunction function) {
+  jmp_buf escape;
+  frame->escape = &escape;
+  running = frame;
+  live = (Allocation){&live, &live};
+  if (!setjmp(escape)) function(frame->arguments, NULL, 0, 1);
+  for (Allocation *allocation = live.next, *next; allocation != &live; allocation = next) {
+    next = allocation->next;
+    free(allocation);
+  }
+  frame->escape = NULL;
+}
+
+void fuseRuntimeAssert(Frame *frame, int64_t check, int64_t holds) {
+  if (holds) return;
+  fuseRuntimeFail(frame, check);
+  longjmp(*frame->escape, 1);
+}
+
+/// MLIR's descriptors: the sizes and then the strides follow the offset.
+typedef struct {
+  char *allocated, *data;
+  int64_t offset, shape[];
+} Memref;
+
+typedef struct {
+  int64_t rank;
+  const Memref *memref;
+} UnrankedMemref;
+
+static void copyFrom(int64_t bytes, int64_t rank, int64_t dim, const Memref *source, int64_t from, const Memref *target, int64_t to) {
+  if (dim == rank) memcpy(target->data + to * bytes, source->data + from * bytes, (size_t)bytes);
+  for (int64_t i = 0; dim < rank && i < source->shape[dim]; i++)
+    copyFrom(bytes, rank, dim + 1, source, from + i * source->shape[rank + dim], target, to + i * target->shape[rank + dim]);
+}
+
+static void copyMemref(int64_t elementBytes, const UnrankedMemref *source, const UnrankedMemref *target) {
+  copyFrom(elementBytes, source->rank, 0, source->memref, source->memref->offset, target->memref, target->memref->offset);
+}
+
+void *findRuntimeSymbol(const char *name) {
+  static const struct {
+    const char *name;
+    void *address;
+  } SYMBOLS[] = {{RUNTIME_STEP, (void *)fuseRuntimeStep},         {RUNTIME_FAIL, (void *)fuseRuntimeFail},
+                 {RUNTIME_ASSERT, (void *)fuseRuntimeAssert},     {"_mlir_memref_to_llvm_alloc", (void *)allocate},
+                 {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref}};
+  for (size_t i = 0; i < sizeof SYMBOLS / sizeof *SYMBOLS; i++)
+    if (strcmp(name, SYMBOLS[i].name) == 0) return SYMBOLS[i].address;
+  return NULL;
+}

@@ -1,0 +1,110 @@
+// One call of a compiled graph, in memory that the calling thread keeps.
+#include "jit/runtime/runtime.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, MAX_THREADS = 1024 };
+
+/// As many bytes as the widest load reads: 256 elements of 8.
+static const alignas(CACHE_LINE) char ZEROS[2048];
+
+bool poolReserve(Pool *pool, size_t bytes) {
+  if (bytes <= pool->capacity) return true;
+  size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
+  free(pool->bytes);
+  *pool = (Pool){0};
+  if (bytes > SIZE_MAX / 2) return false;
+  bytes = (bytes + alignment - 1) / alignment * alignment;
+  pool->bytes = aligned_alloc(alignment, bytes);
+  if (!pool->bytes) return false;
+  if (alignment == HUGE_PAGE) madvise(pool->bytes, bytes, MADV_HUGEPAGE);
+  pool->capacity = bytes;
+  return true;
+}
+
+static void destroyContext(void *data) {
+  RunContext *context = data;
+  if (!context) return;
+  free(context->tables.bytes);
+  free(context->arena.bytes);
+  free(context->scratch.bytes);
+  free(context);
+}
+
+static pthread_key_t idleContext;
+static int environmentThreads;
+
+static void initialize(void) {
+  pthread_key_create(&idleContext, destroyContext);
+  const char *threads = getenv("FUSE_NUM_THREADS");
+  long count = threads ? strtol(threads, NULL, 10) : 0;
+  environmentThreads = count > 0 && count <= MAX_THREADS ? (int)count : 0;
+}
+
+/// A call-out may run another graph on this thread, so the context is taken for the length of a call.
+static RunContext *takeContext(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, initialize);
+  RunContext *context = pthread_getspecific(idleContext);
+  pthread_setspecific(idleContext, NULL);
+  return context ? context : calloc(1, sizeof *context);
+}
+
+static void returnContext(RunContext *context) {
+  destroyContext(pthread_getspecific(idleContext));
+  if (pthread_setspecific(idleContext, context)) destroyContext(context);
+}
+
+static FuseStatus *beginCall(Frame *frame, const DLTensor *inputs) {
+  const RunProgram *program = frame->program;
+  size_t words = (size_t)program->sizeCount + 2 * (size_t)program->bufferCount + (size_t)program->widestStep + 1;
+  frame->context = takeContext();
+  if (!frame->context || !poolReserve(&frame->context->tables, words * sizeof(void *))) return statusOutOfMemory();
+  frame->sizes = (int64_t *)frame->context->tables.bytes;
+  frame->addresses = (void **)(frame->sizes + program->sizeCount);
+  frame->owned = (DLManagedTensor **)(frame->addresses + program->bufferCount);
+  frame->arguments = (void **)(frame->owned + program->bufferCount);
+  return bindInputs(program, inputs, frame->sizes);
+}
+
+FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs) {
+  Frame frame = {.program = program};
+  FuseStatus *status = beginCall(&frame, inputs);
+  for (int i = 0; !status && i < program->outputCount; i++) outputs[i] = layoutOf(&program->buffers[program->inputCount + i], frame.sizes);
+  returnContext(frame.context);
+  return status;
+}
+
+static FuseStatus *bindOutputs(Frame *frame, const DLTensor *inputs, const DLTensor *outputs) {
+  const RunProgram *program = frame->program;
+  for (int i = 0; i < program->inputCount; i++) frame->addresses[i] = dataOf(&inputs[i]);
+  for (int i = 0; i < program->outputCount; i++) {
+    FuseStatus *status = checkTensor(program, frame->sizes, &program->buffers[program->inputCount + i], &outputs[i], "output", i);
+    if (status) return status;
+    frame->addresses[program->inputCount + i] = dataOf(&outputs[i]);
+  }
+  return checkDisjoint(program, frame->sizes, frame->addresses);
+}
+
+FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs, FuseRunOptions options) {
+  Frame frame = {.zeros = ZEROS, .program = program, .options = options};
+  frame.status = beginCall(&frame, inputs);
+  if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
+  size_t arenaBytes = frame.status ? 0 : (size_t)sizeIn(frame.sizes, program->arenaBytes);
+  if (!frame.status && !poolReserve(&frame.context->arena, arenaBytes))
+    frame.status = statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for intermediate tensors", arenaBytes);
+  if (!frame.status) {
+    if (options.threads <= 0) frame.options.threads = environmentThreads ? environmentThreads : omp_get_max_threads();
+    if (frame.options.threads > MAX_THREADS) frame.options.threads = MAX_THREADS;
+    memset((void *)frame.owned, 0, (size_t)program->bufferCount * sizeof *frame.owned);
+    program->run(&frame);
+    for (int i = 0; frame.status && i < program->bufferCount; i++) releaseBuffer(&frame, i);
+  }
+  returnContext(frame.context);
+  return frame.status;
+}

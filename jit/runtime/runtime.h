@@ -1,0 +1,139 @@
+// What runs a compiled graph: its tables, the state of one call, and the functions that generated code
+// calls. Nothing in this folder needs LLVM.
+#pragma once
+
+#include "jit/runtime/status.h"
+
+#include <fuse-mlir/executable.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+
+/// A constant, or the entry `slot` of the call's table of sizes.
+typedef struct {
+  int64_t value;
+  int slot; ///< -1 for a constant.
+} RunSize;
+
+typedef enum {
+  BUFFER_GIVEN, ///< By the caller, or by a call-out.
+  BUFFER_ARENA,
+  BUFFER_GLOBAL,
+  BUFFER_SIZE, ///< Not memory: `value` itself is passed.
+} BufferKind;
+
+typedef struct {
+  BufferKind kind;
+  FuseDType dtype;
+  int rank;
+  RunSize sizes[FUSE_MAX_RANK], strides[FUSE_MAX_RANK];
+  RunSize value; ///< The offset in the arena, or the size.
+  void *global;
+} RunBuffer;
+
+typedef struct {
+  FuseStatusCode code;
+  const char *message; ///< With its origin.
+} RunCheck;
+
+typedef struct {
+  RunCheck check;
+  RunSize value;
+  bool isEquality;
+} RunRequirement;
+
+typedef void (*KernelFunction)(void **arguments, char *scratch, int64_t firstTask, int64_t endTask);
+
+typedef struct {
+  KernelFunction function;
+  RunSize tasks, work, scratchBytes;
+} RunPhase;
+
+typedef struct {
+  const int *items;
+  int count;
+} BufferNumbers;
+
+typedef struct {
+  FuseStep description;
+  const char *place; ///< Its first origin, for messages.
+  BufferNumbers operands, results, releases;
+  const RunPhase *phases;
+  int phaseCount;
+  const RunCheck *checks;
+  int64_t id; ///< Of a call-out.
+} RunStep;
+
+typedef struct Frame Frame;
+
+typedef struct {
+  void (*run)(Frame *frame);
+  void (*evaluate)(int64_t *sizes); ///< Fills in all that follows the symbols.
+  int inputCount, outputCount, bufferCount, stepCount, requirementCount;
+  int symbolCount, sizeCount;
+  int widestStep; ///< The most operands and results that a step has.
+  const char *const *sizeNames;
+  const RunBuffer *buffers;
+  const RunStep *steps;
+  const RunRequirement *requirements;
+  RunSize arenaBytes;
+} RunProgram;
+
+/// Memory that a thread keeps from call to call. It only grows.
+typedef struct {
+  char *bytes;
+  size_t capacity;
+} Pool;
+
+typedef struct {
+  Pool tables, arena, scratch;
+} RunContext;
+
+struct Frame {
+  const void *zeros; ///< First, for generated code: what a load reads where its guard is false.
+  const RunProgram *program;
+  RunContext *context;
+  FuseRunOptions options;
+  int64_t *sizes;
+  void **addresses;        ///< Of given buffers.
+  DLManagedTensor **owned; ///< By buffer, the results of call-outs that are still held.
+  void **arguments;
+  FuseStatus *status;
+  atomic_int failedCheck; ///< The least that failed in this step, or INT_MAX.
+  jmp_buf *escape;        ///< Out of a reference kernel.
+};
+
+static inline int64_t sizeIn(const int64_t *sizes, RunSize size) { return size.slot < 0 ? size.value : sizes[size.slot]; }
+
+// In run.c.
+
+FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs, FuseRunOptions options);
+FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs);
+bool poolReserve(Pool *pool, size_t bytes);
+
+// In tensors.c.
+
+/// Gives the symbols their values, evaluates the other sizes, and checks the inputs and the requirements.
+FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_t *sizes);
+/// `role` and `position` name the tensor in a message.
+FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer, const DLTensor *tensor,
+                        const char *role, int position);
+FuseStatus *checkDisjoint(const RunProgram *program, const int64_t *sizes, void *const *addresses);
+FuseLayout layoutOf(const RunBuffer *buffer, const int64_t *sizes);
+void *dataOf(const DLTensor *tensor);
+
+// In steps.c: what generated code calls.
+
+/// Does nothing once the call has failed.
+void fuseRuntimeStep(Frame *frame, int64_t step);
+/// Notes that a check of the running kernel failed, from any thread. The kernel goes on.
+void fuseRuntimeFail(Frame *frame, int64_t check);
+void releaseBuffer(Frame *frame, int buffer);
+
+// In reference.c: what only reference kernels call.
+
+void runReferenceKernel(Frame *frame, KernelFunction function);
+/// Leaves the kernel unless `holds`.
+void fuseRuntimeAssert(Frame *frame, int64_t check, int64_t holds);
+
+/// The address of a function that generated code calls, or null if it is not one of the runtime's.
+void *findRuntimeSymbol(const char *name);

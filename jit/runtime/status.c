@@ -1,0 +1,40 @@
+#include "jit/runtime/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct FuseStatus {
+  FuseStatusCode code;
+  char *message;
+};
+
+static FuseStatus outOfMemory = {FUSE_ERROR_MEMORY, "out of memory"};
+
+FuseStatus *statusOutOfMemory(void) { return &outOfMemory; }
+
+FuseStatus *statusFormat(FuseStatusCode code, const char *format, ...) {
+  FuseStatus *status = malloc(sizeof *status);
+  if (!status) return &outOfMemory;
+  status->code = code;
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vasprintf(&status->message, format, arguments);
+  va_end(arguments);
+  if (length >= 0) return status;
+  free(status);
+  return &outOfMemory;
+}
+
+FuseStatus *fuseStatusCreate(FuseStatusCode code, const char *message) {
+  return code == FUSE_OK ? NULL : statusFormat(code, "%s", message ? message : "");
+}
+
+FuseStatusCode fuseStatusGetCode(const FuseStatus *status) { return status ? status->code : FUSE_OK; }
+const char *fuseStatusGetMessage(const FuseStatus *status) { return status ? status->message : ""; }
+
+void fuseStatusDestroy(FuseStatus *status) {
+  if (!status || status == &outOfMemory) return;
+  free(status->message);
+  free(status);
+}

@@ -1,0 +1,8 @@
+// Making statuses.
+#pragma once
+
+#include <fuse-mlir/types.h>
+
+/// Never null: if the message cannot be allocated, the status says so instead.
+FuseStatus *statusFormat(FuseStatusCode code, const char *format, ...) __attribute__((format(printf, 2, 3)));
+FuseStatus *statusOutOfMemory(void);

@@ -1,0 +1,112 @@
+// Runs kernels on threads, and hands call-outs to the host.
+#include "jit/runtime/runtime.h"
+
+#include <limits.h>
+#include <omp.h>
+#include <stdlib.h>
+
+/// The work, in the units of the vectorizer's costs, that takes about as long as waking a thread: 2 microseconds.
+enum { WORK_PER_THREAD = 120000 };
+
+static void *addressOf(const Frame *frame, int number) {
+  const RunBuffer *buffer = &frame->program->buffers[number];
+  switch (buffer->kind) {
+  case BUFFER_ARENA: return (void *)((uintptr_t)frame->context->arena.bytes + (uintptr_t)sizeIn(frame->sizes, buffer->value));
+  case BUFFER_GLOBAL: return buffer->global;
+  case BUFFER_SIZE: return (void *)(intptr_t)sizeIn(frame->sizes, buffer->value);
+  case BUFFER_GIVEN: break;
+  }
+  return frame->addresses[number];
+}
+
+void fuseRuntimeFail(Frame *frame, int64_t check) {
+  int least = atomic_load(&frame->failedCheck);
+  while (check < least && !atomic_compare_exchange_weak(&frame->failedCheck, &least, (int)check)) {}
+}
+
+/// Each thread takes one fixed range, so that it finds its part of the data in its own cache.
+static void runPhase(Frame *frame, const RunPhase *phase) {
+  int64_t tasks = sizeIn(frame->sizes, phase->tasks), work = sizeIn(frame->sizes, phase->work);
+  int64_t threads = frame->options.threads;
+  size_t scratchBytes = (size_t)sizeIn(frame->sizes, phase->scratchBytes);
+  if (tasks <= 0) return;
+  if (threads > tasks) threads = tasks;
+  // A team of another size would make OpenMP start or end threads, so it is all of them or one.
+  threads = work < 2 * (int64_t)WORK_PER_THREAD || threads < 2 ? 1 : frame->options.threads;
+  if (!poolReserve(&frame->context->scratch, scratchBytes * (size_t)threads)) {
+    frame->status = statusOutOfMemory();
+    return;
+  }
+  void **arguments = frame->arguments;
+  uintptr_t scratch = (uintptr_t)frame->context->scratch.bytes;
+  if (threads == 1) {
+    phase->function(arguments, (char *)scratch, 0, tasks);
+    return;
+  }
+#pragma omp parallel num_threads((int)threads)
+  {
+    int64_t team = omp_get_num_threads(), member = omp_get_thread_num();
+    int64_t first = tasks * member / team, end = tasks * (member + 1) / team;
+    if (first < end) phase->function(arguments, (char *)(scratch + (size_t)member * scratchBytes), first, end);
+  }
+}
+
+static void runKernel(Frame *frame, const RunStep *step) {
+  frame->arguments[0] = frame;
+  for (int i = 0; i < step->operands.count; i++) frame->arguments[1 + i] = addressOf(frame, step->operands.items[i]);
+  atomic_store_explicit(&frame->failedCheck, INT_MAX, memory_order_relaxed);
+  for (int i = 0; i < step->phaseCount && !frame->status; i++) {
+    if (step->description.kind == FUSE_STEP_REFERENCE_KERNEL) runReferenceKernel(frame, step->phases[i].function);
+    else runPhase(frame, &step->phases[i]);
+    int failed = atomic_load(&frame->failedCheck);
+    if (failed != INT_MAX && !frame->status) frame->status = fuseStatusCreate(step->checks[failed].code, step->checks[failed].message);
+  }
+}
+
+void releaseBuffer(Frame *frame, int buffer) {
+  DLManagedTensor *owned = frame->owned[buffer];
+  frame->owned[buffer] = NULL;
+  if (owned && owned->deleter) owned->deleter(owned);
+}
+
+static FuseStatus *adoptResult(Frame *frame, const RunStep *step, int position) {
+  int number = step->results.items[position];
+  const DLManagedTensor *result = frame->owned[number];
+  if (!result) return statusFormat(FUSE_ERROR_CALL_OUT, "result %d is missing", position);
+  frame->addresses[number] = dataOf(&result->dl_tensor);
+  return checkTensor(frame->program, frame->sizes, &frame->program->buffers[number], &result->dl_tensor, "result", position);
+}
+
+static FuseStatus *callHost(Frame *frame, const RunStep *step, DLTensor *inputs, FuseLayout *layouts) {
+  DLManagedTensor **outputs = (DLManagedTensor **)frame->arguments;
+  for (int i = 0; i < step->operands.count; i++) {
+    FuseLayout *layout = &layouts[i];
+    *layout = layoutOf(&frame->program->buffers[step->operands.items[i]], frame->sizes);
+    inputs[i] = (DLTensor){addressOf(frame, step->operands.items[i]), {kDLCPU, 0}, layout->rank, fuseDTypeToDLPack(layout->dtype), layout->sizes, layout->strides, 0};
+  }
+  for (int i = 0; i < step->results.count; i++) outputs[i] = NULL;
+  FuseStatus *status = frame->options.callOut(frame->options.user, step->description.name, step->id, inputs, step->operands.count, outputs, step->results.count);
+  for (int i = 0; i < step->results.count; i++) frame->owned[step->results.items[i]] = outputs[i];
+  for (int i = 0; !status && i < step->results.count; i++) status = adoptResult(frame, step, i);
+  return status;
+}
+
+static void runCallOut(Frame *frame, const RunStep *step) {
+  // No kernel is running, so the scratch space is free.
+  Pool *space = &frame->context->scratch;
+  size_t count = (size_t)step->operands.count;
+  FuseStatus *cause;
+  if (!frame->options.callOut) cause = fuseStatusCreate(FUSE_ERROR_CALL_OUT, "the run has no callback for call-outs");
+  else if (!poolReserve(space, 1 + count * (sizeof(DLTensor) + sizeof(FuseLayout)))) cause = statusOutOfMemory();
+  else cause = callHost(frame, step, (DLTensor *)space->bytes, (FuseLayout *)(space->bytes + count * sizeof(DLTensor)));
+  if (!cause) return;
+  frame->status = statusFormat(FUSE_ERROR_CALL_OUT, "%s: call-out to %s: %s", step->place, step->description.name, fuseStatusGetMessage(cause));
+  fuseStatusDestroy(cause);
+}
+
+void fuseRuntimeStep(Frame *frame, int64_t number) {
+  if (frame->status) return;
+  const RunStep *step = &frame->program->steps[number];
+  (step->description.kind == FUSE_STEP_CALL_OUT ? runCallOut : runKernel)(frame, step);
+  for (int i = 0; i < step->releases.count; i++) releaseBuffer(frame, step->releases.items[i]);
+}

@@ -1,0 +1,152 @@
+// Checks the tensors of a call against the graph's types.
+#include "jit/runtime/runtime.h"
+
+#include <inttypes.h>
+
+enum { DLPACK_BOOL = 6 };
+
+static const struct {
+  DLDataType type;
+  const char *name;
+} DTYPES[] = {
+    [FUSE_BOOL] = {{DLPACK_BOOL, 8, 1}, "bool"}, [FUSE_U8] = {{kDLUInt, 8, 1}, "u8"},
+    [FUSE_I8] = {{kDLInt, 8, 1}, "i8"},          [FUSE_I16] = {{kDLInt, 16, 1}, "i16"},
+    [FUSE_I32] = {{kDLInt, 32, 1}, "i32"},       [FUSE_I64] = {{kDLInt, 64, 1}, "i64"},
+    [FUSE_F16] = {{kDLFloat, 16, 1}, "f16"},     [FUSE_BF16] = {{kDLBfloat, 16, 1}, "bf16"},
+    [FUSE_F32] = {{kDLFloat, 32, 1}, "f32"},     [FUSE_F64] = {{kDLFloat, 64, 1}, "f64"},
+    [FUSE_HANDLE] = {{kDLOpaqueHandle, 64, 1}, "handle"},
+};
+
+DLDataType fuseDTypeToDLPack(FuseDType dtype) { return (unsigned)dtype <= FUSE_HANDLE ? DTYPES[dtype].type : (DLDataType){0}; }
+const char *fuseDTypeGetName(FuseDType dtype) { return (unsigned)dtype <= FUSE_HANDLE ? DTYPES[dtype].name : "unknown"; }
+
+static bool isDType(DLDataType type, FuseDType dtype) {
+  return type.code == DTYPES[dtype].type.code && type.bits == DTYPES[dtype].type.bits && type.lanes == 1;
+}
+
+static const char *nameOf(DLDataType type) {
+  for (FuseDType dtype = FUSE_BOOL; dtype <= FUSE_HANDLE; dtype++)
+    if (isDType(type, dtype)) return DTYPES[dtype].name;
+  return "of an unsupported dtype";
+}
+
+void *dataOf(const DLTensor *tensor) { return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL; }
+
+static int64_t strideAt(const DLTensor *tensor, int dim) {
+  if (tensor->strides) return tensor->strides[dim];
+  uint64_t stride = 1;
+  for (int i = dim + 1; i < tensor->ndim; i++) stride *= (uint64_t)tensor->shape[i];
+  return (int64_t)stride;
+}
+
+static FuseStatus *checkKind(const RunBuffer *buffer, const DLTensor *tensor, const char *role, int position) {
+  if (tensor->device.device_type != kDLCPU) return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not on the CPU", role, position);
+  if (!isDType(tensor->dtype, buffer->dtype))
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %s, but the graph has %s", role, position, nameOf(tensor->dtype), DTYPES[buffer->dtype].name);
+  if (tensor->ndim != buffer->rank || (tensor->ndim && !tensor->shape))
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has rank %d, but the graph has rank %d", role, position, tensor->shape ? tensor->ndim : 0, buffer->rank);
+  return NULL;
+}
+
+static FuseStatus *mismatch(const RunProgram *program, const int64_t *sizes, RunSize wanted, int64_t given, const char *role, int position,
+                            const char *what, int dim) {
+  return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has %s %" PRId64 " in dimension %d, but the graph has %s%s%" PRId64, role, position, what, given, dim,
+                      wanted.slot < 0 ? "" : program->sizeNames[wanted.slot], wanted.slot < 0 ? "" : " = ", sizeIn(sizes, wanted));
+}
+
+FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer, const DLTensor *tensor,
+                        const char *role, int position) {
+  FuseStatus *status = checkKind(buffer, tensor, role, position);
+  if (status) return status;
+  bool isEmpty = false;
+  for (int i = 0; i < buffer->rank; i++) {
+    if (tensor->shape[i] != sizeIn(sizes, buffer->sizes[i])) return mismatch(program, sizes, buffer->sizes[i], tensor->shape[i], role, position, "size", i);
+    isEmpty |= tensor->shape[i] == 0;
+  }
+  for (int i = 0; !isEmpty && i < buffer->rank; i++)
+    if (tensor->shape[i] > 1 && strideAt(tensor, i) != sizeIn(sizes, buffer->strides[i]))
+      return mismatch(program, sizes, buffer->strides[i], strideAt(tensor, i), role, position, "stride", i);
+  if (!isEmpty && !tensor->data) return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has no data", role, position);
+  if (!isEmpty && (uintptr_t)dataOf(tensor) & (tensor->dtype.bits / 8U - 1))
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not aligned to the size of an element", role, position);
+  if (buffer->kind == BUFFER_SIZE && *(const int64_t *)dataOf(tensor) != sizeIn(sizes, buffer->value))
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %" PRId64 ", but the other inputs make it %" PRId64, role, position,
+                        *(const int64_t *)dataOf(tensor), sizeIn(sizes, buffer->value));
+  return NULL;
+}
+
+/// The first value wins; checkTensor then compares the others with it.
+static FuseStatus *bind(const RunProgram *program, int64_t *sizes, RunSize size, int64_t value, int position) {
+  if (size.slot < 0 || size.slot >= program->symbolCount || sizes[size.slot] >= 0) return NULL;
+  sizes[size.slot] = value;
+  return value >= 0 ? NULL : statusFormat(FUSE_ERROR_ARGUMENT, "input %d makes %s negative", position, program->sizeNames[size.slot]);
+}
+
+static FuseStatus *bindSymbols(const RunProgram *program, const DLTensor *inputs, int64_t *sizes) {
+  FuseStatus *status = NULL;
+  for (int i = 0; i < program->symbolCount; i++) sizes[i] = -1;
+  for (int i = 0; !status && i < program->inputCount; i++) {
+    const RunBuffer *buffer = &program->buffers[i];
+    status = checkKind(buffer, &inputs[i], "input", i);
+    if (!status && buffer->kind == BUFFER_SIZE && inputs[i].data) status = bind(program, sizes, buffer->value, *(const int64_t *)dataOf(&inputs[i]), i);
+    for (int dim = 0; !status && dim < buffer->rank; dim++) status = bind(program, sizes, buffer->sizes[dim], inputs[i].shape[dim], i);
+  }
+  // Strides come second, because that of a dimension of size 1 can be anything.
+  for (int i = 0; !status && i < program->inputCount; i++)
+    for (int dim = 0; !status && dim < program->buffers[i].rank; dim++)
+      status = bind(program, sizes, program->buffers[i].strides[dim], strideAt(&inputs[i], dim), i);
+  return status;
+}
+
+FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_t *sizes) {
+  FuseStatus *status = program->symbolCount ? bindSymbols(program, inputs, sizes) : NULL;
+  if (!status && program->sizeCount) program->evaluate(sizes);
+  for (int i = 0; !status && i < program->inputCount; i++) status = checkTensor(program, sizes, &program->buffers[i], &inputs[i], "input", i);
+  for (int i = 0; !status && i < program->requirementCount; i++) {
+    const RunRequirement *requirement = &program->requirements[i];
+    int64_t value = sizeIn(sizes, requirement->value);
+    if (requirement->isEquality ? value != 0 : value < 0) status = fuseStatusCreate(requirement->check.code, requirement->check.message);
+  }
+  return status;
+}
+
+typedef struct {
+  int64_t low, high; ///< In bytes from the first element; equal if there is none.
+} Extent;
+
+static Extent extentOf(const RunBuffer *buffer, const int64_t *sizes) {
+  int64_t bytes = DTYPES[buffer->dtype].type.bits / 8;
+  Extent extent = {0, bytes};
+  for (int i = 0; i < buffer->rank; i++) {
+    int64_t size = sizeIn(sizes, buffer->sizes[i]), reach;
+    if (size <= 0) return (Extent){0, 0};
+    int64_t *side = sizeIn(sizes, buffer->strides[i]) < 0 ? &extent.low : &extent.high;
+    if (__builtin_mul_overflow(size - 1, sizeIn(sizes, buffer->strides[i]), &reach) || __builtin_mul_overflow(reach, bytes, &reach) ||
+        __builtin_add_overflow(*side, reach, side))
+      return (Extent){0, INT64_MAX};
+  }
+  return extent;
+}
+
+FuseLayout layoutOf(const RunBuffer *buffer, const int64_t *sizes) {
+  FuseLayout layout = {.dtype = buffer->dtype, .rank = buffer->rank, .bytes = extentOf(buffer, sizes).high};
+  for (int i = 0; i < buffer->rank; i++) {
+    layout.sizes[i] = sizeIn(sizes, buffer->sizes[i]);
+    layout.strides[i] = sizeIn(sizes, buffer->strides[i]);
+  }
+  return layout;
+}
+
+FuseStatus *checkDisjoint(const RunProgram *program, const int64_t *sizes, void *const *addresses) {
+  int inputs = program->inputCount;
+  for (int output = inputs; output < inputs + program->outputCount; output++) {
+    Extent written = extentOf(&program->buffers[output], sizes);
+    for (int other = 0; written.high && other < output; other++) {
+      int64_t distance = (intptr_t)addresses[other] - (intptr_t)addresses[output];
+      Extent read = extentOf(&program->buffers[other], sizes);
+      if (read.high && distance < written.high - read.low && distance > written.low - read.high)
+        return statusFormat(FUSE_ERROR_ARGUMENT, "output %d overlaps %s %d", output - inputs, other < inputs ? "input" : "output", other < inputs ? other : other - inputs);
+    }
+  }
+  return NULL;
+}

@@ -1,0 +1,101 @@
+// fuse-plan-memory: places each `fuse.alloc` in one arena, reusing the space of buffers that are dead,
+// and releases each result of a call-out after its last use.
+#include "pipeline/bufferize/buffers.h"
+#include "pipeline/linalg/function.h"
+#include "pipeline/passes.h"
+
+typedef struct {
+  Expr offset, size;
+} Gap;
+
+typedef struct {
+  ExprPool *pool;
+  LIST(Gap) gaps;
+  Expr end;
+} Heap;
+
+static void removeGap(Heap *heap, Gap *gap) { *gap = heap->gaps.items[--heap->gaps.count]; }
+
+/// The smallest gap that provably fits, or else the end of the arena.
+static Expr allocate(Heap *heap, Expr size) {
+  Gap *best = NULL, *last = NULL;
+  EACH(gap, heap->gaps) {
+    if (exprAdd(gap->offset, gap->size) == heap->end) last = gap;
+    if (exprNeverNegative(exprSubtract(gap->size, size)) && (!best || exprEstimate(gap->size) < exprEstimate(best->size))) best = gap;
+  }
+  if (best) {
+    Expr offset = best->offset;
+    *best = (Gap){exprAdd(offset, size), exprSubtract(best->size, size)};
+    if (exprIs(best->size, 0)) removeGap(heap, best);
+    return offset;
+  }
+  Expr offset = heap->end;
+  if (last && exprNeverNegative(exprSubtract(size, last->size))) {
+    offset = last->offset;
+    removeGap(heap, last);
+  }
+  heap->end = exprAdd(offset, size);
+  return offset;
+}
+
+static void release(Heap *heap, Gap freed) {
+  for (int i = heap->gaps.count - 1; i >= 0; i--) {
+    Gap *gap = &heap->gaps.items[i];
+    bool before = exprAdd(gap->offset, gap->size) == freed.offset;
+    if (!before && exprAdd(freed.offset, freed.size) != gap->offset) continue;
+    freed = (Gap){before ? gap->offset : freed.offset, exprAdd(gap->size, freed.size)};
+    removeGap(heap, gap);
+  }
+  PUSH(heap->pool->arena, heap->gaps, freed);
+}
+
+static Expr alignedBytes(ExprPool *pool, MlirValue buffer) {
+  ValueType type = valueType(pool, typeOf(buffer));
+  return exprScale(exprCeilDivide(byteSpan(pool, &type), exprConstant(pool, BUFFER_ALIGNMENT)), BUFFER_ALIGNMENT);
+}
+
+static void planFunction(Arena *arena, MlirOperation function, bool reuses) {
+  ExprPool *pool = poolFor(arena, function);
+  OpList ops = opsOf(arena, blockOf(function, 0));
+  Table lastUse = {.arena = arena}, places = {.arena = arena};
+  Heap heap = {.pool = pool, .end = exprConstant(pool, 0)};
+  EACH(op, ops) {
+    for (int i = 0; i < resultCount(*op); i++) tableSet(&lastUse, resultAt(*op, i).ptr, op);
+    for (int i = 0; i < operandCount(*op); i++) tableSet(&lastUse, operandAt(*op, i).ptr, op);
+  }
+  EACH(op, ops) {
+    if (opIs(*op, "fuse.alloc")) {
+      Expr size = alignedBytes(pool, resultAt(*op, 0));
+      Gap place = {allocate(&heap, size), size};
+      tableSet(&places, resultAt(*op, 0).ptr, COPY(arena, &place, 1));
+      setAttribute(*op, "offset", writeSize(mlirOperationGetContext(*op), place.offset));
+    }
+    for (int i = 0; i < operandCount(*op) + resultCount(*op); i++) {
+      MlirValue buffer = i < operandCount(*op) ? operandAt(*op, i) : resultAt(*op, i - operandCount(*op));
+      if (tableGet(&lastUse, buffer.ptr) != op) continue;
+      tableSet(&lastUse, buffer.ptr, NULL);
+      const Gap *place = tableGet(&places, buffer.ptr);
+      if (place && reuses && !exprIs(place->size, 0)) release(&heap, *place);
+      if (!opIs(definerOf(buffer), "fuse.call_out")) continue;
+      Builder b = builderBefore(arena, op[1]);
+      b.origin = mlirValueGetLocation(buffer);
+      buildOp(&b, "fuse.release", (OpParts){.operands = VALUES(buffer)});
+    }
+  }
+  setAttribute(function, ARENA_ATTRIBUTE, writeSize(mlirOperationGetContext(function), heap.end));
+}
+
+static bool run(Pass *pass) {
+  OpList functions = compiledFunctions(pass->arena, pass->module);
+  EACH(function, functions)
+    if (attributeOf(*function, REQUIREMENTS_ATTRIBUTE).ptr && !attributeOf(*function, ARENA_ATTRIBUTE).ptr)
+      planFunction(pass->arena, *function, passFlag(pass, "reuse"));
+  return true;
+}
+
+const PassInfo PLAN_MEMORY_PASS = {
+    .name = "fuse-plan-memory",
+    .summary = "Place the buffers in one arena",
+    .options = {{"reuse", "Let buffers share space when their lifetimes allow", "true"}},
+    .run = run,
+};

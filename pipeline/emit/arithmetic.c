@@ -1,0 +1,56 @@
+// Emits the ops of terms. Nothing here can trap or give poison, whatever a lane past the end holds.
+#include "pipeline/emit/emit.h"
+#include "pipeline/linalg/scalar_ops.h"
+
+#include <string.h>
+
+MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z) {
+  return buildValue(b, "llvm.intr.fmuladd", typeOf(x), VALUES(x, y, z));
+}
+
+MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element) {
+  bool isMax = strcmp(name, "arith.maximumf") == 0;
+  if (!isMax && strcmp(name, "arith.minimumf") != 0) return buildBinary(b, name, total, element);
+  // The first select is one instruction, and takes a NaN element; the second keeps a NaN total.
+  MlirValue picked = buildSelect(b, compareFloats(b, isMax ? FLOAT_OGT : FLOAT_OLT, total, element), total, element);
+  return buildSelect(b, compareFloats(b, FLOAT_UNO, total, total), total, picked);
+}
+
+/// Replaces a divisor of 0, or of -1 under the least integer, by 1.
+static MlirValue safeDivisor(Builder *b, Term term, MlirValue dividend, MlirValue divisor) {
+  Term given = term->operands[1];
+  if (given->kind == TERM_CONSTANT && integerOf(given->constant) != 0 && integerOf(given->constant) != -1) return divisor;
+  MlirType type = typeOf(divisor);
+  MlirValue traps = compareIntegers(b, INT_EQ, divisor, buildInteger(b, type, 0));
+  if (strstr(term->name, "si")) {
+    int64_t least = (int64_t)(UINT64_C(1) << (mlirIntegerTypeGetWidth(term->type) - 1));
+    MlirValue isLeast = compareIntegers(b, INT_EQ, dividend, buildInteger(b, type, least));
+    MlirValue negates = compareIntegers(b, INT_EQ, divisor, buildInteger(b, type, -1));
+    traps = buildBinary(b, "arith.ori", traps, buildBinary(b, "arith.andi", isLeast, negates));
+  }
+  return buildSelect(b, traps, buildInteger(b, type, 1), divisor);
+}
+
+/// No CPU divides integer vectors, but f64 holds the exact quotient of any two of 32 bits.
+static MlirValue divideIntegers(Builder *b, Term term, const MlirValue *x) {
+  MlirType type = typeOf(x[0]), real = shapedLike(type, mlirF64TypeGet(b->context));
+  MlirValue divisor = safeDivisor(b, term, x[0], x[1]);
+  if (!mlirTypeIsAVector(type) || elementBytes(type) > 4 || term->operands[1]->kind == TERM_CONSTANT)
+    return buildBinary(b, term->name, x[0], divisor);
+  bool isSigned = strstr(term->name, "si");
+  MlirValue top = buildValue(b, isSigned ? "arith.sitofp" : "arith.uitofp", real, VALUES(x[0]));
+  MlirValue bottom = buildValue(b, isSigned ? "arith.sitofp" : "arith.uitofp", real, VALUES(divisor));
+  MlirValue quotient = buildValue(b, isSigned ? "arith.fptosi" : "arith.fptoui", type, VALUES(buildBinary(b, "arith.divf", top, bottom)));
+  return strstr(term->name, "div") ? quotient : buildBinary(b, "arith.subi", x[0], buildBinary(b, "arith.muli", quotient, divisor));
+}
+
+MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
+  if (findScalarOp(term->name)->function) return emitFunction(e, b, term, operands);
+  if (termIs(term, "arith.cmpi")) return compareIntegers(b, (IntPredicate)term->detail, operands[0], operands[1]);
+  if (termIs(term, "arith.cmpf")) return compareFloats(b, (FloatPredicate)term->detail, operands[0], operands[1]);
+  if (termIs(term, "arith.divsi") || termIs(term, "arith.divui") || termIs(term, "arith.remsi") || termIs(term, "arith.remui"))
+    return divideIntegers(b, term, operands);
+  MlirValue value = buildValue(b, term->name, shapedLike(typeOf(operands[0]), term->type), (Values){term->count, operands});
+  bool mayBePoison = strstr(term->name, "fpto") || (strstr(term->name, "arith.sh") && term->operands[1]->kind != TERM_CONSTANT);
+  return mayBePoison ? buildUnary(b, "llvm.freeze", value) : value;
+}

@@ -1,0 +1,106 @@
+// Emits a scheduled phase as scf loops over vectors.
+//
+// A term is emitted on first use, in the outermost open scope that binds all of its loops. It is a vector
+// there if it varies with that scope's vector loop, and a scalar otherwise. A loop's op is made only once
+// its body is complete, so whatever is hoisted meanwhile comes before it.
+#pragma once
+
+#include "pipeline/emit/pointers.h"
+#include "pipeline/vectorize/program.h"
+
+/// A kernel's function is `void (void **arguments, char *scratch, int64_t firstTask, int64_t endTask)`.
+/// Word 0 of `arguments` is the run's frame, and the operands of the launch follow it.
+enum { PARAMETER_ARGUMENTS, PARAMETER_SCRATCH, PARAMETER_BEGIN, PARAMETER_END };
+Builder beginKernelFunction(const Builder *outer);
+
+/// The operands of a launch that come after its buffers.
+typedef struct {
+  int first;
+  ExprList symbols;
+} SizeOperands;
+
+/// Loads the value of `symbol` in a kernel's function, and adds it to the operands if it is new.
+MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Expr symbol);
+
+void emitPhase(const Phase *phase, Builder *function, Externals *externals, SizeOperands *sizes);
+
+typedef struct Scope Scope;
+
+typedef struct {
+  const Phase *phase;
+  Terms *terms;
+  int lanes;
+  Externals *externals;
+  SizeOperands *sizes;
+  Scope *root;
+  Table pointers; ///< From a Buffer to its address.
+} Emitter;
+
+struct Scope {
+  Emitter *emitter;
+  Scope *parent;
+  Builder b;
+  LoopSet binds;
+  MlirValue counters[MAX_LOOPS]; ///< For the vector loop, the position of lane 0.
+  Expr vector;                   ///< The vector loop around this scope, or null.
+  int width;
+  MlirValue remaining, mask; ///< In a tail: how many lanes are in range, as an i32, and which.
+  const Table *reloads;
+  Table values, splats, scalarIndices, vectorIndices[2];
+};
+
+// In values.c.
+
+Scope *openScope(Scope *parent, Builder b);
+Scope *scopeFor(Scope *scope, LoopSet loops);
+static inline bool variesAcrossLanes(const Scope *scope, LoopSet loops) { return scope->vector && (loops & bitOf(scope->vector)); }
+
+MlirValue valueOf(Scope *scope, Term term);
+/// The same, broadcast to the scope's width if it is a scalar.
+MlirValue vectorOf(Scope *scope, Term term);
+/// An i64; for the vector loop, the index in lane 0.
+MlirValue scalarIndex(Scope *scope, Expr index);
+/// A vector of i32 if that holds the index, and else of i64.
+MlirValue vectorIndex(Scope *scope, Expr index);
+MlirValue frameOf(Emitter *e);
+
+// In vectors.c.
+
+MlirType vectorType(int width, MlirType element);
+int widthOf(MlirValue vector);
+MlirValue splat(Builder *b, MlirValue scalar, int width);
+/// Lane `i` is lane `first + i * step` of `x` and `y` laid end to end.
+MlirValue pickLanes(Builder *b, MlirValue x, MlirValue y, int count, int first, int step);
+MlirValue shuffle(Builder *b, MlirValue x, MlirValue y, int count, const int64_t *lanes);
+/// `0, 1, 2, ...`
+MlirValue laneNumbers(Builder *b, int width, MlirType element);
+/// True in the lanes below the i32 `count`.
+MlirValue lanesBelow(Builder *b, MlirValue count, int width);
+MlirValue anyLane(Builder *b, MlirValue mask);
+/// A null mask is all true.
+MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y);
+/// The widest vector of any type, and the widest that a strided access reads.
+enum { MAX_WIDTH = 64, MAX_ACCESS_WIDTH = MAX_WIDTH * MAX_SHUFFLED_STRIDE };
+
+// In memory.c.
+
+MlirValue emitLoad(Scope *scope, Term load);
+void emitStore(Scope *scope, const Store *store);
+void emitPrefetch(Scope *scope, const Prefetch *prefetch);
+void emitTransposition(Scope *scope, const Transposition *transposition);
+
+// In arithmetic.c. Operands are all scalars, or all vectors of one width.
+
+MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands);
+MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element);
+MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z);
+
+// In functions.c.
+
+/// An elementary function, inlined or from a library.
+MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *operands);
+
+// In loops.c.
+
+/// Emits the loop of a reduction, with those that can share it, and records their values in `scope`.
+void emitReduction(Scope *scope, Term reduction);

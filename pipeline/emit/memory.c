@@ -1,0 +1,181 @@
+// Loads and stores, by the stride of their offset along the vector loop. Lanes that are past the end, or
+// whose guard is false, touch no memory.
+#include "pipeline/emit/emit.h"
+
+enum { CACHE_LINE = 64, IRREGULAR = INT32_MAX };
+
+static MlirValue baseOf(Emitter *e, const Buffer *buffer) {
+  MlirValue base = {tableGet(&e->pointers, buffer)};
+  if (base.ptr) return base;
+  Builder *b = &e->root->b;
+  if (buffer->scratchOffset)
+    base = elementPointer(b, argumentAt(b->block, PARAMETER_SCRATCH), integerType(b, 8), scalarIndex(e->root, buffer->scratchOffset));
+  else base = loadWord(b, argumentAt(b->block, PARAMETER_ARGUMENTS), 1 + buffer->argument, pointerType(b));
+  tableSet(&e->pointers, buffer, base.ptr);
+  return base;
+}
+
+static MlirValue addressOf(Scope *scope, const Buffer *buffer, Expr offset) {
+  MlirValue base = baseOf(scope->emitter, buffer);
+  return elementPointer(&scope->b, base, buffer->element, scalarIndex(scope, offset));
+}
+
+/// The stride if whole vectors and a shuffle serve it.
+static int strideOf(const Scope *scope, Expr offset) {
+  Expr step = exprStride(offset, scope->vector);
+  bool isShort = step && exprIsConstant(step) && step->value && step->value >= -1 && step->value <= MAX_SHUFFLED_STRIDE;
+  return isShort ? (int)step->value : IRREGULAR;
+}
+
+static Field alignmentOf(const Builder *b, MlirType type) {
+  return (Field){"alignment", mlirIntegerAttrGet(integerType(b, 32), elementBytes(type))};
+}
+
+static MlirValue zeroOf(Builder *b, MlirType type) {
+  return mlirTypeIsAFloat(elementOf(type)) ? buildReal(b, type, 0) : buildInteger(b, type, 0);
+}
+
+static MlirValue loadMasked(Builder *b, const char *op, MlirValue address, MlirType type, MlirValue mask) {
+  if (!mask.ptr) return loadFrom(b, address, type);
+  return buildValueWith(b, op, type, VALUES(address, mask, zeroOf(b, type)), FIELDS(alignmentOf(b, type)));
+}
+
+static void storeMasked(Builder *b, const char *op, MlirValue address, MlirValue value, MlirValue mask) {
+  if (mask.ptr) buildOp(b, op, (OpParts){.operands = VALUES(value, address, mask), .attributes = FIELDS(alignmentOf(b, typeOf(value)))});
+  else storeTo(b, address, value);
+}
+
+static MlirValue allLanes(Scope *scope, MlirValue mask) {
+  return mask.ptr ? mask : buildInteger(&scope->b, vectorType(scope->width, integerType(&scope->b, 1)), 1);
+}
+
+static MlirValue reversed(Builder *b, MlirValue vector) {
+  return vector.ptr ? pickLanes(b, vector, vector, widthOf(vector), widthOf(vector) - 1, -1) : vector;
+}
+
+/// Puts `stride - 1` zeros after each lane.
+static MlirValue spread(Builder *b, MlirValue vector, int stride) {
+  int64_t lanes[MAX_ACCESS_WIDTH];
+  int width = widthOf(vector);
+  for (int i = 0; i < width * stride; i++) lanes[i] = i % stride ? width : i / stride;
+  return shuffle(b, vector, zeroOf(b, typeOf(vector)), width * stride, lanes);
+}
+
+static MlirValue scatteredAddresses(Scope *scope, const Buffer *buffer, Expr offset) {
+  Builder *b = &scope->b;
+  Expr step = exprStride(offset, scope->vector);
+  if (!step) {
+    MlirValue base = baseOf(scope->emitter, buffer);
+    return elementPointer(b, base, buffer->element, vectorIndex(scope, offset));
+  }
+  MlirValue first = addressOf(scope, buffer, offset), steps = vectorIndex(scope, step);
+  if (elementBytes(typeOf(steps)) == 4 && (step->high > INT32_MAX / MAX_WIDTH || step->low < INT32_MIN / MAX_WIDTH))
+    steps = buildValue(b, "arith.extsi", vectorType(scope->width, integerType(b, 64)), VALUES(steps));
+  MlirValue offsets = buildBinary(b, "arith.muli", steps, laneNumbers(b, scope->width, elementOf(typeOf(steps))));
+  return elementPointer(b, first, buffer->element, offsets);
+}
+
+/// A guard that is the same in all lanes needs no mask: where it is false, the load reads the frame's zeros.
+static MlirValue guardedAddress(Scope *scope, Term load, Expr offset) {
+  Emitter *e = scope->emitter;
+  Term guard = load->operands[0];
+  MlirValue address = addressOf(scope, load->buffer, offset);
+  if (guard == e->terms->always || variesAcrossLanes(scope, guard->loops)) return address;
+  MlirValue zeros = loadFrom(&e->root->b, frameOf(e), pointerType(&scope->b));
+  return buildSelect(&scope->b, valueOf(scope, guard), address, zeros);
+}
+
+/// The lanes of a strided load's whole span, up to the last one that is wanted.
+static MlirValue spanMask(Scope *scope, int stride) {
+  Builder *b = &scope->b;
+  MlirType counter = integerType(b, 32);
+  MlirValue lanes = scope->remaining.ptr ? scope->remaining : buildInteger(b, counter, scope->width);
+  MlirValue span = buildBinary(b, "arith.muli", lanes, buildInteger(b, counter, stride));
+  return lanesBelow(b, buildBinary(b, "arith.subi", span, buildInteger(b, counter, stride - 1)), scope->width * stride);
+}
+
+MlirValue emitLoad(Scope *scope, Term load) {
+  Builder *b = &scope->b;
+  if (!variesAcrossLanes(scope, load->loops)) return loadFrom(b, guardedAddress(scope, load, load->expr), load->type);
+  Term guard = load->operands[0];
+  int width = scope->width, stride = strideOf(scope, load->expr);
+  bool masks = variesAcrossLanes(scope, guard->loops) || (stride == IRREGULAR && guard != scope->emitter->terms->always);
+  MlirValue mask = masks ? bothMasks(b, vectorOf(scope, guard), scope->mask) : scope->mask;
+  MlirType type = vectorType(width, load->type);
+  if (stride == IRREGULAR) {
+    MlirValue addresses = scatteredAddresses(scope, load->buffer, load->expr);
+    return loadMasked(b, "llvm.intr.masked.gather", addresses, type, allLanes(scope, mask));
+  }
+  MlirValue address = guardedAddress(scope, load, stride < 0 ? exprOffset(load->expr, 1 - width) : load->expr);
+  if (stride == 1) return loadMasked(b, "llvm.intr.masked.load", address, type, mask);
+  if (stride == -1) return reversed(b, loadMasked(b, "llvm.intr.masked.load", address, type, reversed(b, mask)));
+  mask = masks ? spread(b, mask, stride) : spanMask(scope, stride);
+  MlirValue span = loadMasked(b, "llvm.intr.masked.load", address, vectorType(width * stride, load->type), mask);
+  return pickLanes(b, span, span, width, 0, stride);
+}
+
+void emitStore(Scope *scope, const Store *store) {
+  Builder *b = &scope->b;
+  MlirValue value = (scope->vector ? vectorOf : valueOf)(scope, store->value), mask = scope->mask;
+  int stride = scope->vector ? strideOf(scope, store->offset) : 1;
+  b->origin = store->value->origin;
+  if (stride == IRREGULAR || stride < 0) {
+    MlirValue addresses = scatteredAddresses(scope, store->buffer, store->offset);
+    storeMasked(b, "llvm.intr.masked.scatter", addresses, value, allLanes(scope, mask));
+    return;
+  }
+  if (stride > 1) {
+    value = spread(b, value, stride);
+    mask = spread(b, allLanes(scope, mask), stride);
+  }
+  storeMasked(b, "llvm.intr.masked.store", addressOf(scope, store->buffer, store->offset), value, mask);
+}
+
+void emitPrefetch(Scope *scope, const Prefetch *prefetch) {
+  enum { INTO_L2 = 2, DATA_CACHE = 1 };
+  Builder *b = &scope->b;
+  MlirType number = integerType(b, 32);
+  Fields fields = FIELDS({"rw", mlirIntegerAttrGet(number, prefetch->forWriting)}, {"hint", mlirIntegerAttrGet(number, INTO_L2)},
+                         {"cache", mlirIntegerAttrGet(number, DATA_CACHE)});
+  for (int lane = 0; scope->vector && lane < scope->width; lane += CACHE_LINE / elementBytes(prefetch->buffer->element)) {
+    MlirValue address = addressOf(scope, prefetch->buffer, exprOffset(prefetch->offset, lane));
+    buildOp(b, "llvm.intr.prefetch", (OpParts){.operands = VALUES(address), .attributes = fields});
+  }
+}
+
+/// Swaps the blocks off the diagonal, for each block size in turn.
+static void transposeRegisters(Builder *b, MlirValue *rows, int size) {
+  for (int block = 1; block < size; block *= 2) {
+    int64_t upper[MAX_WIDTH], lower[MAX_WIDTH];
+    for (int lane = 0; lane < size; lane++) {
+      upper[lane] = lane & block ? size + lane - block : lane;
+      lower[lane] = lane & block ? size + lane : lane + block;
+    }
+    for (int row = 0; row < size; row++) {
+      if (row & block) continue;
+      MlirValue first = rows[row], second = rows[row + block];
+      rows[row] = shuffle(b, first, second, size, upper);
+      rows[row + block] = shuffle(b, first, second, size, lower);
+    }
+  }
+}
+
+void emitTransposition(Scope *scope, const Transposition *transposition) {
+  Builder *b = &scope->b;
+  Term load = transposition->load;
+  Expr along = transposition->along, zero = exprConstant(along->pool, 0), length = extentOf(transposition->across);
+  Expr first = exprSubstituteLoop(load->expr, transposition->across, zero), step = exprStride(first, along);
+  int size = scope->width;
+  b->origin = load->origin;
+  MlirValue mask = {0}, rows[MAX_WIDTH];
+  if (!exprIs(length, size)) mask = lanesBelow(b, buildValue(b, "arith.trunci", integerType(b, 32), VALUES(scalarIndex(scope, length))), size);
+  for (int row = 0; row < size; row++) {
+    // Rows past the end repeat the last one.
+    Expr position = exprConstant(along->pool, row);
+    if (scope->mask.ptr) position = exprMin(position, exprSubtract(exprOffset(extentOf(along), -1), along));
+    MlirValue address = addressOf(scope, load->buffer, exprAdd(first, exprMultiply(position, step)));
+    rows[row] = loadMasked(b, "llvm.intr.masked.load", address, vectorType(size, load->type), mask);
+  }
+  transposeRegisters(b, rows, size);
+  for (int row = 0; row < size; row++) storeTo(b, addressOf(scope, transposition->tile, exprOffset(along, row * transposition->pitch)), rows[row]);
+}

@@ -1,0 +1,161 @@
+// Places terms and indices in scopes, and emits each once.
+#include "jit/runtime/symbols.h"
+#include "pipeline/emit/emit.h"
+#include "pipeline/linalg/index.h"
+
+Builder beginKernelFunction(const Builder *outer) {
+  MlirType pointer = pointerType(outer), counter = integerType(outer, 64);
+  return builderInNewBlock(outer, 4, (MlirType[]){pointer, pointer, counter, counter});
+}
+
+MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Expr symbol) {
+  int position = 0;
+  while (position < operands->symbols.count && operands->symbols.items[position] != symbol) position++;
+  if (position == operands->symbols.count) PUSH(b->arena, operands->symbols, symbol);
+  return loadWord(b, arguments, 1 + operands->first + position, integerType(b, 64));
+}
+
+MlirValue frameOf(Emitter *e) {
+  Builder *b = &e->root->b;
+  return loadWord(b, argumentAt(b->block, PARAMETER_ARGUMENTS), 0, pointerType(b));
+}
+
+Scope *openScope(Scope *parent, Builder b) {
+  Scope *scope = COPY(b.arena, parent, 1);
+  scope->parent = parent;
+  scope->b = b;
+  scope->binds = 0;
+  scope->values = scope->splats = scope->scalarIndices = scope->vectorIndices[0] = scope->vectorIndices[1] = (Table){.arena = b.arena};
+  return scope;
+}
+
+Scope *scopeFor(Scope *scope, LoopSet loops) {
+  while (scope->parent && !(scope->binds & loops)) scope = scope->parent;
+  return scope;
+}
+
+static MlirValue remember(Table *table, const void *key, MlirValue value) {
+  tableSet(table, key, value.ptr);
+  return value;
+}
+
+static MlirValue scalarOperand(Expr operand, void *scope) { return scalarIndex(scope, operand); }
+
+/// The part of a sum that outer scopes can compute, if there is such a part and another.
+static Expr outerPart(const Scope *scope, Expr sum) {
+  Expr outer = exprConstant(sum->pool, 0);
+  for (int i = 0; sum->kind == EXPR_SUM && i < sum->count; i++)
+    if (!(sum->operands[i]->loops & scope->binds)) outer = exprAdd(outer, exprScale(sum->operands[i], sum->factors[i]));
+  return scope->parent && !exprIs(outer, 0) ? outer : NULL;
+}
+
+MlirValue scalarIndex(Scope *scope, Expr index) {
+  if (index->kind == EXPR_LOOP) return scope->counters[index->value];
+  if (index->kind == EXPR_OPAQUE) return valueOf(scope, index->source);
+  scope = scopeFor(scope, index->loops);
+  MlirValue value = {tableGet(&scope->scalarIndices, index)};
+  if (value.ptr) return value;
+  Builder *b = &scope->b;
+  Expr outer = outerPart(scope, index);
+  // The constant comes last, where it folds into an address.
+  Expr last = index->kind == EXPR_SUM && index->value ? exprConstant(index->pool, index->value) : outer;
+  if (index->kind == EXPR_SYMBOL) {
+    value = loadSymbol(b, argumentAt(b->block, PARAMETER_ARGUMENTS), scope->emitter->sizes, index);
+  } else if (last) {
+    MlirValue rest = scalarIndex(scope, exprSubtract(index, last));
+    value = buildBinary(b, "arith.addi", rest, scalarIndex(scope, last));
+  } else {
+    value = buildExpr(b, integerType(b, 64), index, scalarOperand, scope);
+  }
+  return remember(&scope->scalarIndices, index, value);
+}
+
+static bool fitsInt32(Expr e) {
+  if (e->low < INT32_MIN / 2 || e->high > INT32_MAX / 2) return false;
+  for (int i = 0; e->kind != EXPR_LOOP && i < e->count; i++)
+    if (!fitsInt32(e->operands[i])) return false;
+  return true;
+}
+
+typedef struct {
+  Scope *scope;
+  bool isWide;
+} LaneIndex;
+
+static MlirValue indexLanes(Expr index, void *data) {
+  const LaneIndex *lanes = data;
+  Scope *user = lanes->scope, *scope = scopeFor(user, index->loops | bitOf(user->vector));
+  if (index->kind == EXPR_OPAQUE) return vectorOf(user, index->source);
+  MlirValue value = {tableGet(&scope->vectorIndices[lanes->isWide], index)};
+  if (value.ptr) return value;
+  Builder *b = &scope->b;
+  MlirType element = integerType(b, lanes->isWide ? 64 : 32);
+  bool isCounter = index->kind == EXPR_LOOP && index->value == scope->vector->value;
+  if (isCounter || !variesAcrossLanes(scope, index->loops)) {
+    value = scalarIndex(scope, index);
+    value = splat(b, lanes->isWide ? value : buildValue(b, "arith.trunci", element, VALUES(value)), scope->width);
+    if (isCounter) value = buildBinary(b, "arith.addi", value, laneNumbers(b, scope->width, element));
+  } else {
+    value = buildExpr(b, vectorType(scope->width, element), index, indexLanes, &(LaneIndex){scope, lanes->isWide});
+  }
+  return remember(&scope->vectorIndices[lanes->isWide], index, value);
+}
+
+MlirValue vectorIndex(Scope *scope, Expr index) { return indexLanes(index, &(LaneIndex){scope, !fitsInt32(index)}); }
+
+static MlirValue emitIndexTerm(Scope *scope, Term term) {
+  Builder *b = &scope->b;
+  MlirValue index = (variesAcrossLanes(scope, term->loops) ? vectorIndex : scalarIndex)(scope, term->expr);
+  if (term->kind == TERM_CONDITION) return compareIntegers(b, INT_SGE, index, buildInteger(b, typeOf(index), 0));
+  return elementBytes(typeOf(index)) == 8 ? index : buildValue(b, "arith.extsi", shapedLike(typeOf(index), term->type), VALUES(index));
+}
+
+static MlirValue emitCheck(Scope *scope, Term term) {
+  Builder *b = &scope->b;
+  MlirValue fails = valueOf(scope, term->operands[0]), frame = frameOf(scope->emitter);
+  b->origin = term->origin;
+  if (mlirTypeIsAVector(typeOf(fails))) fails = anyLane(b, bothMasks(b, fails, scope->mask));
+  Builder report = builderInNewBlock(b, 0, NULL);
+  MlirValue number = buildInteger(&report, integerType(b, 64), term->detail);
+  callExternal(&report, scope->emitter->externals, RUNTIME_FAIL, (MlirType){0}, VALUES(frame, number));
+  buildOp(&report, "scf.yield", (OpParts){0});
+  buildOp(b, "scf.if", (OpParts){.operands = VALUES(fails), .regions = BLOCKS(report.block, {0})});
+  return fails;
+}
+
+static MlirValue emitTerm(Scope *scope, Term term) {
+  MlirValue (*operandOf)(Scope *, Term) = variesAcrossLanes(scope, term->loops) ? vectorOf : valueOf;
+  MlirValue x[3];
+  scope->b.origin = term->origin;
+  switch (term->kind) {
+  case TERM_CONSTANT: return buildConstant(&scope->b, term->type, term->constant);
+  case TERM_INDEX:
+  case TERM_CONDITION: return emitIndexTerm(scope, term);
+  case TERM_LOAD: return emitLoad(scope, term);
+  case TERM_CHECK: return emitCheck(scope, term);
+  case TERM_AFTER: valueOf(scope, term->operands[1]); return operandOf(scope, term->operands[0]);
+  case TERM_REDUCE: emitReduction(scope, term); return (MlirValue){tableGet(&scope->values, term)};
+  case TERM_OP:
+  case TERM_COMBINE: break;
+  }
+  for (int i = 0; i < term->count; i++) x[i] = operandOf(scope, term->operands[i]);
+  scope->b.origin = term->origin;
+  return term->kind == TERM_OP ? emitOp(scope->emitter, &scope->b, term, x) : emitCombine(&scope->b, term->name, x[0], x[1]);
+}
+
+MlirValue valueOf(Scope *scope, Term term) {
+  scope = scopeFor(scope, term->loops);
+  MlirValue value = {tableGet(&scope->values, term)};
+  if (value.ptr) return value;
+  Term reload = scope->reloads ? tableGet(scope->reloads, term) : NULL;
+  return remember(&scope->values, term, reload ? valueOf(scope, reload) : emitTerm(scope, term));
+}
+
+MlirValue vectorOf(Scope *scope, Term term) {
+  MlirValue value = valueOf(scope, term);
+  if (mlirTypeIsAVector(typeOf(value))) return value;
+  Scope *home = scopeFor(scope, term->loops);
+  const void *key = (const char *)term + __builtin_ctz((unsigned)scope->width);
+  MlirValue known = {tableGet(&home->splats, key)};
+  return known.ptr ? known : remember(&home->splats, key, splat(&home->b, value, scope->width));
+}

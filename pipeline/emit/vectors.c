@@ -1,0 +1,45 @@
+// Lanes, masks and shuffles.
+#include "pipeline/emit/emit.h"
+
+MlirType vectorType(int width, MlirType element) { return mlirVectorTypeGet(1, (int64_t[]){width}, element); }
+int widthOf(MlirValue vector) { return (int)mlirShapedTypeGetDimSize(typeOf(vector), 0); }
+
+MlirValue splat(Builder *b, MlirValue scalar, int width) {
+  MlirType type = vectorType(width, typeOf(scalar));
+  return constantOf(scalar).ptr ? buildConstant(b, type, constantOf(scalar)) : buildValue(b, "vector.broadcast", type, VALUES(scalar));
+}
+
+MlirValue shuffle(Builder *b, MlirValue x, MlirValue y, int count, const int64_t *lanes) {
+  Field mask = {"mask", mlirDenseI64ArrayGet(b->context, count, lanes)};
+  return buildValueWith(b, "vector.shuffle", vectorType(count, elementOf(typeOf(x))), VALUES(x, y), FIELDS(mask));
+}
+
+MlirValue pickLanes(Builder *b, MlirValue x, MlirValue y, int count, int first, int step) {
+  int64_t lanes[MAX_ACCESS_WIDTH];
+  for (int i = 0; i < count; i++) lanes[i] = first + i * step;
+  return shuffle(b, x, y, count, lanes);
+}
+
+MlirValue laneNumbers(Builder *b, int width, MlirType element) {
+  int32_t narrow[MAX_ACCESS_WIDTH];
+  int64_t wide[MAX_ACCESS_WIDTH];
+  for (int i = 0; i < width; i++) wide[i] = narrow[i] = i;
+  MlirType type = vectorType(width, element);
+  MlirAttribute numbers = elementBytes(element) == 4 ? mlirDenseElementsAttrInt32Get(type, width, narrow)
+                                                     : mlirDenseElementsAttrInt64Get(type, width, wide);
+  return buildValueWith(b, "arith.constant", type, (Values){0}, FIELDS({"value", numbers}));
+}
+
+MlirValue lanesBelow(Builder *b, MlirValue count, int width) {
+  MlirValue lanes = laneNumbers(b, width, typeOf(count));
+  return compareIntegers(b, INT_SLT, lanes, splat(b, count, width));
+}
+
+MlirValue anyLane(Builder *b, MlirValue mask) {
+  MlirValue bits = buildValue(b, "llvm.bitcast", integerType(b, (unsigned)widthOf(mask)), VALUES(mask));
+  return compareIntegers(b, INT_NE, bits, buildInteger(b, typeOf(bits), 0));
+}
+
+MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y) {
+  return x.ptr && y.ptr ? buildBinary(b, "arith.andi", x, y) : x.ptr ? x : y;
+}

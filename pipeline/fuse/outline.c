@@ -1,0 +1,49 @@
+// fuse-outline-kernels: makes each kernel a private function, and removes our attributes, so that only
+// upstream dialects remain (unless there are call-outs).
+#include "pipeline/linalg/function.h"
+#include "pipeline/passes.h"
+
+static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation function, MlirOperation kernel, int number) {
+  MlirBlock body = blockOf(kernel, 0);
+  MlirOperation yield = mlirBlockGetTerminator(body);
+  ValueList results = operandsOf(arena, yield), inputs = operandsOf(arena, kernel);
+  inputs.count = argumentCount(body);
+  TypeList inputTypes = {0}, resultTypes = {0};
+  EACH(input, inputs) PUSH(arena, inputTypes, typeOf(*input));
+  EACH(result, results) PUSH(arena, resultTypes, typeOf(*result));
+  Builder b = builderBefore(arena, yield);
+  buildOp(&b, "func.return", (OpParts){.operands = ALL(results)});
+  mlirOperationDestroy(yield);
+  mlirBlockDetach(body);
+
+  b = builderBefore(arena, function);
+  b.origin = locationOf(kernel);
+  MlirType type = mlirFunctionTypeGet(b.context, inputTypes.count, inputTypes.items, resultTypes.count, resultTypes.items);
+  const char *name = arenaFormat(arena, "%s_kernel_%d", stringOf(attributeOf(function, "sym_name")), number);
+  Fields fields = FIELDS({"sym_name", stringAttribute(&b, name)}, {"function_type", mlirTypeAttrGet(type)},
+                         {"sym_visibility", stringAttribute(&b, "private")});
+  MlirOperation callee = buildOp(&b, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS(body)});
+  MlirAttribute unique = mlirSymbolTableInsert(symbols, callee);
+
+  b = builderBefore(arena, kernel);
+  Field target = {"callee", mlirFlatSymbolRefAttrGet(b.context, mlirStringAttrGetValue(unique))};
+  MlirOperation call = buildOp(&b, "func.call", (OpParts){ALL(inputs), ALL(resultTypes), FIELDS(target), {0}});
+  for (int i = 0; i < resultCount(kernel); i++) mlirValueReplaceAllUsesOfWith(resultAt(kernel, i), resultAt(call, i));
+  mlirOperationDestroy(kernel);
+}
+
+static bool run(Pass *pass) {
+  MlirSymbolTable symbols = mlirSymbolTableCreate(pass->module);
+  OpList functions = compiledFunctions(pass->arena, pass->module);
+  EACH(function, functions) {
+    int number = 0;
+    EACH_OP(op, blockOf(*function, 0))
+      if (opIs(op, "fuse.kernel") && resultCount(op) == segmentSize(op, 1)) outline(pass->arena, symbols, *function, op, number++);
+    eraseDeadOps(pass->arena, *function);
+    setAttribute(*function, SIGNATURE_ATTRIBUTE, (MlirAttribute){0});
+  }
+  mlirSymbolTableDestroy(symbols);
+  return true;
+}
+
+const PassInfo OUTLINE_PASS = {.name = "fuse-outline-kernels", .summary = "Make each kernel a function of upstream ops", .run = run};

@@ -1,0 +1,337 @@
+// The walk from consumers to producers that places each op.
+#include "pipeline/fuse/plan.h"
+
+#include <math.h>
+#include <string.h>
+
+/// What reading an element of a stored tensor adds to the cost of computing from it.
+static const double READ_COST = 4;
+
+static Arena *arenaOf(const Plan *plan) { return plan->analysis->pool->arena; }
+
+static Unit *producerOf(const Plan *plan, MlirValue tensor) {
+  return definerOf(tensor).ptr ? tableGet(&plan->units, definerOf(tensor).ptr) : NULL;
+}
+
+static double elementsOf(const Plan *plan, MlirValue tensor) {
+  return exprEstimate(elementTotal(plan->analysis->pool, shapeOf(plan->analysis, tensor)));
+}
+
+static void estimateCost(const Plan *plan, Unit *unit) {
+  const Structured *s = unit->s;
+  double repeats = 1, largest = -1;
+  EACH_LOOP(loop, s->reduced) repeats *= exprEstimate(s->extents[loop]);
+  unit->elements = elementsOf(plan, resultAt(unit->op, 0));
+  unit->isFree = !s->reduced && s->cost == 0;
+  unit->inlineCost = s->cost * repeats;
+  EACH(read, s->reads) {
+    const Unit *producer = producerOf(plan, read->tensor);
+    bool isPlain = producer && producer->s && !isContraction(producer->s);
+    bool isOwn = isPlain && !isLongReduction(producer) && !mlirOpOperandGetNextUse(mlirValueGetFirstUse(read->tensor)).ptr;
+    double elements = elementsOf(plan, read->tensor);
+    unit->inlineCost += fmin(repeats, elements / fmax(unit->elements, 1)) * (isOwn ? producer->inlineCost : READ_COST);
+    if (elements <= largest || (isPlain && !producer->source)) continue;
+    largest = elements;
+    unit->source = isPlain ? producer->source : read->tensor.ptr;
+    unit->reducedSource = isPlain && elements == unit->elements ? producer->reducedSource : 0;
+  }
+  if (isLongReduction(unit)) unit->reducedSource = s->reduced;
+}
+
+static Kernel *addKernel(Plan *plan, Unit *root) {
+  Kernel *kernel = NEW(arenaOf(plan), Kernel, 1);
+  kernel->number = plan->kernels.count + 1;
+  kernel->root = root;
+  PUSH(arenaOf(plan), plan->kernels, kernel);
+  return kernel;
+}
+
+static void addMember(Plan *plan, Kernel *kernel, Unit *unit) {
+  if (!kernel->members.count || kernel->members.items[kernel->members.count - 1] != unit)
+    PUSH(arenaOf(plan), kernel->members, unit);
+}
+
+/// Notes that step `number` reads the tensors behind `value` from memory.
+static void demandInMemory(Plan *plan, MlirValue value, int number, Table *seen) {
+  if (tableGet(seen, value.ptr) || !definerOf(value).ptr) return;
+  tableSet(seen, value.ptr, value.ptr);
+  Unit *producer = producerOf(plan, value);
+  if (producer && producer->storedFor < number) producer->storedFor = number;
+  if (producer || isTensor(value) || sizeOf(plan->analysis, value)) return;
+  ValueList operands = valuesUsedBy(arenaOf(plan), definerOf(value));
+  EACH(operand, operands) demandInMemory(plan, *operand, number, seen);
+}
+
+static void demandOperandsInMemory(Plan *plan, MlirOperation op, int number) {
+  Table seen = {.arena = arenaOf(plan)};
+  ValueList operands = valuesUsedBy(arenaOf(plan), op);
+  EACH(operand, operands) demandInMemory(plan, *operand, number, &seen);
+}
+
+static void placeAlone(Plan *plan, Unit *unit) {
+  Kernel *kernel = addKernel(plan, unit);
+  const Structured *s = structuredOf(plan->analysis, unit->op);
+  if (opIs(unit->op, "fuse.call_out")) {
+    kernel->callOut = unit->op;
+  } else {
+    const char *reason = plan->mode == FUSE_MODE_REFERENCE ? "this is the reference pipeline"
+                         : s                               ? s->unsupported
+                                                           : "it is not a structured op";
+    kernel->reference = arenaFormat(arenaOf(plan), "%s: %s", opName(unit->op), reason);
+    addMember(plan, kernel, unit);
+    for (int i = 0; i < resultCount(unit->op); i++) PUSH(arenaOf(plan), kernel->outputs, (Output){resultAt(unit->op, i), {0}});
+  }
+  demandOperandsInMemory(plan, unit->op, kernel->number);
+}
+
+static Expr composeAtom(Expr atom, void *data) {
+  const Expr *byLoop = data;
+  if (atom->kind == EXPR_SYMBOL) return NULL;
+  if (atom->kind == EXPR_LOOP) return byLoop[atom->value];
+  LoopSet loops = 0;
+  EACH_LOOP(loop, atom->loops) loops |= byLoop[loop]->loops;
+  return exprOpaque(atom->pool, atom->source, loops);
+}
+
+/// A loop of the kernel for a reduction. Stages of a row that have the same extent use the same loop,
+/// so that what they have in common is recognized.
+static int reducedLoopFor(Kernel *kernel, Expr extent, LoopSet taken) {
+  for (int loop = 0; loop < kernel->extents.count; loop++) {
+    LoopSet parts = currentLoops(kernel, loopBit(loop));
+    if (kernel->extents.items[loop] == extent && !(parts & (taken | kernel->shared))) return loop;
+  }
+  return addLoop(kernel, extent);
+}
+
+/// Makes the unit a member of the demand's kernel, and passes the demand on to its producers.
+static void inlineAt(Plan *plan, Unit *unit, Demand demand) {
+  const Structured *s = unit->s;
+  Kernel *kernel = demand.kernel;
+  addMember(plan, kernel, unit);
+  demand.enclosing = currentLoops(kernel, demand.enclosing);
+  LoopSet taken = currentLoops(kernel, demandLoops(unit, &demand));
+  if (isLongReduction(unit)) {
+    demand.inReduction = true;
+    kernel->hasContraction |= demand.inContraction = isContraction(s);
+    if (taken != demand.enclosing) kernel->shared = demand.enclosing = taken;
+    kernel->pinned |= taken == kernel->shared;
+  }
+  EACH_LOOP(loop, s->reduced) {
+    int chosen = reducedLoopFor(kernel, s->extents[loop], taken | demand.enclosing);
+    demand.byLoop[loop] = loopOf(kernel, chosen);
+    demand.enclosing |= currentLoops(kernel, loopBit(chosen));
+  }
+  EACH(read, s->reads) {
+    Unit *producer = producerOf(plan, read->tensor);
+    if (producer && !producer->s && producer->storedFor < kernel->number) producer->storedFor = kernel->number;
+    if (!producer || !producer->s) continue;
+    Expr index[MAX_RANK];
+    for (int i = 0; i < read->rank; i++) index[i] = exprRewrite(read->index[i], composeAtom, demand.byLoop);
+    Demand passed = demand;
+    memset(passed.byLoop, 0, sizeof passed.byLoop);
+    loopsAtResult(producer->s, (int)mlirOpResultGetResultNumber(read->tensor), index, passed.byLoop);
+    if (read->guarded && !s->reduced) passed.share *= fmin(1, producer->elements / fmax(unit->elements, 1));
+    PUSH(arenaOf(plan), producer->demands, passed);
+  }
+}
+
+static void refreshDemand(Demand *demand) {
+  for (int loop = 0; loop < MAX_NEST_LOOPS; loop++)
+    if (demand->byLoop[loop]) demand->byLoop[loop] = currentIndex(demand->kernel, demand->byLoop[loop]);
+  demand->enclosing = currentLoops(demand->kernel, demand->enclosing);
+}
+
+/// Brings the demands up to date with the kernels' loops, and merges those for the same elements.
+static void mergeDemands(Plan *plan, Unit *unit) {
+  for (int round = 0; round < 2; round++)
+    EACH(demand, unit->demands) refreshDemand(demand);
+  Interner known = internerIn(arenaOf(plan));
+  int kept = 0;
+  EACH(demand, unit->demands) {
+    void **slot = internerSlot(&known, demand, offsetof(Demand, enclosing));
+    Demand *first = *slot;
+    if (!first) {
+      unit->demands.items[kept] = *demand;
+      *slot = &unit->demands.items[kept++];
+      continue;
+    }
+    first->enclosing |= demand->enclosing;
+    first->share = fmax(first->share, demand->share);
+    first->inReduction |= demand->inReduction;
+    first->inContraction |= demand->inContraction;
+  }
+  unit->demands.count = kept;
+}
+
+/// The loops over each result, if the demand covers every element once.
+static bool coverResults(const Plan *plan, const Unit *unit, const Demand *demand, LoopOrder *orders) {
+  ExprPool *pool = plan->analysis->pool;
+  for (int i = 0; i < resultCount(unit->op); i++) {
+    const Access *written = &unit->s->operands[unit->s->inputCount + i];
+    const Shape *shape = shapeOf(plan->analysis, resultAt(unit->op, i));
+    Expr index[MAX_RANK];
+    for (int dim = 0; dim < shape->rank; dim++) index[dim] = exprSubstitute(written->index[dim], ~(LoopSet)0, demand->byLoop);
+    if (!findDigits(flattenIndex(pool, shape, index), elementTotal(pool, shape), &orders[i])) return false;
+  }
+  return true;
+}
+
+static void addOutputs(Plan *plan, Unit *unit, Kernel *kernel, const LoopOrder *orders) {
+  for (int i = 0; i < resultCount(unit->op); i++)
+    if (isUsed(resultAt(unit->op, i))) PUSH(arenaOf(plan), kernel->outputs, (Output){resultAt(unit->op, i), orders[i]});
+  LoopSet loops = currentLoops(kernel, setOf(orders[0]));
+  kernel->pinned |= !isSubset(kernel->shared, loops);
+  kernel->shared &= loops;
+}
+
+/// The kernel that runs first among those with a demand.
+static Kernel *firstConsumer(const Unit *unit) {
+  Kernel *first = NULL;
+  EACH(demand, unit->demands)
+    if (!first || demand->kernel->number > first->number) first = demand->kernel;
+  return first;
+}
+
+/// Whether the first kernel that needs the unit can also store it for the later ones.
+static bool canJoin(const Plan *plan, const Unit *unit, LoopOrder *orders) {
+  Kernel *first = firstConsumer(unit);
+  if (!first || first->number <= unit->storedFor || whyNotInline(plan, unit, first, false)) return false;
+  EACH(demand, unit->demands)
+    if (demand->kernel == first && coverResults(plan, unit, demand, orders) &&
+        !whyNotOutput(plan, unit, demand, setOf(orders[0])))
+      return true;
+  return false;
+}
+
+/// The demand for all of a unit's elements, in the row-major order of `loops`.
+static Demand demandOver(const Plan *plan, const Unit *unit, Kernel *kernel, LoopOrder loops) {
+  Demand demand = {.kernel = kernel, .enclosing = setOf(loops), .share = 1};
+  Expr index[MAX_RANK];
+  unflattenIndex(shapeOf(plan->analysis, resultAt(unit->op, 0)), positionOf(plan->analysis->pool, kernel->extents.items, loops), index);
+  loopsAtResult(unit->s, 0, index, demand.byLoop);
+  for (int round = 0; round < 2; round++) refreshDemand(&demand);
+  return demand;
+}
+
+/// Joins a kernel that reads the same tensor in the same way, and runs before all that need the unit.
+static bool joinSibling(Plan *plan, Unit *unit, LoopOrder *orders) {
+  Kernel *sibling = unit->source ? tableGet(&plan->siblings, unit->source) : NULL, *first = firstConsumer(unit);
+  if (!sibling || plan->mode != FUSE_MODE_FUSED || sibling->number <= unit->storedFor ||
+      (first && sibling->number <= first->number) || isFull(sibling) || sibling->hasContraction ||
+      isContraction(unit->s) || sibling->root->reducedSource != unit->reducedSource)
+    return false;
+  ExprPool *pool = plan->analysis->pool;
+  if (elementTotal(pool, shapeOf(plan->analysis, resultAt(unit->op, 0))) !=
+      elementTotal(pool, shapeOf(plan->analysis, sibling->outputs.items[0].value)))
+    return false;
+  Demand demand = demandOver(plan, unit, sibling, sibling->outputs.items[0].loops);
+  if (!coverResults(plan, unit, &demand, orders)) return false;
+  addOutputs(plan, unit, sibling, orders);
+  inlineAt(plan, unit, demand);
+  return true;
+}
+
+static void startKernel(Plan *plan, Unit *unit, Refusal boundary, LoopOrder *orders) {
+  const Structured *s = unit->s;
+  Kernel *kernel = addKernel(plan, unit);
+  Demand demand = {.kernel = kernel, .share = 1};
+  kernel->boundary = boundary;
+  for (int i = 0; i < resultCount(unit->op); i++) {
+    const Access *written = &s->operands[s->inputCount + i];
+    orders[i] = (LoopOrder){0};
+    for (int dim = 0; dim < written->rank; dim++) {
+      if (written->index[dim]->kind != EXPR_LOOP) continue;
+      Expr *loop = &demand.byLoop[written->index[dim]->value];
+      if (!*loop) *loop = loopOf(kernel, addLoop(kernel, written->index[dim]->operands[0]));
+      PUSH(arenaOf(plan), orders[i], (int)(*loop)->value);
+    }
+  }
+  kernel->shared = demand.enclosing = setOf(orders[0]);
+  addOutputs(plan, unit, kernel, orders);
+  inlineAt(plan, unit, demand);
+  if (unit->source) tableSet(&plan->siblings, unit->source, kernel);
+}
+
+static void inlineDemands(Plan *plan, Unit *unit, const Kernel *only) {
+  EACH(demand, unit->demands)
+    if (!only || demand->kernel == only) inlineAt(plan, unit, *demand);
+}
+
+static void place(Plan *plan, Unit *unit) {
+  mergeDemands(plan, unit);
+  LoopOrder *orders = NEW(arenaOf(plan), LoopOrder, resultCount(unit->op));
+  Refusal refusal = whyNotInline(plan, unit, NULL, true);
+  bool mustStore = unit->storedFor >= 0;
+  bool joins = (mustStore || refusal) && canJoin(plan, unit, orders);
+  if (refusal && !joins) refusal = whyNotInline(plan, unit, NULL, false);
+  if (joins) {
+    addOutputs(plan, unit, firstConsumer(unit), orders);
+    inlineDemands(plan, unit, firstConsumer(unit));
+    return;
+  }
+  // Consumers look through a view even if it is also stored.
+  if (!refusal && (!mustStore || unit->isFree)) inlineDemands(plan, unit, NULL);
+  if (!refusal && !mustStore) return;
+  if (!refusal) refusal = unit->storedFor ? REFUSE_OUTSIDE_USE : REFUSE_RESULT;
+  if (!joinSibling(plan, unit, orders)) startKernel(plan, unit, refusal, orders);
+}
+
+/// Sizes, scalars and constants are copied into the kernels that use them, or passed to them.
+static bool isUnit(Analysis *a, MlirOperation op) {
+  Expr value;
+  bool isEquality, makesTensor = false;
+  for (int i = 0; i < resultCount(op); i++) makesTensor |= isTensor(resultAt(op, i));
+  if (opIs(op, "cf.assert")) return !readComparison(a, operandAt(op, 0), &value, &isEquality);
+  if (opIs(op, "func.return") || opIs(op, "tensor.empty") || opIs(op, "arith.constant")) return false;
+  return makesTensor || !resultCount(op);
+}
+
+/// Whether the op can stand between kernels: it makes tensors of known sizes, or scalars without effects.
+static bool isSeparable(Analysis *a, MlirOperation op) {
+  int tensors = 0;
+  for (int i = 0; i < resultCount(op); i++) tensors += isTensor(resultAt(op, i)) && shapeOf(a, resultAt(op, i));
+  if (tensors) return tensors == resultCount(op);
+  if (resultCount(op) && mlirTypeIsAShaped(typeOf(resultAt(op, 0)))) return false;
+  return opInDialect(op, "arith") || opInDialect(op, "math") || opIs(op, "affine.apply") || opIs(op, "tensor.dim") ||
+         opIs(op, "tensor.extract") || opIs(op, "cf.assert") || opIs(op, "fuse.call_out") || opIs(op, "func.return");
+}
+
+static void planOneKernel(Plan *plan, MlirOperation cause) {
+  Arena *arena = arenaOf(plan);
+  OpList ops = opsOf(arena, blockOf(plan->analysis->function, 0));
+  MlirOperation end = ops.items[ops.count - 1];
+  Kernel *kernel = addKernel(plan, NULL);
+  kernel->reference = arenaFormat(arena, "%s: the function cannot be divided around it", opName(cause));
+  for (int i = ops.count - 2; i >= 0; i--) {
+    Unit *unit = COPY(arena, &(Unit){.op = ops.items[i]}, 1);
+    tableSet(&plan->units, unit->op.ptr, unit);
+    addMember(plan, kernel, unit);
+  }
+  for (int i = 0; i < operandCount(end); i++) {
+    MlirValue result = operandAt(end, i);
+    PUSH(arena, kernel->outputs, (Output){isTensor(result) ? result : operandAt(definerOf(result), 0), {0}});
+  }
+}
+
+Plan planKernels(Analysis *a, FuseMode mode) {
+  Arena *arena = a->pool->arena;
+  Plan plan = {.analysis = a, .mode = mode, .units = {.arena = arena}, .siblings = {.arena = arena}};
+  EACH_OP(op, blockOf(a->function, 0)) {
+    if (isSeparable(a, op)) continue;
+    planOneKernel(&plan, op);
+    return plan;
+  }
+  LIST(Unit *) units = {0};
+  EACH_OP(op, blockOf(a->function, 0)) {
+    if (!isUnit(a, op)) continue;
+    const Structured *s = structuredOf(a, op);
+    Unit *unit = NEW(arena, Unit, 1);
+    *unit = (Unit){.op = op, .s = s && !s->unsupported && mode != FUSE_MODE_REFERENCE ? s : NULL, .storedFor = -1};
+    if (unit->s) estimateCost(&plan, unit);
+    tableSet(&plan.units, op.ptr, unit);
+    PUSH(arena, units, unit);
+  }
+  demandOperandsInMemory(&plan, terminatorOf(a->function, 0), 0);
+  for (int i = units.count - 1; i >= 0; i--) (units.items[i]->s ? place : placeAlone)(&plan, units.items[i]);
+  return plan;
+}

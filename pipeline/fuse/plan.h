@@ -1,0 +1,120 @@
+// Which ops go into which kernel, decided before any IR is changed.
+//
+// The vectorizer can compute any member of a kernel at any index, so every plan gives right results.
+// The rules here only weigh computing a value where it is needed against storing it.
+//
+// Ops are visited from last to first. By then each of an op's consumers has its kernels, and has said
+// at which indices, in terms of their loops, it needs the op's result. Kernels are numbered as they
+// are made and run from the highest number down, so no merge can form a cycle.
+#pragma once
+
+#include "pipeline/linalg/analysis.h"
+
+#include <fuse-mlir/executable.h>
+
+/// Why a value is stored instead of being computed by the kernel that needs it.
+typedef enum {
+  REFUSE_NONE,
+  REFUSE_RESULT,
+  REFUSE_OUTSIDE_USE,
+  REFUSE_DISABLED,
+  REFUSE_KERNEL_FULL,
+  REFUSE_RECOMPUTED,
+  REFUSE_REDUCTION_REPEATED,
+  REFUSE_LOOPS_DIFFER,
+  REFUSE_TOO_FEW_ROWS,
+  REFUSE_CONTRACTION_OPERAND,
+  REFUSE_CONTRACTION_CONSUMER,
+} Refusal;
+
+const char *refusalText(Refusal refusal);
+
+typedef struct Kernel Kernel;
+typedef LIST(int) LoopOrder;
+
+/// A place where a kernel needs the results of an op.
+typedef struct {
+  Kernel *kernel;
+  Expr byLoop[MAX_NEST_LOOPS]; ///< The op's parallel loops, in terms of the kernel's.
+  LoopSet enclosing;           ///< The kernel's loops around the use.
+  double share;                ///< The part of their iterations that reach the use.
+  bool inReduction, inContraction;
+} Demand;
+
+/// An op at the top level of the function that makes tensors, or has an effect.
+typedef struct Unit {
+  MlirOperation op;
+  const Structured *s; ///< Null unless the vectorizer can take it.
+  double elements;
+  double inlineCost; ///< For an element, with that of the producers that only it uses.
+  bool isFree;       ///< Only moves or makes up elements.
+  /// What siblings are recognized by: the large tensor behind it, and the loops reduced on the way.
+  const void *source;
+  LoopSet reducedSource;
+  LIST(Demand) demands;
+  /// The highest number among its consumers that need it in memory; -1 if none, 0 for the return.
+  int storedFor;
+} Unit;
+
+typedef struct {
+  MlirValue value;
+  LoopOrder loops;
+} Output;
+
+struct Kernel {
+  int number;
+  MlirOperation callOut; ///< If set, this stands for a call-out.
+  const char *reference; ///< If set, why it is not vector code.
+  Refusal boundary;
+  LIST(Unit *) members; ///< From last to first.
+  LIST(Output) outputs;
+
+  ExprList extents;            ///< By loop number.
+  int high[MAX_LOOPS];         ///< A loop in `split` has become loops `high` and `high + 1`.
+  LoopSet split;
+  LoopSet shared;              ///< The loops that all outputs have, and that threads divide.
+  bool pinned;                 ///< A reduction or output relies on `shared` staying as it is.
+  bool hasContraction;
+  const Unit *root;
+};
+
+typedef struct {
+  Analysis *analysis;
+  FuseMode mode;
+  Table units, siblings;
+  LIST(Kernel *) kernels; ///< From last to first.
+} Plan;
+
+Plan planKernels(Analysis *a, FuseMode mode);
+
+// In loops.c: a kernel's loops, which are split as views need it.
+
+int addLoop(Kernel *kernel, Expr extent);
+Expr loopOf(const Kernel *kernel, int loop);
+/// Each of these brings something up to date with the splits made so far.
+LoopSet currentLoops(const Kernel *kernel, LoopSet loops);
+LoopOrder currentOrder(const Kernel *kernel, Arena *arena, LoopOrder loops);
+/// This one also splits more loops, where that removes a division.
+Expr currentIndex(Kernel *kernel, Expr index);
+double tripsOf(const Kernel *kernel, LoopSet loops);
+LoopSet setOf(LoopOrder loops);
+/// The row-major position whose digits are the loops.
+Expr positionOf(ExprPool *pool, const Expr *extents, LoopOrder loops);
+/// Finds the loops whose digits make `position`, if it takes each value below `total` once.
+bool findDigits(Expr position, Expr total, LoopOrder *loops);
+
+// In rules.c.
+
+/// The loops that a demand's index varies with.
+LoopSet demandLoops(const Unit *unit, const Demand *demand);
+/// Judges the demands of one kernel, or of all if `only` is null.
+Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, bool couldJoin);
+/// Judges an extra output of `demand`'s kernel over `loops`.
+Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, LoopSet loops);
+bool isLongReduction(const Unit *unit);
+bool isFull(const Kernel *kernel);
+
+// In materialize.c.
+
+/// Replaces the planned ops by kernels.
+bool materializeKernels(const Plan *plan);

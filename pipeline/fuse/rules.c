@@ -1,0 +1,136 @@
+// The rules of fusion. Each gives its reason for refusing.
+#include "pipeline/fuse/plan.h"
+
+#include <math.h>
+
+// Bounds that keep code generation quick and the vectorizer's recursion shallow.
+enum { MAX_MEMBERS = 200, MAX_OUTPUTS = 16, MAX_PLANNED_LOOPS = 40, MAX_DEMANDS = 24, MAX_COPIES = 4 };
+
+// Costs are those of scalar_ops.h, for one element.
+static const double STORE_COST = 8, LOAD_COST = 4;
+/// A kernel of its own takes about 0.3 microseconds to start, and tens of milliseconds to compile.
+static const double KERNEL_COST = 40000;
+/// Work that is hoisted out of the innermost loop is done on one lane.
+static const double SCALAR_PENALTY = 8;
+
+/// With fewer rows than this, each longer than that, threads gain more from splitting a row.
+static const double ENOUGH_ROWS = 16, LONG_ROW = 1 << 16;
+
+const char *refusalText(Refusal refusal) {
+  static const char *const TEXTS[] = {
+      [REFUSE_NONE] = NULL,
+      [REFUSE_RESULT] = "it is a result",
+      [REFUSE_OUTSIDE_USE] = "it is needed in memory by a call-out or a reference kernel",
+      [REFUSE_DISABLED] = "fusion is off",
+      [REFUSE_KERNEL_FULL] = "the consumer's kernel has reached its size limit",
+      [REFUSE_RECOMPUTED] = "its elements are used several times, and storing costs less than computing them again",
+      [REFUSE_REDUCTION_REPEATED] = "the consumer would repeat this reduction",
+      [REFUSE_LOOPS_DIFFER] = "the consumer already reduces over other dimensions",
+      [REFUSE_TOO_FEW_ROWS] = "it has a few long rows, which threads share better in a kernel of their own",
+      [REFUSE_CONTRACTION_OPERAND] = "a contraction reads each of its elements many times",
+      [REFUSE_CONTRACTION_CONSUMER] = "a contraction takes only pointwise consumers, and not beside another",
+  };
+  return TEXTS[refusal];
+}
+
+bool isLongReduction(const Unit *unit) { return !isShortReduction(unit->s); }
+
+bool isFull(const Kernel *kernel) {
+  return kernel->members.count >= MAX_MEMBERS || kernel->outputs.count >= MAX_OUTPUTS ||
+         kernel->extents.count >= MAX_PLANNED_LOOPS;
+}
+
+LoopSet demandLoops(const Unit *unit, const Demand *demand) {
+  LoopSet loops = 0;
+  for (int loop = 0; loop < unit->s->loopCount; loop++)
+    if (demand->byLoop[loop]) loops |= demand->byLoop[loop]->loops;
+  return loops;
+}
+
+static bool hasTooFewRows(double rows, double rowLength) { return rows < ENOUGH_ROWS && rowLength > LONG_ROW; }
+
+/// Whether the kernel can make `loops` its shared ones, so that work over them is done once a row.
+static Refusal whyNotRows(const Demand *demand, LoopSet loops, double rowLength) {
+  const Kernel *kernel = demand->kernel;
+  if (kernel->pinned ? loops != kernel->shared : !isSubset(loops, kernel->shared))
+    return kernel->hasContraction ? REFUSE_CONTRACTION_CONSUMER : REFUSE_LOOPS_DIFFER;
+  rowLength = fmax(rowLength, tripsOf(kernel, demand->enclosing & ~loops));
+  return hasTooFewRows(tripsOf(kernel, loops), rowLength) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
+}
+
+static Refusal whyNotReduceThere(const Unit *unit, const Demand *demand) {
+  const Kernel *kernel = demand->kernel;
+  LoopSet loops = demandLoops(unit, demand);
+  double length = 1;
+  EACH_LOOP(loop, unit->s->reduced) length *= exprEstimate(unit->s->extents[loop]);
+  if (tripsOf(kernel, loops) > unit->elements) return REFUSE_REDUCTION_REPEATED;
+  if (isContraction(unit->s)) {
+    bool isEpilogue = loops == demand->enclosing && loops == kernel->shared && !demand->inReduction;
+    return isEpilogue && !kernel->hasContraction ? REFUSE_NONE : REFUSE_CONTRACTION_CONSUMER;
+  }
+  if (kernel->hasContraction) return REFUSE_CONTRACTION_CONSUMER;
+  if (loops != demand->enclosing) return whyNotRows(demand, loops, length);
+  double rowLength = length * tripsOf(kernel, loops & ~kernel->shared);
+  return demand->inReduction && hasTooFewRows(tripsOf(kernel, kernel->shared), rowLength) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
+}
+
+/// The loop that is likely to be innermost around a use: the last of the first output that is there.
+static LoopSet innermostLoop(const Demand *demand, Arena *arena) {
+  const Kernel *kernel = demand->kernel;
+  LoopOrder order = currentOrder(kernel, arena, kernel->outputs.items[0].loops);
+  LoopSet reduced = demand->enclosing & ~setOf(order);
+  if (reduced && demand->inReduction) return loopBit(63 - __builtin_clzll(reduced));
+  return order.count ? loopBit(order.items[order.count - 1]) : 0;
+}
+
+/// How many elements' worth of work a demand causes.
+static double evaluations(const Unit *unit, const Demand *demand, Arena *arena) {
+  const Kernel *kernel = demand->kernel;
+  LoopSet loops = demandLoops(unit, demand), innermost = innermostLoop(demand, arena);
+  double everywhere = tripsOf(kernel, demand->enclosing) * demand->share;
+  // The vectorizer keeps a costly value that only the innermost loop changes in a row buffer.
+  if (loops == innermost && !demand->inReduction) return fmin(everywhere, unit->elements * SCALAR_PENALTY);
+  if (loops & innermost) return everywhere;
+  return fmin(everywhere, tripsOf(kernel, demand->enclosing & ~innermost) * SCALAR_PENALTY);
+}
+
+static bool sharesOrigin(const Unit *unit, const Kernel *kernel) {
+  return mlirLocationEqual(locationOf(unit->op), locationOf(kernel->root->op));
+}
+
+Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, bool couldJoin) {
+  Arena *arena = plan->analysis->pool->arena;
+  Table kernels = {.arena = arena};
+  int demands = 0;
+  double work = 0;
+  const Demand *last = NULL;
+  if (!unit->s->reads.count && unit->isFree) return REFUSE_NONE;
+  EACH(demand, unit->demands) {
+    if (only && demand->kernel != only) continue;
+    if (isFull(demand->kernel)) return REFUSE_KERNEL_FULL;
+    if (!unit->isFree && plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, demand->kernel)) return REFUSE_DISABLED;
+    if (demand->inContraction && (!unit->isFree || unit->s->reads.count > 1)) return REFUSE_CONTRACTION_OPERAND;
+    tableSet(&kernels, demand->kernel, demand);
+    work += evaluations(unit, demand, arena);
+    demands++;
+    last = demand;
+  }
+  if (!last) return REFUSE_NONE;
+  if (isLongReduction(unit)) return demands > 1 ? REFUSE_REDUCTION_REPEATED : whyNotReduceThere(unit, last);
+  if (unit->isFree) return demands > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
+  if (demands > MAX_DEMANDS || kernels.count > MAX_COPIES) return REFUSE_RECOMPUTED;
+  double storing = unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin ? 0 : KERNEL_COST);
+  return (work - unit->elements) * unit->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
+}
+
+Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, LoopSet loops) {
+  const Kernel *kernel = demand->kernel;
+  if (isFull(kernel)) return REFUSE_KERNEL_FULL;
+  if (plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, kernel)) return REFUSE_DISABLED;
+  if (demand->inContraction) return REFUSE_CONTRACTION_OPERAND;
+  if (kernel->hasContraction && loops != kernel->shared) return REFUSE_CONTRACTION_CONSUMER;
+  if (isSubset(kernel->shared, loops))
+    return hasTooFewRows(tripsOf(kernel, kernel->shared), tripsOf(kernel, loops & ~kernel->shared)) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
+  // A smaller output dictates the loop order, which only a row statistic is worth.
+  return unit->reducedSource ? whyNotRows(demand, loops, 1) : REFUSE_LOOPS_DIFFER;
+}

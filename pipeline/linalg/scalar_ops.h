@@ -1,0 +1,13 @@
+// The scalar ops that can be vectorized, and what each costs.
+#pragma once
+
+typedef struct {
+  const char *name;
+  /// In simple vector instructions, from the throughput of AVX-512 on Ice Lake.
+  int cost;
+  /// For a function that a library computes: its name in libm, and Sleef's suffix for its accuracy.
+  const char *function, *accuracy;
+} ScalarOp;
+
+/// Null if the vectorizer does not know the op.
+const ScalarOp *findScalarOp(const char *name);

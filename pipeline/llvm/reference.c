@@ -1,0 +1,147 @@
+// fuse-lower-reference: lowers each reference kernel with upstream's one-shot bufferization and scalar
+// loops. It shares no arithmetic or indexing with the vectorizer, which makes it an oracle.
+#include "dialect/origins.h"
+#include "jit/runtime/symbols.h"
+#include "pipeline/linalg/index.h"
+#include "pipeline/passes.h"
+#include "pipeline/vectorize/launch.h"
+
+#include <mlir-c/Dialect/LLVM.h>
+
+static const char *const UPSTREAM_PASSES =
+    "func.func(linalg-generalize-named-ops,convert-elementwise-to-linalg),"
+    "one-shot-bufferize{allow-return-allocs-from-loops=true},buffer-deallocation-pipeline,"
+    "convert-bufferization-to-memref,convert-linalg-to-loops,expand-strided-metadata,lower-affine,"
+    "math-extend-to-supported-types{target-type=f32},convert-math-to-funcs,convert-math-to-libm,"
+    "arith-expand{include-bf16=true},convert-scf-to-cf,finalize-memref-to-llvm{use-generic-functions=true},"
+    "convert-to-llvm,reconcile-unrealized-casts";
+
+typedef struct {
+  Builder b;
+  MlirValue arguments;
+  SizeOperands *sizes;
+} Entry;
+
+static MlirValue sizeWord(Expr size, void *data) {
+  Entry *entry = data;
+  if (size->kind == EXPR_SYMBOL) return loadSymbol(&entry->b, entry->arguments, entry->sizes, size);
+  return buildExpr(&entry->b, integerType(&entry->b, 64), size, sizeWord, entry);
+}
+
+static MlirValue insertField(Builder *b, MlirValue descriptor, MlirValue value, int field, int item) {
+  Field position = {"position", mlirDenseI64ArrayGet(b->context, item < 0 ? 1 : 2, (int64_t[]){field, item})};
+  return buildValueWith(b, "llvm.insertvalue", typeOf(descriptor), VALUES(descriptor, value), FIELDS(position));
+}
+
+/// A memref over operand `position` of the launch, to stand for a tensor of `tensorType`.
+static MlirValue memrefOf(Entry *entry, int position, const ValueType *type, MlirType tensorType) {
+  Builder *b = &entry->b;
+  int rank = type->shape.rank;
+  MlirType word = integerType(b, 64), array = mlirLLVMArrayTypeGet(word, (unsigned)rank);
+  MlirType fields[] = {pointerType(b), pointerType(b), word, array, array};
+  MlirValue data = loadWord(b, entry->arguments, 1 + position, pointerType(b));
+  MlirValue descriptor = buildValue(b, "llvm.mlir.poison", mlirLLVMStructTypeLiteralGet(b->context, rank ? 5 : 3, fields, false), (Values){0});
+  descriptor = insertField(b, insertField(b, descriptor, data, 0, -1), data, 1, -1);
+  descriptor = insertField(b, descriptor, buildInteger(b, word, 0), 2, -1);
+  int64_t sizes[MAX_RANK], strides[MAX_RANK];
+  for (int i = 0; i < rank; i++) {
+    descriptor = insertField(b, descriptor, sizeWord(type->shape.sizes[i], entry), 3, i);
+    descriptor = insertField(b, descriptor, sizeWord(type->strides[i], entry), 4, i);
+    sizes[i] = mlirShapedTypeGetDimSize(tensorType, i);
+    strides[i] = mlirShapedTypeGetDynamicStrideOrOffset();
+  }
+  MlirAttribute layout = type->hasStrides ? mlirStridedLayoutAttrGet(b->context, 0, rank, strides) : (MlirAttribute){0};
+  MlirType memref = mlirMemRefTypeGet(elementOf(tensorType), rank, sizes, layout, (MlirAttribute){0});
+  return buildValue(b, "builtin.unrealized_conversion_cast", memref, VALUES(descriptor));
+}
+
+static MlirValue inputOf(Entry *entry, int position, const ValueType *type, MlirType wanted) {
+  Builder *b = &entry->b;
+  if (mlirTypeIsATensor(wanted)) {
+    MlirValue memref = memrefOf(entry, position, type, wanted);
+    return buildValueWith(b, "bufferization.to_tensor", wanted, VALUES(memref), FIELDS({"restrict", mlirUnitAttrGet(b->context)}));
+  }
+  if (type->value) return buildValue(b, "arith.index_cast", wanted, VALUES(sizeWord(type->value, entry)));
+  return loadFrom(b, loadWord(b, entry->arguments, 1 + position, pointerType(b)), wanted);
+}
+
+/// A failed assertion leaves the kernel through the runtime, where upstream's lowering would abort.
+static void replaceAssertions(Entry *entry, Externals *externals, MlirOperation kernel) {
+  OpList assertions = assertionsOf(entry->b.arena, kernel);
+  MlirValue frame = loadWord(&entry->b, entry->arguments, 0, pointerType(&entry->b));
+  for (int i = 0; i < assertions.count; i++) {
+    Builder b = builderBefore(entry->b.arena, assertions.items[i]);
+    MlirValue holds = buildValue(&b, "arith.extui", integerType(&b, 64), VALUES(operandAt(assertions.items[i], 0)));
+    callExternal(&b, externals, RUNTIME_ASSERT, (MlirType){0}, VALUES(frame, buildInteger(&b, integerType(&b, 64), i), holds));
+    mlirOperationDestroy(assertions.items[i]);
+  }
+}
+
+static void moveBody(Entry *entry, ExprPool *pool, MlirOperation kernel, MlirOperation copy) {
+  Builder *b = &entry->b;
+  MlirBlock body = blockOf(copy, 0);
+  MlirOperation yield = mlirBlockGetTerminator(body);
+  int inputs = argumentCount(body);
+  for (int i = 0; i < inputs; i++) {
+    ValueType type = valueType(pool, typeOf(operandAt(kernel, i)));
+    mlirValueReplaceAllUsesOfWith(argumentAt(body, i), inputOf(entry, i, &type, typeOf(argumentAt(body, i))));
+  }
+  EACH_OP(op, body) {
+    if (op.ptr == yield.ptr) continue;
+    mlirOperationRemoveFromParent(op);
+    insertOp(b, op);
+  }
+  for (int i = 0; i < operandCount(yield); i++) {
+    ValueType type = valueType(pool, typeOf(operandAt(kernel, inputs + i)));
+    MlirValue result = operandAt(yield, i), memref = memrefOf(entry, inputs + i, &type, typeOf(result));
+    buildOp(b, "bufferization.materialize_in_destination",
+            (OpParts){.operands = VALUES(result, memref), .attributes = FIELDS({"writable", mlirUnitAttrGet(b->context)})});
+  }
+}
+
+/// Upstream passes drop some locations. Helpers that several kernels need are kept once.
+static void adoptFunctions(KernelCompiler *compiler, MlirOperation lowered, MlirLocation origin) {
+  OpList ops = opsWithin(compiler->pass->arena, lowered);
+  EACH(op, ops)
+    if (!hasOrigin(locationOf(*op))) mlirOperationSetLocation(*op, origin);
+  MlirSymbolTable symbols = mlirSymbolTableCreate(compiler->pass->module);
+  EACH_OP(op, blockOf(lowered, 0)) {
+    MlirStringRef name = mlirStringAttrGetValue(attributeOf(op, "sym_name"));
+    if (!opIs(op, "llvm.mlir.global")) continue;
+    MlirAttribute unique = mlirStringAttrGet(mlirLocationGetContext(origin),
+        stringRef(arenaFormat(compiler->pass->arena, "%.*s.%d", (int)name.length, name.data, compiler->functionCount)));
+    mlirSymbolTableReplaceAllSymbolUses(name, mlirStringAttrGetValue(unique), lowered);
+    setAttribute(op, "sym_name", unique);
+  }
+  EACH_OP(op, blockOf(lowered, 0)) {
+    if (mlirSymbolTableLookup(symbols, mlirStringAttrGetValue(attributeOf(op, "sym_name"))).ptr) continue;
+    mlirOperationRemoveFromParent(op);
+    mlirBlockAppendOwnedOperation(blockOf(compiler->pass->module, 0), op);
+  }
+  mlirSymbolTableDestroy(symbols);
+}
+
+static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCode *code) {
+  ExprPool *pool = compiler->analysis->pool;
+  MlirOperation module = mlirModuleGetOperation(mlirModuleCreateEmpty(locationOf(kernel)));
+  MlirOperation copy = mlirOperationClone(kernel);
+  Builder outer = builderBefore(pool->arena, kernel);
+  Externals externals = externalsOf(pool->arena, module);
+  Entry entry = {beginKernelFunction(&outer), {0}, &code->sizes};
+  entry.arguments = argumentAt(entry.b.block, PARAMETER_ARGUMENTS);
+  code->sizes.first = operandCount(kernel);
+  replaceAssertions(&entry, &externals, copy);
+  moveBody(&entry, pool, kernel, copy);
+  mlirOperationDestroy(copy);
+  Expr one = exprConstant(pool, 1);
+  addKernelPhase(compiler, code, &entry.b, module, one, one, exprConstant(pool, 0));
+  bool lowered = runPipeline(pool->arena, module, UPSTREAM_PASSES);
+  if (lowered) adoptFunctions(compiler, module, locationOf(kernel));
+  mlirOperationDestroy(module);
+  return lowered;
+}
+
+static bool run(Pass *pass) { return launchKernels(pass, true, lowerKernel); }
+
+const PassInfo LOWER_REFERENCE_PASS = {
+    .name = "fuse-lower-reference", .summary = "Lower reference kernels with upstream's scalar loops", .run = run};

@@ -1,0 +1,81 @@
+// What the lowering of one node works with. A lowering reads as its formula: it begins a nest, reads
+// elements, computes, and finishes the nest into a tensor.
+#pragma once
+
+#include "dialect/infer/infer.h"
+#include "pipeline/linalg/nest.h"
+#include "pipeline/lower/scalar.h"
+
+/// A lowered value of the graph.
+typedef struct {
+  MlirValue value; ///< A builtin tensor or a scalar; null for a constant or a size.
+  DType dtype;
+  Shape shape;
+  MlirAttribute constant;
+  Expr size;
+} Tensor;
+
+typedef struct {
+  Function *function;
+  ExprPool *pool;
+  Node *node;
+  Table tensors; ///< From a value of the graph to its Tensor.
+  LIST(Tensor) results;
+} Lowering;
+
+typedef struct {
+  void (*lower)(Lowering *l);
+  Scalar (*body)(Builder *b, const Scalar *operands);
+} LoweringRule;
+
+/// Generated, in the order of OP_TABLE.
+extern const LoweringRule LOWERING_TABLE[];
+
+#include "generated/lowering_rules.h"
+
+/// Null if absent.
+const Tensor *operand(const Lowering *l, const char *name);
+const Tensor *operandItem(const Lowering *l, const char *name, int index);
+const ValueType *resultType(const Lowering *l, int index);
+
+/// Gives the node its next result, converted and reshaped to its type if need be.
+void yieldTensor(Lowering *l, Tensor tensor);
+/// A nest over the node's next result.
+Nest beginResult(Lowering *l);
+void yieldElement(Lowering *l, Nest *nest, Scalar element);
+/// The same for the element of the operand `input` at `index`.
+void yieldInputAt(Lowering *l, Nest *nest, const Expr *index);
+
+/// A nest whose `index` covers `shape`, and whose result has size 1 along `dims`.
+Nest beginReduction(Lowering *l, const Shape *shape, DimSet dims);
+
+Scalar readAt(Nest *nest, const Tensor *tensor, const Expr *index, DType as);
+/// Reads with broadcasting, at the positions that come before `end`.
+Scalar readBroadcast(Nest *nest, const Tensor *tensor, const Expr *end, DType as);
+/// `tensor` at `index` where that lies inside it, and `otherwise` elsewhere.
+Scalar readInside(Nest *nest, const Tensor *tensor, const Expr *index, Scalar otherwise);
+/// Reads at the nest's `index`, with broadcasting.
+Scalar readHere(Nest *nest, const Tensor *tensor, DType as);
+Scalar readIndex(Nest *nest, Expr index, DType as);
+
+Tensor mapResult(Nest *nest, Scalar element);
+
+typedef enum { REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MAX, REDUCE_MIN } Reducer;
+Tensor reduceResult(Nest *nest, Scalar element, Reducer reducer);
+/// The value that changes no result of `reducer`.
+Scalar identityOf(Builder *b, DType dtype, Reducer reducer);
+/// Reduces `tensor` as it is, in the dtype `as`.
+Tensor reduceTensor(Lowering *l, const Tensor *tensor, DimSet dims, DType as, Reducer reducer);
+
+/// The number of elements that a reduction combines.
+Expr reducedCount(const Lowering *l, const Shape *shape, DimSet dims);
+/// The mean of `input` and the sum of squared distances from it, in the dtype `as`.
+void centredMoments(Lowering *l, const Tensor *input, DimSet dims, DType as, Tensor *mean, Tensor *squares);
+
+/// `input - greatest`, its exponential, and the sum of that over `dims`.
+typedef struct {
+  Tensor shifted, weights, total;
+} Softmax;
+Softmax softmaxParts(Lowering *l, const Tensor *input, DimSet dims, const Tensor *greatest);
+/// `type` is as in Nest. This needs no node, so it serves `linalg.softmax` too.
+Tensor softmax(Lowering *l, const Tensor *input, int dim, MlirType type);

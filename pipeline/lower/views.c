@@ -1,0 +1,107 @@
+// Lowerings of ops that move elements to other positions. Each is a copy with an index formula, which
+// fusion folds into whatever reads it.
+#include "pipeline/lower/lowering.h"
+
+void yieldInputAt(Lowering *l, Nest *nest, const Expr *index) {
+  const Tensor *input = operand(l, "input");
+  yieldElement(l, nest, readAt(nest, input, index, input->dtype));
+}
+
+void lowerReshape(Lowering *l) {
+  Nest nest = beginResult(l);
+  Expr index[MAX_RANK];
+  unflattenIndex(&operand(l, "input")->shape, flattenIndex(l->pool, &nest.shape, nest.index), index);
+  yieldInputAt(l, &nest, index);
+}
+
+void lowerPermute(Lowering *l) {
+  Nest nest = beginResult(l);
+  Expr index[MAX_RANK];
+  for (int i = 0, dim; i < nest.shape.rank && wrapDim(l->node, nodeIntAt(l->node, "dims", i), nest.shape.rank, &dim); i++)
+    index[dim] = nest.index[i];
+  yieldInputAt(l, &nest, index);
+}
+
+static void yieldSlice(Lowering *l, Expr start, Expr step) {
+  Nest nest = beginResult(l);
+  Expr *position = &nest.index[nodeDim(l->node)];
+  *position = exprAdd(start, step ? exprMultiply(*position, step) : *position);
+  yieldInputAt(l, &nest, nest.index);
+}
+
+void lowerSlice(Lowering *l) { yieldSlice(l, sliceStart(l->node), nodeSize(l->node, "step")); }
+
+void lowerSplit(Lowering *l) {
+  Expr start = exprConstant(l->pool, 0);
+  for (int i = 0; i < l->node->results.count; i++) {
+    yieldSlice(l, start, NULL);
+    start = exprAdd(start, nodeSizeAt(l->node, "lengths", i));
+  }
+}
+
+void lowerSelect(Lowering *l) {
+  const Shape *input = &operand(l, "input")->shape;
+  int dim = nodeDim(l->node);
+  Nest nest = beginResult(l);
+  Expr index[MAX_RANK];
+  for (int i = 0; i < input->rank; i++)
+    index[i] = i == dim ? wrapPosition(nodeSize(l->node, "index"), input->sizes[i]) : nest.index[i - (i > dim)];
+  yieldInputAt(l, &nest, index);
+}
+
+void lowerAsStrided(Lowering *l) {
+  const ValueType *input = nodeOperand(l->node, "input");
+  Nest nest = beginResult(l);
+  Expr position = nodeHas(l->node, "offset") ? nodeSize(l->node, "offset") : exprConstant(l->pool, 0);
+  for (int i = 0; i < nest.shape.rank; i++)
+    position = exprAdd(position, exprMultiply(nest.index[i], nodeSizeAt(l->node, "strides", i)));
+  int order[MAX_RANK];
+  memoryOrder(input, order);
+  Shape stored = input->shape;
+  Expr inMemory[MAX_RANK], index[MAX_RANK];
+  for (int i = 0; i < stored.rank; i++) stored.sizes[i] = input->shape.sizes[order[i]];
+  unflattenIndex(&stored, position, inMemory);
+  for (int i = 0; i < stored.rank; i++) index[order[i]] = inMemory[i];
+  yieldInputAt(l, &nest, index);
+}
+
+void lowerFlip(Lowering *l) {
+  Nest nest = beginResult(l);
+  DimSet dims;
+  readDims(l->node, "dims", nest.shape.rank, &dims);
+  for (int i = 0; i < nest.shape.rank; i++)
+    if (dims >> i & 1) nest.index[i] = exprSubtract(exprOffset(nest.shape.sizes[i], -1), nest.index[i]);
+  yieldInputAt(l, &nest, nest.index);
+}
+
+Scalar readInside(Nest *nest, const Tensor *tensor, const Expr *index, Scalar otherwise) {
+  if (exprIs(elementTotal(nest->function->pool, &tensor->shape), 0)) return otherwise;
+  Guard guard = beginBoundsGuard(nest, &tensor->shape, index);
+  Scalar inside = readAt(nest, tensor, index, otherwise.type);
+  return (Scalar){endGuard(nest, guard, inside.value, otherwise.value), otherwise.type};
+}
+
+void lowerCat(Lowering *l) {
+  Nest nest = beginResult(l);
+  int dim;
+  wrapDim(l->node, nodeInt(l->node, "dim", 0), nest.shape.rank, &dim);
+  Scalar element = scalarLiteral(&nest.b, resultType(l, 0)->dtype, 0);
+  for (int i = 0; operandItem(l, "inputs", i); i++) {
+    const Tensor *piece = operandItem(l, "inputs", i);
+    if (piece->shape.rank != nest.shape.rank) continue;
+    element = readInside(&nest, piece, nest.index, element);
+    nest.index[dim] = exprSubtract(nest.index[dim], piece->shape.sizes[dim]);
+  }
+  yieldElement(l, &nest, element);
+}
+
+void lowerPad(Lowering *l) {
+  const Tensor *input = operand(l, "input");
+  Nest nest = beginResult(l);
+  for (int i = 0; i < nodeLength(l->node, "margins"); i += 2) {
+    Expr *position = &nest.index[nest.shape.rank - 1 - i / 2];
+    *position = exprSubtract(*position, nodeSizeAt(l->node, "margins", i));
+  }
+  Scalar margin = readHere(&nest, operand(l, "value"), input->dtype);
+  yieldElement(l, &nest, readInside(&nest, input, nest.index, margin));
+}

@@ -1,0 +1,70 @@
+// Running passes, and what they all need.
+#include "dialect/origins.h"
+#include "pipeline/passes.h"
+
+#include <mlir-c/Diagnostics.h>
+#include <mlir-c/Pass.h>
+#include <string.h>
+
+const char *passOption(const Pass *pass, const char *name) {
+  for (int i = 0; i < MAX_PASS_OPTIONS && pass->info->options[i].name; i++)
+    if (strcmp(pass->info->options[i].name, name) == 0) return pass->options[i];
+  return "";
+}
+
+bool passFlag(const Pass *pass, const char *name) {
+  const char *value = passOption(pass, name);
+  return strcmp(value, "false") != 0 && strcmp(value, "0") != 0;
+}
+
+typedef struct {
+  Pass pass;
+  bool succeeded;
+} PassJob;
+
+static void runInArena(Arena *arena, void *data) {
+  PassJob *job = data;
+  job->pass.arena = arena;
+  job->succeeded = job->pass.info->run(&job->pass) && verifyOrigins(arena, job->pass.module);
+}
+
+bool runPass(const PassInfo *info, const char *const *options, MlirOperation module) {
+  PassJob job = {{info, options, module, NULL}, false};
+  if (!withArena(runInArena, &job)) mlirEmitError(locationOf(module), "out of memory");
+  return job.succeeded;
+}
+
+bool runPipeline(Arena *arena, MlirOperation module, const char *passes) {
+  MlirPassManager manager = mlirPassManagerCreateOnOperation(mlirOperationGetContext(module), stringRef("builtin.module"));
+  // The input has been verified, and the lit tests verify what each pass makes.
+  mlirPassManagerEnableVerifier(manager, false);
+  Text problem = {.arena = arena};
+  bool succeeded = mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
+      mlirPassManagerGetAsOpPassManager(manager), stringRef(passes), textCollect, &problem));
+  if (succeeded) succeeded = mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, module));
+  else errorAt(arena, locationOf(module), "%s", textString(&problem));
+  mlirPassManagerDestroy(manager);
+  return succeeded;
+}
+
+static bool hasNoEffect(MlirOperation op) {
+  if (!resultCount(op)) return false;
+  if (opInDialect(op, "fuse")) return !opIs(op, "fuse.call_out");
+  if (opInDialect(op, "arith") || opInDialect(op, "math") || opInDialect(op, "tensor") || opInDialect(op, "linalg") ||
+      opIs(op, "affine.apply"))
+    return true;
+  if (!opIs(op, "scf.if")) return false;
+  for (int region = 0; region < regionCount(op); region++)
+    EACH_OP(inner, blockOf(op, region))
+      if (!opIs(inner, "scf.yield") && !hasNoEffect(inner)) return false;
+  return true;
+}
+
+void eraseDeadOps(Arena *arena, MlirOperation root) {
+  OpList ops = opsWithin(arena, root);
+  for (int i = ops.count - 1; i > 0; i--) {
+    bool used = false;
+    for (int j = 0; j < resultCount(ops.items[i]); j++) used |= isUsed(resultAt(ops.items[i], j));
+    if (!used && hasNoEffect(ops.items[i])) mlirOperationDestroy(ops.items[i]);
+  }
+}

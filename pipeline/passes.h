@@ -1,0 +1,26 @@
+// The passes, in the order in which they run, and the stages that they are grouped in.
+#pragma once
+
+#include "dialect/ir.h"
+#include "pipeline/pass.h"
+
+#include <fuse-mlir/executable.h>
+
+extern const PassInfo LEGALIZE_PASS, SIMPLIFY_PASS, LOWER_PASS, PREPARE_PASS, FORM_KERNELS_PASS, OUTLINE_PASS,
+    BUFFERIZE_PASS, SET_TARGET_PASS, VECTORIZE_PASS, LOWER_REFERENCE_PASS, PLAN_MEMORY_PASS, LOWER_CALLS_PASS,
+    VERIFY_ORIGINS_PASS;
+
+typedef enum { STAGE_GRAPH, STAGE_LINALG, STAGE_KERNELS, STAGE_BUFFERS, STAGE_VECTOR, STAGE_LLVM, STAGE_COUNT } Stage;
+
+/// Reads `fused`, `unfused` or `reference`.
+bool parseMode(const char *name, FuseMode *mode);
+
+const char *stageName(Stage stage);
+/// The passes of `fuse-host-pipeline` that make one stage, as pipeline text.
+const char *stagePasses(Stage stage, FuseMode mode);
+
+/// Runs pipeline text on a module. Errors go to the context's diagnostic handlers.
+bool runPipeline(Arena *arena, MlirOperation module, const char *passes);
+
+/// Erases the ops within `root` that have no effect and whose results are unused.
+void eraseDeadOps(Arena *arena, MlirOperation root);

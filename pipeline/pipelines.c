@@ -1,0 +1,109 @@
+// The whole compiler on one page: which passes run, in which order.
+#include "dialect/glue.h"
+#include "pipeline/passes.h"
+
+#include <mlir-c/Dialect/Arith.h>
+#include <mlir-c/Dialect/Bufferization.h>
+#include <mlir-c/Dialect/ControlFlow.h>
+#include <mlir-c/Dialect/Func.h>
+#include <mlir-c/Dialect/LLVM.h>
+#include <mlir-c/Dialect/Linalg.h>
+#include <mlir-c/Dialect/Math.h>
+#include <mlir-c/Dialect/SCF.h>
+#include <mlir-c/Dialect/Tensor.h>
+#include <mlir-c/Dialect/Vector.h>
+#include <pthread.h>
+#include <string.h>
+
+#define TO_LINALG "fuse-lower,inline{default-pipeline=''}"
+
+static const struct {
+  const char *name;
+  const char *passes[3]; ///< By FuseMode; null stands for the first.
+} STAGES[] = {
+    [STAGE_GRAPH] = {"graph", {"fuse-legalize,fuse-simplify", NULL, "fuse-legalize"}},
+    [STAGE_LINALG] = {"linalg", {TO_LINALG ",fuse-prepare-linalg{box-scalars=true}"}},
+    [STAGE_KERNELS] = {"kernels",
+                       {"fuse-form-kernels", "fuse-form-kernels{mode=unfused}", "fuse-form-kernels{mode=reference}"}},
+    [STAGE_BUFFERS] = {"buffers", {"fuse-bufferize"}},
+    [STAGE_VECTOR] = {"vector",
+                      {"fuse-vectorize,fuse-lower-reference,fuse-plan-memory", NULL,
+                       "fuse-lower-reference,fuse-plan-memory{reuse=false}"}},
+    [STAGE_LLVM] = {"llvm",
+                    {"fuse-lower-calls,convert-scf-to-cf,convert-to-llvm{filter-dialects=arith,cf,func,math,ub,vector},"
+                     "reconcile-unrealized-casts,fuse-verify-origins"}},
+};
+
+const char *stageName(Stage stage) { return STAGES[stage].name; }
+
+const char *stagePasses(Stage stage, FuseMode mode) {
+  return STAGES[stage].passes[mode] ? STAGES[stage].passes[mode] : STAGES[stage].passes[FUSE_MODE_FUSED];
+}
+
+static const char *describeFusion(const char *const *options, MlirStringCallback write, void *data) {
+  (void)options;
+  write(stringRef("fuse-legalize,fuse-simplify," TO_LINALG ",fuse-prepare-linalg,fuse-form-kernels,fuse-outline-kernels"), data);
+  return NULL;
+}
+
+static const char *describeHost(const char *const *options, MlirStringCallback write, void *data) {
+  FuseMode mode;
+  if (!parseMode(options[0], &mode)) return "'mode' must be fused, unfused or reference";
+  if (*options[1]) {
+    write(stringRef("fuse-set-target{cpu="), data);
+    write(stringRef(options[1]), data);
+    write(stringRef("},"), data);
+  }
+  for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
+    write(stringRef(stage ? "," : ""), data);
+    write(stringRef(stagePasses(stage, mode)), data);
+  }
+  return NULL;
+}
+
+static const PipelineInfo PIPELINES[] = {
+    {.name = "fuse-fusion-pipeline",
+     .summary = "From graphs or linalg to one function for each fused kernel",
+     .describe = describeFusion},
+    {.name = "fuse-host-pipeline",
+     .summary = "From graphs or linalg to vector code in the LLVM dialect",
+     .options = {{"mode", "fused, unfused or reference", "fused"}, {"cpu", "As for fuse-set-target", ""}},
+     .describe = describeHost},
+};
+
+bool parseMode(const char *name, FuseMode *mode) {
+  static const char *const NAMES[] = {"fused", "unfused", "reference"};
+  for (*mode = FUSE_MODE_FUSED; *mode <= FUSE_MODE_REFERENCE; ++*mode)
+    if (strcmp(name, NAMES[*mode]) == 0) return true;
+  return false;
+}
+
+// runPass does the checking.
+static bool doNothing(Pass *pass) { return pass != NULL; }
+
+const PassInfo VERIFY_ORIGINS_PASS = {
+    .name = "fuse-verify-origins", .summary = "Check that every op has an origin", .run = doNothing};
+
+static void registerOnce(void) {
+  static const PassInfo *const PASSES[] = {
+      &LEGALIZE_PASS,    &SIMPLIFY_PASS,    &LOWER_PASS,         &PREPARE_PASS,   &FORM_KERNELS_PASS,
+      &OUTLINE_PASS,     &BUFFERIZE_PASS,   &SET_TARGET_PASS,    &VECTORIZE_PASS, &LOWER_REFERENCE_PASS,
+      &PLAN_MEMORY_PASS, &LOWER_CALLS_PASS, &VERIFY_ORIGINS_PASS};
+  for (int i = 0; i < LENGTH(PASSES); i++) glueRegisterPass(PASSES[i]);
+  for (int i = 0; i < LENGTH(PIPELINES); i++) glueRegisterPipeline(&PIPELINES[i]);
+}
+
+void registerFusePasses(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, registerOnce);
+}
+
+void addPassDialects(MlirDialectRegistry registry) {
+  MlirDialectHandle handles[] = {mlirGetDialectHandle__arith__(),  mlirGetDialectHandle__cf__(),
+                                 mlirGetDialectHandle__func__(),   mlirGetDialectHandle__linalg__(),
+                                 mlirGetDialectHandle__llvm__(),   mlirGetDialectHandle__math__(),
+                                 mlirGetDialectHandle__scf__(),    mlirGetDialectHandle__tensor__(),
+                                 mlirGetDialectHandle__vector__(), mlirGetDialectHandle__bufferization__()};
+  for (int i = 0; i < LENGTH(handles); i++) mlirDialectHandleInsertDialect(handles[i], registry);
+  glueRegisterDialect(registry);
+}

@@ -1,0 +1,143 @@
+// fuse-prepare-linalg: brings each public function on tensors into the form that fusion reads.
+//
+// Afterwards the function has a signature; reshapes, slices and the like are generics; sizes are computed
+// from the arguments; an operand that is not read is a `tensor.empty`; and each result, and each operand
+// of a call-out, is a tensor that can be stored in the layout that is asked of it.
+#include "pipeline/passes.h"
+#include "pipeline/prepare/signature.h"
+#include "pipeline/prepare/tensor_ops.h"
+
+/// Kernels make tensors, so a scalar result is computed into one of rank 0. That is returned if
+/// `staysBoxed`, as the calling convention wants it.
+static void boxScalarResults(Function *f, bool staysBoxed) {
+  MlirOperation end = terminatorOf(f->op, 0);
+  TypeList inputs = {0}, outputs = {0};
+  f->b = builderBefore(f->b.arena, end);
+  for (int i = 0; i < operandCount(end); i++) {
+    MlirValue result = operandAt(end, i);
+    DType dtype;
+    if (dtypeOf(typeOf(result), &dtype)) {
+      MlirValue box = buildFill(f, result, &(Shape){0}, builtinTensorType(typeOf(result), &(Shape){0}));
+      result = staysBoxed ? box : buildValue(&f->b, "tensor.extract", typeOf(result), VALUES(box));
+      mlirOperationSetOperand(end, i, result);
+    }
+    PUSH(f->b.arena, outputs, typeOf(result));
+  }
+  for (int i = 0; i < argumentCount(f->b.block); i++) PUSH(f->b.arena, inputs, typeOf(argumentAt(f->b.block, i)));
+  MlirType type = mlirFunctionTypeGet(f->b.context, inputs.count, inputs.items, outputs.count, outputs.items);
+  setAttribute(f->op, "function_type", mlirTypeAttrGet(type));
+}
+
+static void dropUnreadOperands(Function *f, Analysis *a, MlirOperation op) {
+  const Structured *s = structuredOf(a, op);
+  for (int i = 0; s && !s->unsupported && i < operandCount(op); i++) {
+    MlirValue operand = operandAt(op, i);
+    bool isRead = i < argumentCount(blockOf(op, 0)) && isUsed(argumentAt(blockOf(op, 0), i));
+    if (!isRead && isTensor(operand) && !opIs(definerOf(operand), "tensor.empty"))
+      mlirOperationSetOperand(op, i, emptyTensor(f, typeOf(operand), shapeOf(a, operand)));
+  }
+}
+
+static void rewriteOps(Function *f, Analysis *a, OpList ops) {
+  EACH(op, ops) {
+    f->b = builderBefore(f->b.arena, *op);
+    MlirValue replacement = rewriteTensorOp(f, a, *op);
+    if (replacement.ptr) mlirValueReplaceAllUsesOfWith(resultAt(*op, 0), replacement);
+    else dropUnreadOperands(f, a, *op);
+    OpList inner = opsWithin(f->b.arena, *op);
+    EACH(query, inner) {
+      Expr size = opIs(*query, "tensor.dim") ? sizeOf(a, resultAt(*query, 0)) : NULL;
+      if (size) mlirValueReplaceAllUsesOfWith(resultAt(*query, 0), sizeValue(f, size));
+    }
+  }
+}
+
+static bool sameLayout(ExprPool *pool, MlirType a, MlirType b) {
+  ValueType first = valueType(pool, a), second = valueType(pool, b);
+  for (int i = 0; i < first.shape.rank; i++)
+    if (!exprIs(first.shape.sizes[i], 1) && first.strides[i] != second.strides[i]) return false;
+  return true;
+}
+
+/// `layouts` maps each tensor whose layout is settled to a type that has it.
+static void claimOperand(Function *f, Analysis *a, Table *layouts, MlirOperation user, int position, MlirType wanted) {
+  MlirValue value = operandAt(user, position);
+  if (!isTensor(value)) return;
+  MlirType settled = {tableGet(layouts, value.ptr)};
+  MlirOperation producer = definerOf(value);
+  bool computed = !opIs(producer, "tensor.empty") && !opIs(producer, "arith.constant");
+  if (settled.ptr ? !opIs(user, "fuse.call_out") || !sameLayout(f->pool, settled, wanted) : !computed) {
+    f->b = builderBefore(f->b.arena, user);
+    value = buildCopy(f, value, shapeOf(a, value), typeOf(value));
+    mlirOperationSetOperand(user, position, value);
+  }
+  tableSet(layouts, value.ptr, wanted.ptr);
+}
+
+static void claimLayouts(Function *f, Analysis *a) {
+  MlirBlock body = blockOf(f->op, 0);
+  MlirOperation end = mlirBlockGetTerminator(body);
+  Table layouts = {.arena = f->b.arena};
+  OpList calls = {0};
+  for (int i = 0; i < argumentCount(body); i++)
+    tableSet(&layouts, argumentAt(body, i).ptr, mlirFunctionTypeGetInput(signatureOf(f->op), i).ptr);
+  EACH_OP(op, body) {
+    if (!opIs(op, "fuse.call_out")) continue;
+    PUSH(f->b.arena, calls, op);
+    for (int i = 0; i < resultCount(op); i++)
+      tableSet(&layouts, resultAt(op, i).ptr, mlirFunctionTypeGetResult(callSignature(op), i).ptr);
+  }
+  for (int i = 0; i < operandCount(end); i++)
+    claimOperand(f, a, &layouts, end, i, mlirFunctionTypeGetResult(signatureOf(f->op), i));
+  EACH(call, calls)
+    for (int i = 0; i < operandCount(*call); i++)
+      claimOperand(f, a, &layouts, *call, i, mlirFunctionTypeGetInput(callSignature(*call), i));
+}
+
+static bool checkStructure(Arena *arena, MlirOperation function) {
+  if (mlirBlockGetNextInRegion(blockOf(function, 0)).ptr)
+    return errorAt(arena, locationOf(function), "the function has several blocks; use scf for control flow");
+  OpList ops = opsWithin(arena, function);
+  EACH(op, ops) {
+    if (opIs(*op, "func.call"))
+      return errorAt(arena, locationOf(*op), "the callee cannot be inlined: it is recursive, or has no body");
+    if (opIs(*op, "fuse.call_out") && (!callSignature(*op).ptr || mlirOperationGetParentOperation(*op).ptr != function.ptr))
+      return errorAt(arena, locationOf(*op), "a call-out on builtin tensors needs a signature, and cannot be nested");
+  }
+  return true;
+}
+
+static bool prepareFunction(Pass *pass, MlirOperation function) {
+  Arena *arena = pass->arena;
+  bool isForeign = !signatureOf(function).ptr;
+  if (!checkStructure(arena, function) || (isForeign && !nameArguments(arena, function))) return false;
+  if (isForeign) {
+    Analysis a = analysisOf(poolFor(arena, function), function);
+    OpList ops = opsOf(arena, blockOf(function, 0));
+    Function f = openFunction(a.pool, function);
+    boxScalarResults(&f, passFlag(pass, "box-scalars"));
+    rewriteOps(&f, &a, ops);
+    if (!closeFunction(&f)) return false;
+    eraseDeadOps(arena, function);
+    if (!completeSignature(arena, function)) return false;
+  }
+  Analysis a = analysisOf(poolFor(arena, function), function);
+  Function f = openFunction(a.pool, function);
+  claimLayouts(&f, &a);
+  return closeFunction(&f);
+}
+
+static bool run(Pass *pass) {
+  EACH_OP(op, blockOf(pass->module, 0)) {
+    bool isEntry = opIs(op, "func.func") && blockOf(op, 0).ptr && isPublic(op);
+    if (isEntry && !prepareFunction(pass, op)) return false;
+  }
+  return true;
+}
+
+const PassInfo PREPARE_PASS = {
+    .name = "fuse-prepare-linalg",
+    .summary = "Name sizes, and rewrite tensor ops as generics",
+    .options = {{"box-scalars", "Return scalars as tensors of rank 0", "false"}},
+    .run = run,
+};

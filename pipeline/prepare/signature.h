@@ -1,0 +1,11 @@
+// Gives a function from another compiler the signature that a lowered graph has from the start.
+#pragma once
+
+#include "pipeline/linalg/analysis.h"
+
+/// Names each dynamic size of an argument with a symbol of its own. The results come later.
+bool nameArguments(Arena *arena, MlirOperation function);
+
+/// Gives one name to sizes that the linalg ops need to be equal, asserts the equalities that a name
+/// cannot express, and adds the results to the signature.
+bool completeSignature(Arena *arena, MlirOperation function);

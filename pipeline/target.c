@@ -1,0 +1,90 @@
+#include "pipeline/target.h"
+
+#include "dialect/builder.h"
+#include "pipeline/passes.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TARGET_ATTRIBUTE "fuse.target"
+
+static const char *takeMessage(Arena *arena, char *message) {
+  const char *copy = arenaFormat(arena, "%s", message);
+  LLVMDisposeMessage(message);
+  return copy;
+}
+
+static Target hostTarget(Arena *arena) {
+  Target host = {.triple = takeMessage(arena, LLVMGetDefaultTargetTriple())};
+  host.cpu = takeMessage(arena, LLVMGetHostCPUName());
+  host.features = takeMessage(arena, LLVMGetHostCPUFeatures());
+  return host;
+}
+
+bool hasFeature(const Target *target, const char *feature) {
+  size_t length = strlen(feature);
+  for (const char *at = target->features; (at = strchr(at, '+'));)
+    if (strncmp(++at, feature, length) == 0 && (at[length] == ',' || !at[length])) return true;
+  return false;
+}
+
+const char *missingOnHost(Arena *arena, const Target *target) {
+  static const char *const EXTENSIONS[] = {"neon", "sse4.2", "avx", "avx2", "fma", "f16c", "bmi2", "avx512f", "avx512bw",
+                                           "avx512vbmi", "avx512vbmi2", "avx512bf16", "avx512fp16", "fma4", "xop", "sse4a", "gfni"};
+  Target host = hostTarget(arena);
+  for (int i = 0; i < LENGTH(EXTENSIONS); i++)
+    if (hasFeature(target, EXTENSIONS[i]) && !hasFeature(&host, EXTENSIONS[i])) return EXTENSIONS[i];
+  return NULL;
+}
+
+static bool findTarget(Arena *arena, const char *cpu, Target *target) {
+  Text features = {.arena = arena};
+  if (!cpu || !*cpu || strcmp(cpu, "native") == 0) {
+    *target = hostTarget(arena);
+  } else if (strcmp(cpu, "aarch64") == 0) {
+    *target = (Target){.triple = "aarch64-unknown-linux-gnu", .cpu = "generic", .features = "+neon"};
+  } else if (glueX86Features(cpu, textCollect, &features)) {
+    features.length--;
+    *target = (Target){.triple = "x86_64-pc-linux-gnu", .cpu = cpu, .features = textString(&features)};
+  } else {
+    return false;
+  }
+  target->vectorBits = hasFeature(target, "avx512bw") ? 512 : hasFeature(target, "avx") ? 256 : 128;
+  target->registers = target->vectorBits == 512 || hasFeature(target, "neon") ? 32 : 16;
+  return true;
+}
+
+bool setTarget(Arena *arena, MlirOperation module, const char *cpu) {
+  Target target;
+  if (!cpu || !*cpu) cpu = getenv("FUSE_CPU");
+  if (!findTarget(arena, cpu, &target))
+    return errorAt(arena, locationOf(module), "unknown CPU '%s'; use native, aarch64, or an LLVM name such as haswell or x86-64", cpu);
+  Builder b = builderAtEnd(arena, blockOf(module, 0), locationOf(module));
+  Fields fields = FIELDS({"triple", stringAttribute(&b, target.triple)}, {"cpu", stringAttribute(&b, target.cpu)},
+                         {"features", stringAttribute(&b, target.features)},
+                         {"vector_bits", integerAttribute(&b, target.vectorBits)},
+                         {"registers", integerAttribute(&b, target.registers)});
+  setAttribute(module, TARGET_ATTRIBUTE, dictionaryAttribute(&b, fields));
+  return true;
+}
+
+bool readTarget(Arena *arena, MlirOperation module, Target *target) {
+  if (!attributeOf(module, TARGET_ATTRIBUTE).ptr && !setTarget(arena, module, NULL)) return false;
+  MlirAttribute fields = attributeOf(module, TARGET_ATTRIBUTE);
+  *target = (Target){stringOf(fieldOf(fields, "triple")), stringOf(fieldOf(fields, "cpu")), stringOf(fieldOf(fields, "features")),
+                     (int)integerOf(fieldOf(fields, "vector_bits")), (int)integerOf(fieldOf(fields, "registers"))};
+  bool isWidth = target->vectorBits == 128 || target->vectorBits == 256 || target->vectorBits == 512;
+  return (target->triple && target->cpu && target->features && isWidth && target->registers >= 16) ||
+         errorAt(arena, locationOf(module), "'" TARGET_ATTRIBUTE "' is malformed; fuse-set-target writes it");
+}
+
+static bool run(Pass *pass) { return setTarget(pass->arena, pass->module, passOption(pass, "cpu")); }
+
+const PassInfo SET_TARGET_PASS = {
+    .name = "fuse-set-target",
+    .summary = "Record the CPU that code is made for",
+    .options = {{"cpu", "native, aarch64, or an LLVM name for an x86-64 CPU; by default FUSE_CPU, or native", ""}},
+    .run = run,
+};

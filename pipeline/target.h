@@ -1,0 +1,19 @@
+// The CPU that code is made for. It is an attribute of the module, so passes need no JIT.
+#pragma once
+
+#include "dialect/ir.h"
+
+typedef struct {
+  const char *triple, *cpu, *features;
+  int vectorBits, registers;
+} Target;
+
+/// Sets the module's target. A null or empty `cpu` means `FUSE_CPU` from the environment, or else the
+/// host's. Emits an error and returns false for a name that LLVM does not know.
+bool setTarget(Arena *arena, MlirOperation module, const char *cpu);
+/// Sets the default first, if the module has no target.
+bool readTarget(Arena *arena, MlirOperation module, Target *target);
+
+bool hasFeature(const Target *target, const char *feature);
+/// A vector extension that the target has and this machine lacks, or null.
+const char *missingOnHost(Arena *arena, const Target *target);

@@ -1,0 +1,83 @@
+// Chooses the loops that are vectorized.
+#include "pipeline/vectorize/program.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+// For one vector, in the units of scalar_ops.h.
+static const double TRANSPOSE_COST = 5, HORIZONTAL_COST = 12;
+
+Expr transposedLoop(const Program *p, Term load, Expr vector) {
+  if (load->kind != TERM_LOAD || load->operands[0] != p->kernel->terms.always || !containsLoop(p->shared, vector) ||
+      !isSubset(load->loops, bitsOf(p->shared)))
+    return NULL;
+  Expr step = exprStride(load->expr, vector);
+  if (!step || load->expr->hasOpaque || (exprIsConstant(step) && llabs(step->value) <= MAX_SHUFFLED_STRIDE)) return NULL;
+  EACH(store, p->stores)
+    if (store->loops.count || store->value->level) return NULL;
+  EACH(loop, p->shared) {
+    Expr across = exprStride(load->expr, *loop);
+    if (across && exprIs(across, 1) && 2 * exprEstimate(extentOf(*loop)) >= p->kernel->lanes) return *loop;
+  }
+  return NULL;
+}
+
+static double accessCost(const Program *p, Expr offset, Expr vector, bool writes) {
+  Expr step = exprStride(offset, vector);
+  int64_t stride = step && exprIsConstant(step) ? step->value : INT64_MAX;
+  if (stride == 0 || stride == 1) return 1;
+  if (stride == -1 || (stride > 1 && stride <= MAX_SHUFFLED_STRIDE)) return (writes ? 3.0 : 2.0) * (double)llabs(stride);
+  return (writes ? 2.0 : 1.5) * p->kernel->lanes;
+}
+
+/// How often the code for something that varies with `loops` runs, and along which loop it is a vector.
+static double executions(const Program *p, ExprList all, LoopSet loops, LoopSet chosen, Expr *vector) {
+  double count = tripsOver(all, loops & ~chosen);
+  *vector = NULL;
+  EACH(loop, all) {
+    if (!(loops & chosen & bitOf(*loop))) continue;
+    if (*vector) return INFINITY;
+    *vector = *loop;
+    count *= ceil(exprEstimate(extentOf(*loop)) / p->kernel->lanes);
+  }
+  return count;
+}
+
+static double costWith(const Program *p, TermList terms, ExprList all, LoopSet chosen) {
+  double total = 0;
+  Expr vector;
+  EACH(store, p->stores) {
+    double count = executions(p, all, bitsOf(p->shared) | bitsOf(store->loops), chosen, &vector);
+    total += count * (vector ? accessCost(p, store->offset, vector, true) : 1);
+  }
+  EACH(item, terms) {
+    Term term = *item;
+    double count = executions(p, all, term->loops | bitsOf(term->over), chosen, &vector), cost = termCost(term);
+    if (isinf(count)) return INFINITY;
+    if (vector && term->kind == TERM_LOAD)
+      cost = transposedLoop(p, term, vector) ? TRANSPOSE_COST : accessCost(p, term->expr, vector, false);
+    if (vector && containsLoop(term->over, vector)) total += HORIZONTAL_COST * tripsOver(all, term->loops);
+    total += count * cost;
+  }
+  return total;
+}
+
+LoopSet chooseVectorLoops(const Program *p) {
+  TermList terms = programTerms(p);
+  ExprList all = programLoops(p);
+  LoopSet chosen = 0, bounding = 0;
+  EACH(loop, all) bounding |= extentOf(*loop)->loops;
+  for (double least = costWith(p, terms, all, 0);;) {
+    LoopSet best = 0;
+    // Inner loops come later in the lists, and win a tie.
+    for (int i = all.count - 1; i >= 0; i--) {
+      LoopSet candidate = bitOf(all.items[i]) & ~chosen & ~bounding;
+      double cost = candidate ? costWith(p, terms, all, chosen | candidate) : INFINITY;
+      if (cost >= least) continue;
+      least = cost;
+      best = candidate;
+    }
+    chosen |= best;
+    if (!best || (best & bitsOf(p->shared))) return chosen;
+  }
+}

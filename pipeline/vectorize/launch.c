@@ -1,0 +1,122 @@
+#include "pipeline/vectorize/launch.h"
+
+#include "dialect/glue.h"
+#include "pipeline/bufferize/buffers.h"
+
+#include <string.h>
+
+#define KERNEL_PREFIX "fuse.kernel."
+
+OpList assertionsOf(Arena *arena, MlirOperation kernel) {
+  OpList ops = opsWithin(arena, kernel), assertions = {0};
+  EACH(op, ops)
+    if (opIs(*op, "cf.assert")) PUSH(arena, assertions, *op);
+  return assertions;
+}
+
+void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module, Expr tasks, Expr work, Expr scratchBytes) {
+  const char *name = arenaFormat(body->arena, KERNEL_PREFIX "%d", compiler->functionCount++);
+  defineFunction(body, module, name);
+  Fields fields = FIELDS({"function", mlirFlatSymbolRefAttrGet(body->context, stringRef(name))},
+                         {"tasks", writeSize(body->context, tasks)}, {"work", writeSize(body->context, work)},
+                         {"scratch", writeSize(body->context, scratchBytes)});
+  PUSH(body->arena, code->phases, dictionaryAttribute(body, fields));
+}
+
+typedef struct {
+  Arena *arena;
+  LIST(const void *) words;
+  Table numbers;
+} Structure;
+
+static void addValue(Structure *s, MlirValue value) {
+  tableSet(&s->numbers, value.ptr, (const void *)(uintptr_t)s->words.count);
+  PUSH(s->arena, s->words, typeOf(value).ptr);
+}
+
+/// All that the code depends on, and nothing of origins. Attributes and types are unique in their context.
+static void describeOp(Structure *s, MlirOperation op, bool isKernel) {
+  PUSH(s->arena, s->words, opName(op));
+  for (int i = 0; i < operandCount(op); i++)
+    PUSH(s->arena, s->words, isKernel ? typeOf(operandAt(op, i)).ptr : tableGet(&s->numbers, operandAt(op, i).ptr));
+  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
+    MlirNamedAttribute attribute = mlirOperationGetAttribute(op, i);
+    if (refIs(mlirIdentifierStr(attribute.name), "boundary")) continue;
+    PUSH(s->arena, s->words, attribute.name.ptr);
+    PUSH(s->arena, s->words, attribute.attribute.ptr);
+  }
+  for (intptr_t i = 0; i < mlirOperationGetNumSuccessors(op); i++) PUSH(s->arena, s->words, mlirOperationGetSuccessor(op, i).ptr);
+  for (int region = 0; region < regionCount(op); region++) {
+    for (MlirBlock block = blockOf(op, region); block.ptr; block = mlirBlockGetNextInRegion(block)) {
+      for (int i = 0; i < argumentCount(block); i++) addValue(s, argumentAt(block, i));
+      EACH_OP(inner, block) describeOp(s, inner, false);
+    }
+    PUSH(s->arena, s->words, NULL);
+  }
+  for (int i = 0; i < resultCount(op); i++) addValue(s, resultAt(op, i));
+}
+
+static MlirAttribute describeChecks(const Builder *b, MlirOperation kernel) {
+  OpList assertions = assertionsOf(b->arena, kernel);
+  AttributeList checks = {0};
+  EACH(assertion, assertions) {
+    Fields fields = FIELDS({"code", integerAttribute(b, assertCode(*assertion))}, {"message", attributeOf(*assertion, "msg")},
+                           {"origin", mlirLocationGetAttribute(locationOf(*assertion))});
+    PUSH(b->arena, checks, dictionaryAttribute(b, fields));
+  }
+  return checks.count ? arrayAttribute(b, checks) : (MlirAttribute){0};
+}
+
+static void buildLaunch(Arena *arena, MlirOperation kernel, const KernelCode *code) {
+  Builder b = builderBefore(arena, kernel);
+  ValueList operands = operandsOf(arena, kernel);
+  EACH(type, code->temporaries) PUSH(arena, operands, buildValue(&b, "fuse.alloc", writeType(b.context, type), (Values){0}));
+  EACH(symbol, code->sizes.symbols)
+    PUSH(arena, operands, buildValue(&b, "fuse.size", glueSizeTypeGet(writeSize(b.context, *symbol)), (Values){0}));
+  Fields fields = FIELDS({"phases", arrayAttribute(&b, code->phases)}, {"checks", describeChecks(&b, kernel)},
+                         {"reference", attributeOf(kernel, "reference")}, {"boundary", attributeOf(kernel, "boundary")});
+  buildOp(&b, "fuse.launch", (OpParts){.operands = ALL(operands), .attributes = fields});
+}
+
+static bool launchKernel(KernelCompiler *compiler, MlirOperation kernel, CompileKernel compile, OpList *replaced) {
+  Arena *arena = compiler->pass->arena;
+  Structure structure = {.arena = arena, .numbers = {.arena = arena}};
+  describeOp(&structure, kernel, true);
+  void **slot = internerSlot(&compiler->compiled, structure.words.items, (size_t)structure.words.count * sizeof(void *));
+  if (!*slot) {
+    *slot = NEW(arena, KernelCode, 1);
+    if (!compile(compiler, kernel, *slot)) return false;
+  }
+  const KernelCode *code = *slot;
+  if (code->reference) {
+    setAttribute(kernel, "reference", mlirStringAttrGet(mlirOperationGetContext(kernel), stringRef(code->reference)));
+  } else {
+    buildLaunch(arena, kernel, code);
+    PUSH(arena, *replaced, kernel);
+  }
+  return true;
+}
+
+bool launchKernels(Pass *pass, bool references, CompileKernel compile) {
+  Arena *arena = pass->arena;
+  KernelCompiler compiler = {.pass = pass, .externals = externalsOf(arena, pass->module), .compiled = internerIn(arena)};
+  if (!readTarget(arena, pass->module, &compiler.target)) return false;
+  EACH_OP(op, blockOf(pass->module, 0)) {
+    const char *name = stringOf(attributeOf(op, "sym_name"));
+    compiler.functionCount += name && strncmp(name, KERNEL_PREFIX, strlen(KERNEL_PREFIX)) == 0;
+  }
+  OpList functions = compiledFunctions(arena, pass->module), replaced = {0};
+  EACH(function, functions) {
+    if (!attributeOf(*function, REQUIREMENTS_ATTRIBUTE).ptr)
+      return errorAt(arena, locationOf(*function), "the function is on tensors; run fuse-bufferize first");
+    Analysis a = analysisOf(poolFor(arena, *function), *function);
+    compiler.analysis = &a;
+    EACH_OP(op, blockOf(*function, 0)) {
+      bool isChosen = opIs(op, "fuse.kernel") && (attributeOf(op, "reference").ptr != NULL) == references;
+      if (isChosen && !launchKernel(&compiler, op, compile, &replaced)) return false;
+    }
+    compiler.analysis = NULL;
+  }
+  EACH(kernel, replaced) mlirOperationDestroy(*kernel);
+  return true;
+}

@@ -1,0 +1,35 @@
+// Replaces kernels on buffers by launches of functions. Kernels of equal structure share their functions,
+// while each launch keeps its own origins.
+#pragma once
+
+#include "pipeline/emit/emit.h"
+#include "pipeline/pass.h"
+
+/// What a kernel was compiled to.
+typedef struct {
+  AttributeList phases;
+  LIST(ValueType) temporaries; ///< Buffers that the phases pass on; they follow the kernel's operands.
+  SizeOperands sizes;
+  const char *reference; ///< If set, why the kernel is left to the reference lowering instead.
+} KernelCode;
+
+typedef struct {
+  Pass *pass;
+  Externals externals;
+  Interner compiled;
+  int functionCount;
+  Analysis *analysis;
+  Target target;
+} KernelCompiler;
+
+/// Emits an error before it returns false.
+typedef bool (*CompileKernel)(KernelCompiler *compiler, MlirOperation kernel, KernelCode *code);
+
+/// Does so for the kernels that have a `reference`, or for those that have none.
+bool launchKernels(Pass *pass, bool references, CompileKernel compile);
+
+/// Defines the function in `module`, and adds it to the code's phases.
+void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module, Expr tasks, Expr work, Expr scratchBytes);
+
+/// The `cf.assert` ops of a kernel. A failure is reported by its position here.
+OpList assertionsOf(Arena *arena, MlirOperation kernel);

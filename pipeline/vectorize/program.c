@@ -1,0 +1,71 @@
+#include "pipeline/vectorize/program.h"
+
+/// Loop numbers that are kept for tiles, blocks and chunks.
+enum { SCHEDULING_LOOPS = 12 };
+
+Expr newLoop(Program *p, Expr extent) { return exprIs(extent, 1) ? exprLoop(0, extent) : exprLoop(p->loopCount++, extent); }
+
+bool hasSpareLoops(const Program *p, int count) { return p->loopCount + count + SCHEDULING_LOOPS <= MAX_LOOPS; }
+
+TermList programTerms(const Program *p) {
+  Arena *arena = p->kernel->terms.arena;
+  Table seen = {.arena = arena};
+  TermList terms = {0};
+  EACH(store, p->stores) collectTerms(arena, store->value, &seen, &terms);
+  return terms;
+}
+
+StoreList rewriteStores(Rewriter *r, StoreList stores) {
+  StoreList result = {0};
+  EACH(store, stores) {
+    Store rewritten = {store->buffer, rewriteExpr(r, store->offset), NULL, rewriteLoops(r, store->loops)};
+    rewritten.value = rewriteTerm(r, store->value);
+    PUSH(r->terms->arena, result, rewritten);
+  }
+  return result;
+}
+
+void rewriteProgram(Program *p, Rewriter *r) {
+  p->shared = rewriteLoops(r, p->shared);
+  p->stores = rewriteStores(r, p->stores);
+}
+
+bool containsLoop(ExprList loops, Expr loop) { return bitsOf(loops) & bitOf(loop); }
+
+static void addLoops(Arena *arena, ExprList *all, ExprList more) {
+  EACH(loop, more)
+    if (!containsLoop(*all, *loop)) PUSH(arena, *all, *loop);
+}
+
+ExprList programLoops(const Program *p) {
+  Arena *arena = p->kernel->terms.arena;
+  ExprList loops = {0};
+  TermList terms = programTerms(p);
+  addLoops(arena, &loops, p->shared);
+  EACH(store, p->stores) addLoops(arena, &loops, store->loops);
+  EACH(term, terms) addLoops(arena, &loops, (*term)->over);
+  return loops;
+}
+
+double tripsOver(ExprList loops, LoopSet which) {
+  double trips = 1;
+  EACH(loop, loops)
+    if (which & bitOf(*loop)) trips *= exprEstimate(extentOf(*loop));
+  return trips;
+}
+
+ExprList withoutLoops(Arena *arena, ExprList loops, LoopSet removed) {
+  ExprList kept = {0};
+  EACH(loop, loops)
+    if (!(removed & bitOf(*loop))) PUSH(arena, kept, *loop);
+  return kept;
+}
+
+Tile tileLoop(Program *p, Rewriter *r, Expr loop, Expr length) {
+  Expr extent = extentOf(loop), exact = exprExactQuotient(extent, length);
+  Tile tile = {newLoop(p, exact ? exact : exprCeilDivide(extent, length)), NULL};
+  Expr start = exprMultiply(tile.outer, length);
+  tile.inner = exprLoop((int)loop->value, exact ? length : exprMin(length, exprSubtract(extent, start)));
+  replaceLoop(r, loop, exprAdd(start, tile.inner), 2, (Expr[]){tile.outer, tile.inner});
+  return tile;
+}

@@ -1,0 +1,136 @@
+// A kernel as stores of terms, from the moment it is read to the schedule that is emitted.
+#pragma once
+
+#include "pipeline/linalg/analysis.h"
+#include "pipeline/target.h"
+#include "pipeline/vectorize/term.h"
+
+typedef struct {
+  const Buffer *buffer;
+  Expr offset;
+  Term value;
+  ExprList loops; ///< Its own loops, inside the shared ones.
+} Store;
+typedef LIST(Store) StoreList;
+
+/// What the phases of one kernel have in common.
+typedef struct {
+  Terms terms;
+  const Target *target;
+  int lanes;                    ///< 32-bit elements in a register; every type uses this many.
+  int argumentCount;            ///< The kernel's operands, and then its temporaries.
+  LIST(ValueType) temporaries;
+} KernelContext;
+
+typedef struct {
+  KernelContext *kernel;
+  ExprList shared; ///< The parallel loops of every store.
+  StoreList stores;
+  int loopCount;   ///< The next free loop number.
+} Program;
+typedef LIST(Program) ProgramList;
+
+/// Interprets the body of a `fuse.kernel` on buffers. Returns null, or why it cannot be vectorized.
+const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context, Program *program);
+
+// In program.c.
+
+Expr newLoop(Program *p, Expr extent);
+/// Whether `count` more loops can be numbered, with enough left for scheduling.
+bool hasSpareLoops(const Program *p, int count);
+/// Every term, inputs first.
+TermList programTerms(const Program *p);
+StoreList rewriteStores(Rewriter *r, StoreList stores);
+void rewriteProgram(Program *p, Rewriter *r);
+/// Every loop, once.
+ExprList programLoops(const Program *p);
+double tripsOver(ExprList loops, LoopSet which);
+bool containsLoop(ExprList loops, Expr loop);
+ExprList withoutLoops(Arena *arena, ExprList loops, LoopSet removed);
+
+/// Makes `loop` into `outer * length + inner` for a rewriter. The last tile may be short. Either part is
+/// the constant 0 if it has one iteration.
+typedef struct {
+  Expr outer, inner;
+} Tile;
+Tile tileLoop(Program *p, Rewriter *r, Expr loop, Expr length);
+
+// In reshape.c: changes that need no knowledge of the target.
+
+/// Splits loops to remove divisions, merges those that run through memory as one, and sorts each list
+/// so that strides fall.
+void simplifyLoops(Program *p);
+/// Sorts each list of loops by stride, with those in `innermost` last.
+void sortLoops(Program *p, LoopSet innermost);
+/// Cuts loops where a concatenation changes its source, so that each piece reads one.
+ProgramList cutAtSeams(Program p);
+
+/// A block of `lanes` x `lanes` elements is loaded along `across` and stored along `along`.
+typedef struct {
+  Term load;
+  Expr across, along;
+  const Buffer *tile;
+  int64_t pitch;
+} Transposition;
+
+typedef struct {
+  const Buffer *buffer;
+  Expr offset;
+  bool forWriting;
+} Prefetch;
+
+/// One loop nest inside a row.
+typedef struct {
+  ExprList loops;
+  TermList reductions; ///< All over `loops`.
+  StoreList stores;
+  LIST(Transposition) transpositions;
+  LIST(Prefetch) prefetches;
+  Table reloads; ///< From a term that an earlier stage stored to its load.
+} RowStage;
+
+/// One function: threads share out the tasks, and each task runs the rows' loops around the stages.
+typedef struct {
+  KernelContext *kernel;
+  ExprList tasks, rows;
+  LIST(RowStage) stages;
+  LoopSet vectorLoops;   ///< Each is vectorized unless it is inside another.
+  int unroll;            ///< Vectors an iteration; 0 to choose for each loop.
+  bool blocksSums;       ///< Whether long sums are added up in blocks.
+  TermList reductions;   ///< Every one, so that siblings can share a loop.
+  Expr scratchBytes, work;
+} Phase;
+typedef LIST(Phase) PhaseList;
+
+// In schedule.c.
+
+PhaseList scheduleKernel(Program program);
+
+// In axes.c.
+
+/// The loops to vectorize, by the cost of the accesses along each.
+LoopSet chooseVectorLoops(const Program *p);
+/// A shared loop along which `load` is contiguous while it is not along `vector`, or null.
+Expr transposedLoop(const Program *p, Term load, Expr vector);
+/// The longest stride that is read or written with whole vectors and a shuffle.
+enum { MAX_SHUFFLED_STRIDE = 4 };
+
+// In stages.c.
+
+const Buffer *addScratch(Phase *phase, MlirType element, Expr count);
+RowStage *addStage(Phase *phase, ExprList loops);
+/// Orders the reductions and stores of a row into stages, with row buffers and prefetches between them.
+void stageRows(const Program *p, Phase *phase);
+/// The same where `column` is innermost in every stage, and reductions accumulate in scratch space.
+void stageColumns(Program *p, Phase *phase, Expr column, int64_t tileLength);
+/// Adds stages for the stores, one for each list of loops.
+void stageStores(Phase *phase, StoreList stores);
+/// The cost of a term with all that it is computed from within `loops`.
+double costWithin(Arena *arena, Term term, LoopSet loops);
+
+// In tiles.c. Each returns false if it does not apply; otherwise it has filled in the phase's loops and stages.
+
+bool scheduleContraction(Program *p, Phase *phase);
+bool schedulePackedTiles(Program *p, Phase *phase, Expr vector);
+/// Takes tasks from the front of `loops`, and leaves the others as rows.
+void divideIntoTasks(Phase *phase, ExprList loops);

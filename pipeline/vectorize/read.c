@@ -1,0 +1,283 @@
+// Interprets a kernel's linalg ops into terms. An op is evaluated at each index that a consumer asks
+// for, so what fusion put together needs no memory in between.
+#include "pipeline/vectorize/launch.h"
+#include "pipeline/vectorize/narrow.h"
+#include "pipeline/vectorize/program.h"
+
+#include <string.h>
+
+typedef struct {
+  Analysis *analysis;
+  Terms *t;
+  Program *program;
+  MlirOperation kernel;
+  Buffer *buffers;
+  ExprList reusable; ///< Loops that a reduction may take: all but the shared ones.
+  Interner evaluated;
+  Table checks; ///< From a `cf.assert` to its number, plus one.
+  const char *failure;
+} Reader;
+
+/// One iteration of one op's body.
+typedef struct {
+  Reader *reader;
+  Expr byLoop[MAX_NEST_LOOPS];
+  Table values;
+  Term guard; ///< Where the op that is being read runs.
+  TermList checks;
+} Iteration;
+
+static Term evaluate(Reader *r, MlirValue tensor, const Expr *index, Term guard);
+static void evaluateOp(Iteration *it, MlirOperation op);
+static Term scalarOf(Iteration *it, MlirValue value);
+
+static Term loadArgument(Reader *r, MlirValue argument, const Expr *index, Term guard) {
+  int position = (int)mlirBlockArgumentGetArgNumber(argument);
+  ValueType type = valueType(r->t->exprs, typeOf(operandAt(r->kernel, position)));
+  bool inside = true;
+  for (int i = 0; i < type.shape.rank; i++)
+    inside &= exprNeverNegative(index[i]) && exprAlwaysNegative(exprSubtract(index[i], type.shape.sizes[i]));
+  if (exprIs(elementTotal(r->t->exprs, &type.shape), 0)) guard = r->t->never;
+  else if (inside) guard = r->t->always;
+  Expr offset = linearIndex(r->t->exprs, type.shape.rank, index, type.strides);
+  return fromMemory(r->t, termLoad(r->t, &r->buffers[position], offset, guard), elementOf(typeOf(argument)));
+}
+
+static Expr bindAtom(Expr atom, void *data) {
+  Iteration *it = data;
+  if (atom->kind == EXPR_SYMBOL) return NULL;
+  return atom->kind == EXPR_LOOP ? it->byLoop[atom->value] : termAsIndex(it->reader->t, scalarOf(it, (MlirValue){atom->source}));
+}
+
+static Expr bindIndex(Iteration *it, Expr index) { return exprRewrite(index, bindAtom, it); }
+
+static Term scalarOf(Iteration *it, MlirValue value) {
+  Reader *r = it->reader;
+  Term term = tableGet(&it->values, value.ptr);
+  if (term) return term;
+  Expr index = mlirTypeIsAIndex(typeOf(value)) ? indexOf(r->analysis, value) : NULL;
+  if (index && index->source != value.ptr) return termIndex(r->t, bindIndex(it, index));
+  if (!definerOf(value).ptr) return loadArgument(r, value, NULL, r->t->always);
+  // Only a scalar from outside the op's body can be still unknown; no guard of this iteration applies to it.
+  Term guard = it->guard;
+  it->guard = r->t->always;
+  evaluateOp(it, definerOf(value));
+  it->guard = guard;
+  return tableGet(&it->values, value.ptr);
+}
+
+static Term applyOp(Terms *t, MlirOperation op, Term *x) {
+  MlirType type = typeOf(resultAt(op, 0)), held = heldType(type);
+  if (opIs(op, "arith.select")) return termSelect(t, x[0], x[1], x[2]);
+  if (opIs(op, "arith.bitcast")) return termConvert(t, opName(op), held, x[0]);
+  if (opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui")) {
+    bool shrinks = mlirIntegerTypeGetWidth(held) < mlirIntegerTypeGetWidth(x[0]->type);
+    return termConvert(t, shrinks ? "arith.trunci" : opIs(op, "arith.index_cast") ? "arith.extsi" : "arith.extui", held, x[0]);
+  }
+  for (int i = 0; i < operandCount(op); i++) x[i] = widen(t, x[i], typeOf(operandAt(op, i)));
+  MlirType computed = isNarrowFloatType(type) ? mlirF32TypeGet(t->context) : held;
+  if (opIs(op, "arith.extf") || opIs(op, "arith.truncf")) return narrow(t, termConvert(t, opName(op), computed, x[0]), type);
+  return narrow(t, termOp(t, opName(op), computed, (int)integerOf(attributeOf(op, "predicate")), operandCount(op), x), type);
+}
+
+static void evaluateIf(Iteration *it, MlirOperation op) {
+  Terms *t = it->reader->t;
+  Term outer = it->guard, condition = scalarOf(it, operandAt(op, 0));
+  Term *yielded = NEW(t->arena, Term, 2 * resultCount(op));
+  for (int side = 0; side < 2 && blockOf(op, side).ptr; side++) {
+    it->guard = termAnd(t, outer, side ? termNot(t, condition) : condition);
+    EACH_OP(inner, blockOf(op, side)) evaluateOp(it, inner);
+    for (int i = 0; i < resultCount(op); i++) yielded[2 * i + side] = scalarOf(it, operandAt(terminatorOf(op, side), i));
+  }
+  it->guard = outer;
+  for (int i = 0; i < resultCount(op); i++)
+    tableSet(&it->values, resultAt(op, i).ptr, termSelect(t, condition, yielded[2 * i], yielded[2 * i + 1]));
+}
+
+/// What follows a failed assertion must touch no memory, so its condition joins the guard.
+static void evaluateAssert(Iteration *it, MlirOperation op) {
+  Terms *t = it->reader->t;
+  Term holds = scalarOf(it, operandAt(op, 0));
+  int number = (int)(uintptr_t)tableGet(&it->reader->checks, op.ptr) - 1;
+  PUSH(t->arena, it->checks, termCheck(t, termAnd(t, it->guard, termNot(t, holds)), number));
+  it->guard = termAnd(t, it->guard, holds);
+}
+
+static Term evaluateValue(Iteration *it, MlirOperation op) {
+  Reader *r = it->reader;
+  Expr value;
+  bool isEquality;
+  if (opIs(op, "arith.constant")) return heldConstant(r->t, attributeOf(op, "value"));
+  if (readComparison(r->analysis, resultAt(op, 0), &value, &isEquality)) {
+    value = bindIndex(it, value);
+    Term atLeast = termCondition(r->t, value);
+    return isEquality ? termAnd(r->t, atLeast, termCondition(r->t, exprScale(value, -1))) : atLeast;
+  }
+  if (opIs(op, "tensor.extract")) {
+    Expr index[MAX_RANK];
+    for (int i = 1; i < operandCount(op); i++) index[i - 1] = bindIndex(it, indexOf(r->analysis, operandAt(op, i)));
+    return evaluate(r, operandAt(op, 0), index, it->guard);
+  }
+  Term operands[3];
+  for (int i = 0; i < operandCount(op); i++) operands[i] = scalarOf(it, operandAt(op, i));
+  r->t->origin = locationOf(op);
+  return applyOp(r->t, op, operands);
+}
+
+static void evaluateOp(Iteration *it, MlirOperation op) {
+  it->reader->t->origin = locationOf(op);
+  if (opIs(op, "scf.if")) {
+    evaluateIf(it, op);
+  } else if (opIs(op, "cf.assert")) {
+    evaluateAssert(it, op);
+  } else if (resultCount(op)) {
+    MlirValue result = resultAt(op, 0);
+    bool isExpression = mlirTypeIsAIndex(typeOf(result)) && indexOf(it->reader->analysis, result)->source != result.ptr;
+    if (!isExpression) tableSet(&it->values, result.ptr, evaluateValue(it, op));
+  }
+}
+
+static Term readAccess(Iteration *it, const Access *access) {
+  if (!isTensor(access->tensor)) return scalarOf(it, access->tensor);
+  Expr index[MAX_RANK];
+  for (int i = 0; i < access->rank; i++) index[i] = bindIndex(it, access->index[i]);
+  return evaluate(it->reader, access->tensor, index, it->guard);
+}
+
+static bool isCombiner(const Structured *s, MlirOperation op) {
+  MlirValue element;
+  for (int i = 0; s->reduced && i < resultCount(s->op); i++)
+    if (combinerOf(s, i, &element).ptr == op.ptr) return true;
+  return false;
+}
+
+/// The value of `wanted` in the iteration `byLoop`, with the checks that the body makes.
+static Term evaluateBody(Reader *r, const Structured *s, const Expr *byLoop, Term guard, MlirValue wanted) {
+  Iteration it = {.reader = r, .values = {.arena = r->t->arena}, .guard = guard};
+  memcpy(it.byLoop, byLoop, sizeof it.byLoop);
+  MlirBlock body = blockOf(s->op, 0);
+  for (int i = 0; i < (s->reduced ? s->inputCount : argumentCount(body)); i++)
+    if (isUsed(argumentAt(body, i))) tableSet(&it.values, argumentAt(body, i).ptr, readAccess(&it, &s->operands[i]));
+  EACH_OP(op, body)
+    if (!isCombiner(s, op)) evaluateOp(&it, op);
+  Term value = scalarOf(&it, wanted);
+  EACH(check, it.checks) value = termAfter(r->t, value, *check);
+  return value;
+}
+
+/// Reductions of the same extent take the same loop where they can, so that their terms are shared.
+static Expr reducedLoop(Reader *r, Expr extent, LoopSet taken) {
+  EACH(loop, r->reusable)
+    if (extentOf(*loop) == extent && !(taken & bitOf(*loop))) return *loop;
+  if (!hasSpareLoops(r->program, 1)) {
+    r->failure = "it has too many loops";
+    return exprConstant(extent->pool, 0);
+  }
+  PUSH(r->t->arena, r->reusable, newLoop(r->program, extent));
+  return r->reusable.items[r->reusable.count - 1];
+}
+
+static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *byLoop, const Expr *index, Term guard) {
+  Terms *t = r->t;
+  MlirValue element;
+  MlirOperation combiner = combinerOf(s, result, &element);
+  MlirType type = typeOf(element);
+  Term total = widen(t, evaluate(r, s->operands[s->inputCount + result].tensor, index, guard), type);
+  LoopSet taken = guard->loops;
+  for (int loop = 0; loop < s->loopCount; loop++) taken |= byLoop[loop] ? byLoop[loop]->loops : 0;
+  ExprList over = {0};
+  int64_t steps = 1;
+  EACH_LOOP(loop, s->reduced) {
+    if (isShortReduction(s)) {
+      steps *= s->extents[loop]->value;
+      continue;
+    }
+    byLoop[loop] = reducedLoop(r, s->extents[loop], taken | bitsOf(over));
+    if (byLoop[loop]->kind == EXPR_LOOP) PUSH(t->arena, over, byLoop[loop]);
+  }
+  for (int64_t step = 0; step < steps; step++) {
+    int64_t rest = step;
+    for (int loop = s->loopCount - 1; isShortReduction(s) && loop >= 0; loop--) {
+      if (!(s->reduced & loopBit(loop))) continue;
+      byLoop[loop] = exprConstant(t->exprs, rest % s->extents[loop]->value);
+      rest /= s->extents[loop]->value;
+    }
+    Term value = widen(t, evaluateBody(r, s, byLoop, guard, element), type);
+    t->origin = locationOf(combiner);
+    total = termCombine(t, opName(combiner), total, termReduce(t, opName(combiner), value, over));
+  }
+  return narrow(t, total, type);
+}
+
+static Term evaluate(Reader *r, MlirValue tensor, const Expr *index, Term guard) {
+  MlirOperation op = definerOf(tensor);
+  if (!op.ptr) return loadArgument(r, tensor, index, guard);
+  const Structured *s = structuredOf(r->analysis, op);
+  if (!s || s->unsupported || guard == r->t->never || r->failure) {
+    if (s ? s->unsupported != NULL : !opIs(op, "tensor.empty"))
+      r->failure = arenaFormat(r->t->arena, "%s: %s", opName(op), s ? s->unsupported : "it is not a structured op");
+    return termZero(r->t, heldType(elementOf(typeOf(tensor))));
+  }
+  int rank = (int)mlirShapedTypeGetRank(typeOf(tensor)), result = (int)mlirOpResultGetResultNumber(tensor);
+  const void *key[2 + MAX_RANK] = {tensor.ptr, guard};
+  for (int i = 0; i < rank; i++) key[2 + i] = index[i];
+  void **slot = internerSlot(&r->evaluated, key, sizeof key);
+  if (*slot) return *slot;
+  Expr byLoop[MAX_NEST_LOOPS] = {0};
+  loopsAtResult(s, result, index, byLoop);
+  r->t->origin = locationOf(op);
+  Term term = s->reduced ? evaluateReduction(r, s, result, byLoop, index, guard)
+                         : evaluateBody(r, s, byLoop, guard, operandAt(terminatorOf(op, 0), result));
+  *slot = (void *)term;
+  return term;
+}
+
+static ExprList loopsNumbered(Arena *arena, const Expr *loops, MlirAttribute numbers) {
+  ExprList list = {0};
+  for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(numbers); i++) {
+    Expr loop = loops[mlirDenseI64ArrayGetElement(numbers, i)];
+    if (loop->kind == EXPR_LOOP) PUSH(arena, list, loop);
+  }
+  return list;
+}
+
+static void readOutput(Reader *r, int output, ExprList loops) {
+  Terms *t = r->t;
+  int position = segmentSize(r->kernel, 0) + output;
+  ValueType type = valueType(t->exprs, typeOf(operandAt(r->kernel, position)));
+  Expr flat = exprConstant(t->exprs, 0), total = exprConstant(t->exprs, 1), index[MAX_RANK];
+  EACH(loop, loops) {
+    flat = exprAdd(exprMultiply(flat, extentOf(*loop)), *loop);
+    total = exprMultiply(total, extentOf(*loop));
+  }
+  if (total != elementTotal(t->exprs, &type.shape) || !isSubset(bitsOf(r->program->shared), bitsOf(loops)))
+    r->failure = "its loops do not match its outputs";
+  if (r->failure || exprIs(total, 0)) return;
+  unflattenIndex(&type.shape, flat, index);
+  Term value = toMemory(t, evaluate(r, operandAt(terminatorOf(r->kernel, 0), output), index, t->always));
+  PUSH(t->arena, r->program->stores,
+       (Store){&r->buffers[position], linearIndex(t->exprs, type.shape.rank, index, type.strides), value,
+               withoutLoops(t->arena, loops, bitsOf(r->program->shared))});
+}
+
+const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context, Program *program) {
+  Arena *arena = a->pool->arena;
+  *program = (Program){.kernel = context};
+  Reader r = {a, &context->terms, program, kernel, NEW(arena, Buffer, operandCount(kernel)), {0}, internerIn(arena), {.arena = arena}, NULL};
+  for (int i = 0; i < operandCount(kernel); i++) {
+    DType dtype = valueType(a->pool, typeOf(operandAt(kernel, i))).dtype;
+    r.buffers[i] = (Buffer){memoryType(dtypeStorage(r.t->context, dtype)), i, NULL};
+  }
+  OpList assertions = assertionsOf(arena, kernel);
+  for (int i = 0; i < assertions.count; i++) tableSet(&r.checks, assertions.items[i].ptr, (void *)(uintptr_t)(i + 1));
+  MlirAttribute extents = attributeOf(kernel, "loops");
+  if (!hasSpareLoops(program, elementCount(extents))) return "it has too many loops";
+  Expr loops[MAX_LOOPS];
+  for (int i = 0; i < elementCount(extents); i++) loops[i] = newLoop(program, readSize(a->pool, elementAt(extents, i)));
+  program->shared = loopsNumbered(arena, loops, attributeOf(kernel, "shared_loops"));
+  for (int i = 0; i < elementCount(extents); i++)
+    if (loops[i]->kind == EXPR_LOOP && !containsLoop(program->shared, loops[i])) PUSH(arena, r.reusable, loops[i]);
+  for (int i = 0; i < segmentSize(kernel, 1); i++)
+    readOutput(&r, i, loopsNumbered(arena, loops, elementAt(attributeOf(kernel, "output_loops"), i)));
+  return r.failure;
+}

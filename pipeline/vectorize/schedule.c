@@ -1,0 +1,190 @@
+// Turns a program into phases: which loops are vectors, which are shared among threads, and in which order.
+//
+// Nothing here depends on the number of threads, so neither do results.
+#include "pipeline/vectorize/narrow.h"
+#include "pipeline/vectorize/program.h"
+
+#include <math.h>
+
+/// A reduction is cut into chunks if there are fewer rows than this, and more elements than that.
+static const double FEW_ROWS = 8, MANY_ELEMENTS = 1 << 15;
+enum { MAX_CHUNKS = 32, MIN_CHUNK_ELEMENTS = 1 << 13 };
+/// Elements in a task that is a piece of the vector loop, and columns that one sweep reduces.
+enum { TASK_LENGTH = 2048, SWEEP_LENGTH = 1024 };
+/// A column reduction is swept if it has this many rows, and more columns than registers can accumulate.
+static const double SWEEP_ROWS = 32, SWEEP_VECTORS = 4;
+
+static Expr sharedVectorLoop(const Program *p, LoopSet vectorLoops) {
+  Expr last = p->shared.count ? p->shared.items[p->shared.count - 1] : NULL;
+  return last && (vectorLoops & bitOf(last)) ? last : NULL;
+}
+
+/// The cost of all iterations, which the runtime weighs against that of waking threads.
+static Expr workOf(const Program *p) {
+  ExprPool *pool = p->kernel->terms.exprs;
+  TermList terms = programTerms(p);
+  ExprList loops = programLoops(p);
+  Expr work = exprConstant(pool, 0);
+  for (int i = 0; i < terms.count + p->stores.count; i++) {
+    Term term = i < terms.count ? terms.items[i] : NULL;
+    LoopSet which = term ? term->loops | bitsOf(term->over) : bitsOf(p->shared) | bitsOf(p->stores.items[i - terms.count].loops);
+    Expr count = exprConstant(pool, !term || term->kind == TERM_LOAD ? 4 : (int64_t)termCost(term));
+    EACH(loop, loops) {
+      Expr extent = extentOf(*loop);
+      if (which & bitOf(*loop)) count = exprMultiply(count, extent->loops ? exprConstant(pool, (int64_t)exprEstimate(extent) + 1) : extent);
+    }
+    work = exprAdd(work, count);
+  }
+  return work;
+}
+
+static bool needsSweep(const Program *p, Expr vector) {
+  TermList terms = programTerms(p);
+  if (exprEstimate(extentOf(vector)) <= SWEEP_VECTORS * p->kernel->lanes) return false;
+  EACH(term, terms)
+    if (((*term)->loops & bitOf(vector)) && isSubset((*term)->loops, bitsOf(p->shared)) && (*term)->over.count &&
+        tripsOver((*term)->over, ~(LoopSet)0) >= SWEEP_ROWS)
+      return true;
+  return false;
+}
+
+static void scheduleRows(Program *p, Phase *phase) {
+  Terms *t = &p->kernel->terms;
+  Expr vector = sharedVectorLoop(p, phase->vectorLoops);
+  if (vector && schedulePackedTiles(p, phase, vector)) return;
+  bool sweeps = vector && needsSweep(p, vector);
+  double others = tripsOver(p->shared, vector ? ~bitOf(vector) : 0);
+  if (sweeps || (vector && others < 2 * FEW_ROWS)) {
+    double inner = fmax(1, exprEstimate(phase->work) / (16 * tripsOver(p->shared, ~(LoopSet)0)));
+    int64_t length = sweeps ? SWEEP_LENGTH : TASK_LENGTH;
+    // Costly columns are worth smaller tasks.
+    while (length > 4 * p->kernel->lanes && inner * (double)length > 4 * TASK_LENGTH &&
+           others * exprEstimate(extentOf(vector)) < FEW_ROWS * (double)length)
+      length /= 2;
+    Rewriter *r = rewriterCreate(t);
+    Tile tile = tileLoop(p, r, vector, exprConstant(t->exprs, length));
+    rewriteProgram(p, r);
+    if (sweeps) {
+      divideIntoTasks(phase, withoutLoops(t->arena, p->shared, bitOf(tile.inner)));
+      stageColumns(p, phase, tile.inner, length);
+      return;
+    }
+  }
+  divideIntoTasks(phase, p->shared);
+  stageRows(p, phase);
+}
+
+static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
+  Terms *t = &p.kernel->terms;
+  Phase phase = {.kernel = p.kernel, .vectorLoops = vectorLoops, .blocksSums = true, .scratchBytes = exprConstant(t->exprs, 0), .work = workOf(&p)};
+  if (!scheduleContraction(&p, &phase)) scheduleRows(&p, &phase);
+  Table seen = {.arena = t->arena};
+  TermList terms = {0};
+  EACH(stage, phase.stages) {
+    EACH(reduction, stage->reductions) collectTerms(t->arena, *reduction, &seen, &terms);
+    EACH(store, stage->stores) collectTerms(t->arena, store->value, &seen, &terms);
+  }
+  EACH(term, terms)
+    if ((*term)->kind == TERM_REDUCE) PUSH(t->arena, phase.reductions, *term);
+  PUSH(t->arena, *phases, phase);
+}
+
+/// The first reductions over the same loops that are too long for the few rows that there are.
+static TermList findLongReductions(const Program *p, LoopSet vectorLoops, double *rows) {
+  Expr vector = sharedVectorLoop(p, vectorLoops);
+  TermList terms = programTerms(p), group = {0};
+  *rows = tripsOver(p->shared, ~(LoopSet)0);
+  double elements = *rows;
+  if (vector) *rows = tripsOver(p->shared, ~bitOf(vector)) * ceil(exprEstimate(extentOf(vector)) / SWEEP_LENGTH);
+  if (*rows >= FEW_ROWS || p->shared.count >= MAX_RANK || !hasSpareLoops(p, 2)) return group;
+  EACH(store, p->stores)
+    if (store->loops.count) return group;
+  EACH(item, terms) {
+    Term term = *item;
+    double length = tripsOver(term->over, ~(LoopSet)0);
+    bool isLong = term->over.count && term->loops == bitsOf(p->shared) && length > 4 * MAX_CHUNKS && elements * length > MANY_ELEMENTS;
+    if (isLong && (!group.count || (term->level == group.items[0]->level && sameLoops(term->over, group.items[0]->over))))
+      PUSH(p->kernel->terms.arena, group, term);
+  }
+  return group;
+}
+
+static const Buffer *addTemporary(Program *p, MlirType element, Expr count) {
+  KernelContext *kernel = p->kernel;
+  DType dtype;
+  dtypeOf(element, &dtype);
+  PUSH(kernel->terms.arena, kernel->temporaries, denseType(dtype, (Shape){1, {count}}));
+  return COPY(kernel->terms.arena, (&(Buffer){element, kernel->argumentCount++, NULL}), 1);
+}
+
+/// Returns a program that reduces each chunk into a temporary, and leaves `p` to combine the chunks.
+static Program reduceInChunks(Program *p, TermList group, double rows) {
+  Terms *t = &p->kernel->terms;
+  ExprList over = group.items[0]->over;
+  double elements = tripsOver(p->shared, ~(LoopSet)0) * tripsOver(over, ~(LoopSet)0);
+  int64_t count = p->shared.count ? (int64_t)FEW_ROWS : MAX_CHUNKS;
+  while (count > 2 && elements < (double)count * rows * MIN_CHUNK_ELEMENTS) count /= 2;
+  Expr cut = over.items[0];
+  EACH(loop, over)
+    if (exprEstimate(extentOf(cut)) < (double)count * 4 && exprEstimate(extentOf(*loop)) > exprEstimate(extentOf(cut))) cut = *loop;
+  // Chunks of the innermost loop start on whole vectors.
+  int64_t unit = cut == over.items[over.count - 1] ? 4 * p->kernel->lanes : 1;
+  Expr length = exprScale(exprCeilDivide(extentOf(cut), exprConstant(t->exprs, count * unit)), unit);
+  Expr chunk = newLoop(p, exprConstant(t->exprs, count)), start = exprMultiply(chunk, length);
+  Expr rest = exprMax(exprSubtract(extentOf(cut), start), exprConstant(t->exprs, 0));
+  Expr inner = newLoop(p, exprMin(length, rest));
+
+  Program partial = *p;
+  partial.stores = (StoreList){0};
+  partial.shared = (ExprList){0};
+  PUSH(t->arena, partial.shared, chunk);
+  Expr position = chunk, total = extentOf(chunk);
+  EACH(loop, p->shared) {
+    PUSH(t->arena, partial.shared, *loop);
+    position = exprAdd(exprMultiply(position, extentOf(*loop)), *loop);
+    total = exprMultiply(total, extentOf(*loop));
+  }
+  Rewriter *chunks = rewriterCreate(t), *combined = rewriterCreate(t);
+  replaceLoop(chunks, cut, exprAdd(start, inner), 1, &inner);
+  chunks->freeOnly = true;
+  Expr again = newLoop(p, extentOf(chunk));
+  EACH(item, group) {
+    Term reduction = *item;
+    const Buffer *buffer = addTemporary(p, memoryType(reduction->type), total);
+    Term element = rewriteTerm(chunks, reduction->operands[0]);
+    t->origin = reduction->origin;
+    Term value = termReduce(t, reduction->name, element, rewriteLoops(chunks, over));
+    PUSH(t->arena, partial.stores, (Store){buffer, position, toMemory(t, value), {0}});
+    Term part = fromMemory(t, termLoad(t, buffer, exprSubstituteLoop(position, chunk, again), t->always), reduction->type);
+    tableSet(&combined->done, reduction, termReduce(t, reduction->name, part, (ExprList){COPY(t->arena, &again, 1), 1, 1}));
+  }
+  partial.loopCount = p->loopCount;
+  rewriteProgram(p, combined);
+  return partial;
+}
+
+static LoopSet orderForVectors(Program *p) {
+  LoopSet vectorLoops = chooseVectorLoops(p);
+  sortLoops(p, vectorLoops);
+  return vectorLoops;
+}
+
+PhaseList scheduleKernel(Program program) {
+  PhaseList phases = {0};
+  ProgramList pieces = program.stores.count ? cutAtSeams(program) : (ProgramList){0};
+  EACH(piece, pieces) {
+    for (;;) {
+      double rows;
+      LoopSet vectorLoops = orderForVectors(piece);
+      TermList group = findLongReductions(piece, vectorLoops, &rows);
+      if (!group.count) {
+        addPhase(*piece, vectorLoops, &phases);
+        break;
+      }
+      Program partial = reduceInChunks(piece, group, rows);
+      vectorLoops = orderForVectors(&partial);
+      addPhase(partial, vectorLoops, &phases);
+    }
+  }
+  return phases;
+}
