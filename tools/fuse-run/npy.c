@@ -1,0 +1,190 @@
+// A file is a magic string, a version, the header's length, the header (a Python dictionary) and the data.
+#include "npy.h"
+
+#include "fail.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char MAGIC[] = "\x93NUMPY";
+static const char NATIVE_ORDER = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>';
+static const char *const TYPE_CODES[] = {
+    [FUSE_BOOL] = "b1", [FUSE_U8] = "u1",  [FUSE_I8] = "i1",   [FUSE_I16] = "i2", [FUSE_I32] = "i4",
+    [FUSE_I64] = "i8",  [FUSE_F16] = "f2", [FUSE_BF16] = "V2", [FUSE_F32] = "f4", [FUSE_F64] = "f8",
+};
+
+enum {
+  MAGIC_BYTES = sizeof MAGIC - 1,
+  MAX_HEADER_BYTES = 65535, ///< Longer headers describe records, which are not tensors.
+  DATA_ALIGNMENT = 64,      ///< As NumPy pads its headers.
+};
+
+typedef struct {
+  const char *path, *at;
+  FuseLayout layout;
+  bool hasDType, hasOrder, hasShape;
+  bool isColumnMajor, isSwapped;
+} Header;
+
+static bool take(Header *header, const char *token) {
+  header->at += strspn(header->at, " \t\r\n");
+  if (strncmp(header->at, token, strlen(token)) != 0) return false;
+  header->at += strlen(token);
+  return true;
+}
+
+static void expect(Header *header, const char *token) {
+  if (!take(header, token)) fail("%s: the header is malformed: expected `%s`", header->path, token);
+}
+
+static void parseDType(Header *header) {
+  if (take(header, "[")) fail("%s: arrays of records are not supported", header->path);
+  expect(header, "'");
+  const char *text = header->at, *code = text + (*text && strchr("<>|=", *text));
+  header->at += strcspn(text, "'");
+  header->isSwapped = (*text == '<' || *text == '>') && *text != NATIVE_ORDER;
+  header->hasDType = false;
+  for (FuseDType dtype = FUSE_BOOL; dtype <= FUSE_F64; dtype++) {
+    if (header->at - code != 2 || strncmp(code, TYPE_CODES[dtype], 2) != 0) continue;
+    header->layout.dtype = dtype;
+    header->hasDType = true;
+  }
+  if (!header->hasDType)
+    fail("%s: the dtype '%.*s' is not supported", header->path, (int)(header->at - text), text);
+  expect(header, "'");
+}
+
+static void parseOrder(Header *header) {
+  header->isColumnMajor = take(header, "True");
+  if (!header->isColumnMajor) expect(header, "False");
+  header->hasOrder = true;
+}
+
+/// After an item of a tuple or a dictionary, which may end with a comma.
+static bool takeEnd(Header *header, const char *bracket) {
+  if (take(header, bracket)) return true;
+  expect(header, ",");
+  return take(header, bracket);
+}
+
+static void parseShape(Header *header) {
+  FuseLayout *layout = &header->layout;
+  expect(header, "(");
+  layout->rank = 0;
+  for (bool ended = take(header, ")"); !ended; ended = takeEnd(header, ")")) {
+    if (layout->rank == FUSE_MAX_RANK) fail("%s: the rank is above %d", header->path, FUSE_MAX_RANK);
+    char *end;
+    errno = 0;
+    layout->sizes[layout->rank++] = strtoll(header->at, &end, 10);
+    if (errno || !isdigit((unsigned char)*header->at))
+      fail("%s: the header is malformed: a size must be a number from 0 to below 2^63", header->path);
+    header->at = end;
+    take(header, "L"); // As Python 2 wrote long integers.
+  }
+  header->hasShape = true;
+}
+
+static void parseHeader(Header *header) {
+  expect(header, "{");
+  for (bool ended = take(header, "}"); !ended; ended = takeEnd(header, "}")) {
+    void (*parseValue)(Header *) = take(header, "'descr'")           ? parseDType
+                                   : take(header, "'fortran_order'") ? parseOrder
+                                   : take(header, "'shape'")         ? parseShape
+                                                                     : NULL;
+    if (!parseValue) fail("%s: the header is malformed: it has an unknown key", header->path);
+    expect(header, ":");
+    parseValue(header);
+  }
+  if (!header->hasDType || !header->hasOrder || !header->hasShape)
+    fail("%s: the header is malformed: it needs 'descr', 'fortran_order' and 'shape'", header->path);
+  if (!makeDense(&header->layout, header->isColumnMajor))
+    fail("%s: the header promises a size that overflows 64 bits", header->path);
+}
+
+static void readExactly(FILE *file, const char *path, void *bytes, size_t count, const char *shortage) {
+  if (fread(bytes, 1, count, file) != count) fail("%s: %s", path, ferror(file) ? strerror(errno) : shortage);
+}
+
+static size_t readHeaderLength(FILE *file, const char *path) {
+  unsigned char start[MAGIC_BYTES + 2], digits[4] = {0};
+  readExactly(file, path, start, sizeof start, "not a .npy file");
+  if (memcmp(start, MAGIC, MAGIC_BYTES) != 0) fail("%s: not a .npy file", path);
+  int major = start[MAGIC_BYTES], minor = start[MAGIC_BYTES + 1];
+  if (major < 1 || major > 3 || minor) fail("%s: .npy version %d.%d is not supported", path, major, minor);
+  readExactly(file, path, digits, major == 1 ? 2 : 4, "the file ends inside its header");
+  size_t length = 0;
+  for (int i = 3; i >= 0; i--) length = length << 8 | digits[i];
+  if (length > MAX_HEADER_BYTES) fail("%s: a header of %zu bytes is too long", path, length);
+  return length;
+}
+
+static Header readHeader(FILE *file, const char *path) {
+  size_t length = readHeaderLength(file, path);
+  char *text = allocate(length + 1, 1);
+  readExactly(file, path, text, length, "the file ends inside its header");
+  // Python has two kinds of quote.
+  for (char *quote = text; (quote = strchr(quote, '"'));) *quote = '\'';
+  Header header = {.path = path, .at = text};
+  parseHeader(&header);
+  header.at = NULL;
+  free(text);
+  return header;
+}
+
+/// Before anything is allocated. A pipe has no length, so it is found out when it ends.
+static void checkLength(FILE *file, const char *path, int64_t promised) {
+  struct stat status;
+  if (fstat(fileno(file), &status) || !S_ISREG(status.st_mode)) return;
+  int64_t held = status.st_size - ftello(file);
+  if (held < promised)
+    fail("%s: the header promises %" PRId64 " bytes of data, but the file holds %" PRId64, path, promised,
+         held);
+}
+
+static void reverseBytes(char *bytes, size_t count) {
+  for (size_t i = 0; i < count / 2; i++) {
+    char first = bytes[i];
+    bytes[i] = bytes[count - 1 - i];
+    bytes[count - 1 - i] = first;
+  }
+}
+
+Tensor readNpy(FILE *file, const char *path) {
+  Header header = readHeader(file, path);
+  checkLength(file, path, header.layout.bytes);
+  Tensor tensor = createTensor(header.layout, path);
+  size_t bytes = (size_t)tensor.layout.bytes, width = elementBytes(tensor.layout.dtype);
+  readExactly(file, path, tensor.data, bytes, "the header promises more data than the file holds");
+  for (size_t i = 0; header.isSwapped && i < bytes; i += width) reverseBytes(tensor.data + i, width);
+  // NumPy takes any byte but 0 as true, and kernels only 1.
+  for (size_t i = 0; tensor.layout.dtype == FUSE_BOOL && i < bytes; i++)
+    tensor.data[i] = tensor.data[i] ? 1 : 0;
+  return tensor;
+}
+
+static void writeHeader(FILE *file, const FuseLayout *layout) {
+  char text[512]; // A size takes 21 characters at most.
+  int length = sprintf(text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
+                       elementBytes(layout->dtype) == 1 ? '|' : NATIVE_ORDER, TYPE_CODES[layout->dtype]);
+  for (int dim = 0; dim < layout->rank; dim++)
+    length += sprintf(text + length, "%s%" PRId64, dim ? ", " : "", layout->sizes[dim]);
+  length += sprintf(text + length, "%s), }", layout->rank == 1 ? "," : "");
+  int before = MAGIC_BYTES + 4,
+      padded = (before + length + DATA_ALIGNMENT) / DATA_ALIGNMENT * DATA_ALIGNMENT - before;
+  fprintf(file, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, padded & 0xFF, padded >> 8, padded - 1, text);
+}
+
+void writeNpy(FILE *file, const Tensor *tensor) {
+  FuseLayout layout = tensor->layout;
+  if (layout.dtype == FUSE_BF16) layout.dtype = FUSE_F32;
+  makeDense(&layout, false);
+  Tensor dense = createTensor(layout, "an output");
+  copyElements(&dense, tensor);
+  writeHeader(file, &layout);
+  fwrite(dense.data, 1, (size_t)dense.layout.bytes, file);
+  free(dense.memory);
+}

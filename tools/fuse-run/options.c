@@ -1,0 +1,150 @@
+#include "options.h"
+
+#include "fail.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char HELP[] = "usage: fuse-run FILE.mlir [OPTION]...\n"
+                           "Compiles a fuse.graph, or a func.func of linalg on tensors, and runs it.\n"
+                           "\n"
+                           "Compiling and running:\n"
+                           "  --function NAME   the function to run, if the file has several\n"
+                           "  --mode MODE       fused (the default), unfused or reference\n"
+                           "  --cpu NAME        an LLVM CPU name; the default is FUSE_CPU, or this CPU\n"
+                           "  --threads N       the default is FUSE_NUM_THREADS, or all cores\n"
+                           "\n"
+                           "Inputs:\n"
+                           "  --input FILE.npy  once for each input, in order; with none, inputs are random\n"
+                           "  --seed N          for random inputs; the default is 0\n"
+                           "  --size NAME=N     the value of a symbolic size; the default is 64\n"
+                           "\n"
+                           "Actions, which may be combined:\n"
+                           "  --summary         print a line about each output (the default)\n"
+                           "  --output FILE.npy once for each output, in order\n"
+                           "  --check           compare the outputs with those of the reference mode\n"
+                           "  --tolerance X     for --check, in place of each float dtype's own\n"
+                           "  --time[=MODES]    time a run; --time=fused,unfused compares the two\n"
+                           "  --kernels         list the kernels, with their source lines and nodes\n"
+                           "  --print STAGES    print the program after graph, linalg, kernels, buffers,\n"
+                           "                    vector, llvm, llvm-ir or assembly (with commas), or all\n"
+                           "  --print-origins   with --print, show each op's origins\n"
+                           "  --help            print this text\n";
+
+static const struct option OPTIONS[] = {
+    {"function", required_argument, NULL, 'f'},
+    {"mode", required_argument, NULL, 'm'},
+    {"cpu", required_argument, NULL, 'u'},
+    {"threads", required_argument, NULL, 'j'},
+    {"input", required_argument, NULL, 'i'},
+    {"seed", required_argument, NULL, 'r'},
+    {"size", required_argument, NULL, 'n'},
+    {"summary", no_argument, NULL, 's'},
+    {"output", required_argument, NULL, 'o'},
+    {"check", no_argument, NULL, 'c'},
+    {"tolerance", required_argument, NULL, 'e'},
+    {"time", optional_argument, NULL, 't'},
+    {"kernels", no_argument, NULL, 'k'},
+    {"print", required_argument, NULL, 'p'},
+    {"print-origins", no_argument, NULL, 'g'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+const char *modeName(FuseMode mode) {
+  static const char *const NAMES[MODE_COUNT] = {"fused", "unfused", "reference"};
+  return NAMES[mode];
+}
+
+static FuseMode parseMode(const char *text, size_t length) {
+  for (FuseMode mode = FUSE_MODE_FUSED; mode <= FUSE_MODE_REFERENCE; mode++)
+    if (strlen(modeName(mode)) == length && strncmp(text, modeName(mode), length) == 0) return mode;
+  fail("a mode is fused, unfused or reference, not '%.*s'", (int)length, text);
+}
+
+static void parseTimedModes(Options *options, const char *list) {
+  do {
+    size_t length = strcspn(list, ",");
+    options->isTimed[parseMode(list, length)] = true;
+    list += length;
+  } while (*list++);
+}
+
+static int64_t parseInteger(const char *option, const char *text, int64_t least, int64_t most) {
+  char *end;
+  errno = 0;
+  int64_t value = strtoll(text, &end, 10);
+  if (errno || end == text || *end || value < least || value > most)
+    fail("%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option, least, most, text);
+  return value;
+}
+
+static double parseTolerance(const char *text) {
+  char *end;
+  double value = strtod(text, &end);
+  if (end == text || *end || !(value >= 0))
+    fail("--tolerance needs a number that is at least 0, not '%s'", text);
+  return value;
+}
+
+static void parseSize(Options *options, const char *text) {
+  const char *equals = strchr(text, '=');
+  if (!equals || equals == text) fail("--size needs a name and a value, such as n=128, not '%s'", text);
+  bindSymbol(&options->sizes, text, (size_t)(equals - text),
+             parseInteger("--size", equals + 1, 0, INT64_MAX));
+}
+
+static void applyOption(Options *options, int option, const char *value) {
+  switch (option) {
+  case 'f': options->function = value; break;
+  case 'm': options->mode = parseMode(value, strlen(value)); break;
+  case 'u': options->cpu = value; break;
+  case 'j': options->threads = (int)parseInteger("--threads", value, 1, INT_MAX); break;
+  case 'i': options->inputs.items[options->inputs.count++] = value; break;
+  case 'r': options->seed = (uint32_t)parseInteger("--seed", value, 0, UINT32_MAX); break;
+  case 'n': parseSize(options, value); break;
+  case 's': options->summarizes = true; break;
+  case 'o': options->outputs.items[options->outputs.count++] = value; break;
+  case 'c': options->checks = true; break;
+  case 'e': options->tolerance = parseTolerance(value); break;
+  case 't':
+    options->times = true;
+    if (value) parseTimedModes(options, value);
+    break;
+  case 'k': options->listsKernels = true; break;
+  case 'p': options->stages = value; break;
+  case 'g': options->printsOrigins = true; break;
+  case 'h': fputs(HELP, stdout); exit(EXIT_SUCCESS);
+  default: fail("--help lists the options");
+  }
+}
+
+Options parseOptions(int argumentCount, char **arguments) {
+  Options options = {.inputs = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
+                     .outputs = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
+                     .tolerance = -1};
+  for (int option; (option = getopt_long(argumentCount, arguments, "h", OPTIONS, NULL)) != -1;)
+    applyOption(&options, option, optarg);
+  if (optind == argumentCount) fail("name a .mlir file; --help lists the options");
+  if (optind + 1 < argumentCount)
+    fail("unexpected argument '%s'; name one .mlir file", arguments[optind + 1]);
+  options.file = arguments[optind];
+  if (options.printsOrigins && !options.stages) fail("--print-origins needs --print");
+  if (options.tolerance >= 0 && !options.checks) fail("--tolerance needs --check");
+  if (options.times && !memchr(options.isTimed, true, sizeof options.isTimed))
+    options.isTimed[options.mode] = true;
+  options.summarizes |=
+      !options.outputs.count && !options.checks && !options.times && !options.listsKernels && !options.stages;
+  return options;
+}
+
+void freeOptions(Options *options) {
+  free((void *)options->inputs.items);
+  free((void *)options->outputs.items);
+  freeSymbols(&options->sizes);
+}

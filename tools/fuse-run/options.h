@@ -1,0 +1,31 @@
+// The command line.
+#pragma once
+
+#include "symbols.h"
+
+#include <fuse-mlir/executable.h>
+
+enum { MODE_COUNT = FUSE_MODE_REFERENCE + 1 };
+
+typedef struct {
+  const char **items;
+  int count;
+} Paths;
+
+typedef struct {
+  const char *file, *function, *cpu, *stages;
+  Paths inputs, outputs;
+  Symbols sizes;
+  uint32_t seed;
+  int threads;
+  FuseMode mode;
+  bool isTimed[MODE_COUNT];
+  double tolerance; ///< Negative for the default of each dtype.
+  bool printsOrigins, listsKernels, summarizes, checks, times;
+} Options;
+
+/// Ends the program after `--help` or a mistake.
+Options parseOptions(int argumentCount, char **arguments);
+void freeOptions(Options *options);
+
+const char *modeName(FuseMode mode);

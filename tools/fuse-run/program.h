@@ -1,0 +1,25 @@
+// A graph compiled in one mode, with the tensors that it runs on.
+#pragma once
+
+#include "options.h"
+#include "tensor.h"
+
+typedef struct {
+  const Options *options;
+  FuseMode mode;
+  FuseExecutable *executable;
+  double compileSeconds;
+  int inputCount, outputCount;
+  Tensor *outputs;
+  DLTensor *inputViews, *outputViews;
+} Program;
+
+/// Prints the stages that the options ask for, if `mode` is theirs.
+Program compileProgram(FuseGraph *graph, const Options *options, FuseMode mode);
+
+/// Allocates the outputs. `inputs` must last as long as the program.
+void bindProgram(Program *program, Tensor *inputs);
+void runProgram(const Program *program);
+
+/// Takes a zeroed program too.
+void freeProgram(Program *program);
