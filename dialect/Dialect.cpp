@@ -11,6 +11,7 @@
 #include <mlir/IR/RegionKindInterface.h>
 #include <mlir/Interfaces/FunctionImplementation.h>
 #include <mlir/Interfaces/SideEffectInterfaces.h>
+#include <mlir/Parser/Parser.h>
 
 using namespace mlir;
 
@@ -50,6 +51,7 @@ static void printSizes(AsmPrinter &printer, ArrayAttr sizes) {
   printer << ']';
 }
 
+#pragma clang diagnostic ignored "-Wunused-parameter"
 #include "generated/Dialect.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "generated/Types.h.inc"
@@ -123,6 +125,12 @@ MlirAttribute glueSizeTypeValue(MlirType type) {
 }
 
 MlirType glueHandleTypeGet(MlirContext context) { return wrap(fuse::HandleType::get(unwrap(context))); }
+
+MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name) {
+  return wrap(parseSourceString<ModuleOp>(unwrap(text), unwrap(context), name).release().getOperation());
+}
+
+void glueOmitOpsFromErrors(MlirContext context) { unwrap(context)->printOpOnDiagnostic(false); }
 
 void glueEmitErrorWithNotes(MlirLocation location, const char *message, int count, const MlirLocation *places,
                             const char *const *notes) {

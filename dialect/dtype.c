@@ -4,18 +4,6 @@
 
 #include <mlir-c/BuiltinTypes.h>
 
-static const struct {
-  const char *name;
-  int bytes;
-} DTYPES[] = {
-    [FUSE_BOOL] = {"bool", 1}, [FUSE_U8] = {"u8", 1},   [FUSE_I8] = {"i8", 1},         [FUSE_I16] = {"i16", 2},
-    [FUSE_I32] = {"i32", 4},   [FUSE_I64] = {"i64", 8}, [FUSE_F16] = {"f16", 2},       [FUSE_BF16] = {"bf16", 2},
-    [FUSE_F32] = {"f32", 4},   [FUSE_F64] = {"f64", 8}, [FUSE_HANDLE] = {"handle", 8},
-};
-
-const char *dtypeName(DType type) { return DTYPES[type].name; }
-int dtypeBytes(DType type) { return DTYPES[type].bytes; }
-
 MlirType dtypeStorage(MlirContext context, DType type) {
   switch (type) {
   case FUSE_BOOL: return mlirIntegerTypeGet(context, 1);

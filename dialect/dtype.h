@@ -1,7 +1,7 @@
 // Element types, and PyTorch's rules for mixing them.
 #pragma once
 
-#include <fuse-mlir/types.h>
+#include <fuse-mlir/executable.h>
 
 #include <mlir-c/IR.h>
 
@@ -13,8 +13,8 @@ static inline bool isUnsigned(DType type) { return type == FUSE_BOOL || type == 
 /// What arithmetic on `type` is done in.
 static inline DType computeType(DType type) { return isNarrowFloat(type) ? FUSE_F32 : type; }
 
-const char *dtypeName(DType type);
-int dtypeBytes(DType type);
+static inline const char *dtypeName(DType type) { return fuseDTypeGetName(type); }
+static inline int dtypeBytes(DType type) { return fuseDTypeToDLPack(type).bits / 8; }
 
 /// The element of a `!fuse.tensor`: `ui8` for u8.
 MlirType dtypeElement(MlirContext context, DType type);

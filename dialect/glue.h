@@ -19,6 +19,12 @@ MlirType glueSizeTypeGet(MlirAttribute value);
 MlirAttribute glueSizeTypeValue(MlirType type);
 MlirType glueHandleTypeGet(MlirContext context);
 
+/// Parses and verifies text that ends with a NUL, into a module. Its locations name `name`.
+MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name);
+
+/// By default, an error from an op's verifier has a note with the op in generic form.
+void glueOmitOpsFromErrors(MlirContext context);
+
 /// Like mlirEmitError, with a note at each of `places`.
 void glueEmitErrorWithNotes(MlirLocation location, const char *message, int count, const MlirLocation *places,
                             const char *const *notes);

@@ -3,30 +3,14 @@
 
 #include <inttypes.h>
 
-enum { DLPACK_BOOL = 6 };
-
-static const struct {
-  DLDataType type;
-  const char *name;
-} DTYPES[] = {
-    [FUSE_BOOL] = {{DLPACK_BOOL, 8, 1}, "bool"}, [FUSE_U8] = {{kDLUInt, 8, 1}, "u8"},
-    [FUSE_I8] = {{kDLInt, 8, 1}, "i8"},          [FUSE_I16] = {{kDLInt, 16, 1}, "i16"},
-    [FUSE_I32] = {{kDLInt, 32, 1}, "i32"},       [FUSE_I64] = {{kDLInt, 64, 1}, "i64"},
-    [FUSE_F16] = {{kDLFloat, 16, 1}, "f16"},     [FUSE_BF16] = {{kDLBfloat, 16, 1}, "bf16"},
-    [FUSE_F32] = {{kDLFloat, 32, 1}, "f32"},     [FUSE_F64] = {{kDLFloat, 64, 1}, "f64"},
-    [FUSE_HANDLE] = {{kDLOpaqueHandle, 64, 1}, "handle"},
-};
-
-DLDataType fuseDTypeToDLPack(FuseDType dtype) { return (unsigned)dtype <= FUSE_HANDLE ? DTYPES[dtype].type : (DLDataType){0}; }
-const char *fuseDTypeGetName(FuseDType dtype) { return (unsigned)dtype <= FUSE_HANDLE ? DTYPES[dtype].name : "unknown"; }
-
 static bool isDType(DLDataType type, FuseDType dtype) {
-  return type.code == DTYPES[dtype].type.code && type.bits == DTYPES[dtype].type.bits && type.lanes == 1;
+  DLDataType wanted = fuseDTypeToDLPack(dtype);
+  return type.code == wanted.code && type.bits == wanted.bits && type.lanes == 1;
 }
 
 static const char *nameOf(DLDataType type) {
   for (FuseDType dtype = FUSE_BOOL; dtype <= FUSE_HANDLE; dtype++)
-    if (isDType(type, dtype)) return DTYPES[dtype].name;
+    if (isDType(type, dtype)) return fuseDTypeGetName(dtype);
   return "of an unsupported dtype";
 }
 
@@ -42,7 +26,7 @@ static int64_t strideAt(const DLTensor *tensor, int dim) {
 static FuseStatus *checkKind(const RunBuffer *buffer, const DLTensor *tensor, const char *role, int position) {
   if (tensor->device.device_type != kDLCPU) return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not on the CPU", role, position);
   if (!isDType(tensor->dtype, buffer->dtype))
-    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %s, but the graph has %s", role, position, nameOf(tensor->dtype), DTYPES[buffer->dtype].name);
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %s, but the graph has %s", role, position, nameOf(tensor->dtype), fuseDTypeGetName(buffer->dtype));
   if (tensor->ndim != buffer->rank || (tensor->ndim && !tensor->shape))
     return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has rank %d, but the graph has rank %d", role, position, tensor->shape ? tensor->ndim : 0, buffer->rank);
   return NULL;
@@ -115,7 +99,7 @@ typedef struct {
 } Extent;
 
 static Extent extentOf(const RunBuffer *buffer, const int64_t *sizes) {
-  int64_t bytes = DTYPES[buffer->dtype].type.bits / 8;
+  int64_t bytes = fuseDTypeToDLPack(buffer->dtype).bits / 8;
   Extent extent = {0, bytes};
   for (int i = 0; i < buffer->rank; i++) {
     int64_t size = sizeIn(sizes, buffer->sizes[i]), reach;

@@ -10,8 +10,8 @@ enum { MAX_MEMBERS = 200, MAX_OUTPUTS = 16, MAX_PLANNED_LOOPS = 40, MAX_DEMANDS 
 static const double STORE_COST = 8, LOAD_COST = 4;
 /// A kernel of its own takes about 0.3 microseconds to start, and tens of milliseconds to compile.
 static const double KERNEL_COST = 40000;
-/// Work that is hoisted out of the innermost loop is done on one lane.
-static const double SCALAR_PENALTY = 8;
+/// About how many rows share one packed copy of a value that only the innermost loop changes.
+static const double PACKED_ROWS = 32;
 
 /// With fewer rows than this, each longer than that, threads gain more from splitting a row.
 static const double ENOUGH_ROWS = 16, LONG_ROW = 1 << 16;
@@ -88,10 +88,9 @@ static double evaluations(const Unit *unit, const Demand *demand, Arena *arena) 
   const Kernel *kernel = demand->kernel;
   LoopSet loops = demandLoops(unit, demand), innermost = innermostLoop(demand, arena);
   double everywhere = tripsOf(kernel, demand->enclosing) * demand->share;
-  // The vectorizer keeps a costly value that only the innermost loop changes in a row buffer.
-  if (loops == innermost && !demand->inReduction) return fmin(everywhere, unit->elements * SCALAR_PENALTY);
+  if (loops == innermost && !demand->inReduction && !kernel->pinned) return fmax(unit->elements, everywhere / PACKED_ROWS);
   if (loops & innermost) return everywhere;
-  return fmin(everywhere, tripsOf(kernel, demand->enclosing & ~innermost) * SCALAR_PENALTY);
+  return fmin(everywhere, tripsOf(kernel, demand->enclosing & ~innermost));
 }
 
 static bool sharesOrigin(const Unit *unit, const Kernel *kernel) {
@@ -119,7 +118,7 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
   if (isLongReduction(unit)) return demands > 1 ? REFUSE_REDUCTION_REPEATED : whyNotReduceThere(unit, last);
   if (unit->isFree) return demands > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
   if (demands > MAX_DEMANDS || kernels.count > MAX_COPIES) return REFUSE_RECOMPUTED;
-  double storing = unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin ? 0 : KERNEL_COST);
+  double storing = unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
   return (work - unit->elements) * unit->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
 }
 

@@ -1,0 +1,87 @@
+cmake_minimum_required(VERSION 3.25)
+
+# gcc's OpenMP runtime is the one that PyTorch uses. The C++ glue needs clang: with g++, the ids of
+# MLIR's traits differ from those in the library.
+if(NOT CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
+  find_program(CMAKE_C_COMPILER gcc)
+endif()
+if(NOT CMAKE_CXX_COMPILER)
+  find_program(CMAKE_CXX_COMPILER NAMES clang++-22 clang++)
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "")
+endif()
+
+project(fuse-mlir VERSION 0.1.0 LANGUAGES C CXX)
+option(FUSE_BUILD_TESTS "Build the C tests, which need cmocka" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+function(fuse_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Werror)
+endfunction()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Generate.cmake)
+
+function(fuse_sources variable)
+  list(TRANSFORM ARGN APPEND "/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# The dialect and the passes: all that fuse-opt and the plugin need.
+fuse_sources(compiler_sources dialect dialect/* pipeline pipeline/*)
+add_library(fuse-compiler OBJECT ${compiler_sources} dialect/Dialect.cpp pipeline/Passes.cpp
+            ${PROJECT_BINARY_DIR}/generated/op_table.c ${PROJECT_BINARY_DIR}/generated/lowering_table.c)
+add_dependencies(fuse-compiler fuse-generated)
+set(public_folders ${PROJECT_SOURCE_DIR}/capi/include ${PROJECT_BINARY_DIR}/include)
+target_include_directories(fuse-compiler PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${public_folders})
+target_compile_definitions(fuse-compiler PUBLIC _GNU_SOURCE FUSE_VERSION="${PROJECT_VERSION}")
+target_compile_options(fuse-compiler PUBLIC $<$<COMPILE_LANGUAGE:C>:-fvisibility=hidden>
+                       $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
+target_link_libraries(fuse-compiler PUBLIC fuse-llvm m)
+fuse_warnings(fuse-compiler)
+
+fuse_sources(library_sources jit jit/runtime capi)
+add_library(fuse-mlir SHARED ${library_sources} ${PROJECT_BINARY_DIR}/generated/builders.c)
+target_include_directories(fuse-mlir PUBLIC ${public_folders})
+target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+# Only generated code calls Sleef, so the linker must be told to keep it. The library cannot be
+# unloaded, because threads keep memory that it frees when they end.
+target_link_libraries(fuse-mlir PRIVATE -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)
+target_link_options(fuse-mlir PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/capi/exports.map LINKER:-z,defs
+                    LINKER:-z,nodelete)
+# LLVM's own folder has a libgomp.so.1 that is another OpenMP runtime, so it must not be searched.
+set_target_properties(fuse-mlir PROPERTIES SKIP_BUILD_RPATH ON)
+fuse_warnings(fuse-mlir)
+
+if(SKBUILD)
+  add_subdirectory(capi/python)
+  return()
+endif()
+
+add_executable(fuse-opt tools/fuse-opt.cpp)
+add_library(FusePlugin MODULE tools/plugin.cpp)
+set_target_properties(FusePlugin PROPERTIES PREFIX "")
+foreach(tool fuse-opt FusePlugin)
+  target_link_libraries(${tool} PRIVATE fuse-compiler)
+  fuse_warnings(${tool})
+endforeach()
+
+foreach(folder tools/fuse-run examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+if(FUSE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,89 @@
+// A graph's MLIR context, and the errors that MLIR emits in it.
+#include "capi/handles.h"
+#include "dialect/glue.h"
+#include "dialect/origins.h"
+#include "pipeline/passes.h"
+
+#include <mlir-c/Diagnostics.h>
+#include <mlir-c/RegisterEverything.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+static MlirDialectRegistry registry;
+
+static void initialize(void) {
+  registry = mlirDialectRegistryCreate();
+  mlirRegisterAllDialects(registry);
+  glueRegisterDialect(registry);
+  mlirRegisterAllPasses();
+  registerFusePasses();
+}
+
+static void writePiece(MlirStringRef piece, void *file) { (void)fwrite(piece.data, 1, piece.length, file); }
+
+typedef struct {
+  FILE *file;
+  MlirDiagnostic diagnostic;
+} Report;
+
+static void writeLine(Arena *arena, FILE *file, MlirDiagnostic diagnostic, const char *kind) {
+  const char *place = originString(arena, mlirDiagnosticGetLocation(diagnostic));
+  (void)fprintf(file, "%s%s%s%s", ftell(file) ? "\n" : "", place, *place ? ": " : "", kind);
+  mlirDiagnosticPrint(diagnostic, writePiece, file);
+}
+
+static void writeReport(Arena *arena, void *data) {
+  const Report *report = data;
+  writeLine(arena, report->file, report->diagnostic, "");
+  for (intptr_t i = 0; i < mlirDiagnosticGetNumNotes(report->diagnostic); i++)
+    writeLine(arena, report->file, mlirDiagnosticGetNote(report->diagnostic, i), "note: ");
+}
+
+static MlirLogicalResult collectDiagnostic(MlirDiagnostic diagnostic, void *data) {
+  const FuseGraph *graph = data;
+  if (mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticError) withArena(writeReport, &(Report){graph->diagnostics, diagnostic});
+  return mlirLogicalResultSuccess();
+}
+
+FuseStatus *takeDiagnostics(FuseGraph *graph) {
+  long length = ftell(graph->diagnostics);
+  if (length < 0 || fflush(graph->diagnostics)) return statusOutOfMemory();
+  FuseStatus *status = statusFormat(FUSE_ERROR_GRAPH, "%.*s", (int)length, graph->diagnosticText);
+  (void)fseek(graph->diagnostics, 0, SEEK_SET);
+  return status;
+}
+
+static void createPool(void *data) {
+  FuseGraph *graph = data;
+  graph->pool = exprPoolCreate(graph->arena);
+}
+
+FuseStatus *createGraph(FuseGraph **result) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, initialize);
+  FuseGraph *graph = calloc(1, sizeof *graph);
+  if (!graph) return statusOutOfMemory();
+  graph->arena = arenaCreate();
+  graph->diagnostics = open_memstream(&graph->diagnosticText, &graph->diagnosticLength);
+  if (!graph->arena || !graph->diagnostics || !arenaGuard(graph->arena, createPool, graph)) {
+    fuseGraphDestroy(graph);
+    return statusOutOfMemory();
+  }
+  graph->context = mlirContextCreateWithRegistry(registry, false);
+  glueOmitOpsFromErrors(graph->context);
+  mlirContextAttachDiagnosticHandler(graph->context, collectDiagnostic, graph, NULL);
+  mlirContextGetOrLoadDialect(graph->context, stringRef("fuse"));
+  *result = graph;
+  return NULL;
+}
+
+void fuseGraphDestroy(FuseGraph *graph) {
+  if (!graph) return;
+  if (graph->module.ptr) mlirOperationDestroy(graph->module);
+  if (graph->context.ptr) mlirContextDestroy(graph->context);
+  if (graph->diagnostics) (void)fclose(graph->diagnostics);
+  free(graph->diagnosticText);
+  fuseStatusDestroy(graph->error);
+  arenaDestroy(graph->arena);
+  free(graph);
+}

@@ -1,0 +1,130 @@
+// Graphs as text: parsing and printing.
+#include "capi/handles.h"
+#include "dialect/glue.h"
+
+#include <errno.h>
+#include <string.h>
+
+/// MLIR's parser recurses, and needs about a kilobyte of stack for each level.
+enum { MAX_NESTING = 200 };
+
+typedef struct {
+  FuseGraph *graph;
+  const char *text, *path, *name, *function;
+  size_t length;
+  FuseStatus *status;
+} Parse;
+
+static FuseStatus *checkNesting(const char *text, const char *name) {
+  int depth = 0, line = 1;
+  for (const char *at = text; *at; at++) {
+    if (*at == '"') {
+      while (at[1] && at[1] != '"' && at[1] != '\n') at += at[1] == '\\' && at[2] ? 2 : 1;
+      at += at[1] == '"';
+    } else if (*at == '/' && at[1] == '/') {
+      at += strcspn(at, "\n") - 1;
+    } else if (strchr("([{<", *at) && at[1] != '=') {
+      depth++;
+    } else if (depth && strchr(")]}>", *at) && !(*at == '>' && (at[-1] == '-' || at[1] == '='))) {
+      depth--;
+    }
+    line += *at == '\n';
+    if (depth > MAX_NESTING) return statusFormat(FUSE_ERROR_GRAPH, "%s:%d: brackets are nested more than %d deep", name, line, MAX_NESTING);
+  }
+  return NULL;
+}
+
+static FuseStatus *readFile(Arena *arena, Parse *job) {
+  Text contents = {.arena = arena};
+  char chunk[1 << 14];
+  FILE *file = fopen(job->path, "rb");
+  while (file && !feof(file) && !ferror(file)) textAppend(&contents, chunk, fread(chunk, 1, sizeof chunk, file));
+  FuseStatus *status = !file || ferror(file) ? statusFormat(FUSE_ERROR_FILE, "%s: %s", job->path, strerror(errno)) : NULL;
+  if (file) (void)fclose(file);
+  job->text = textString(&contents);
+  job->length = contents.length;
+  return status;
+}
+
+static bool isFunction(MlirOperation op) { return opIs(op, "fuse.graph") || (opIs(op, "func.func") && blockOf(op, 0).ptr); }
+
+static FuseStatus *chooseFunction(Arena *arena, const Parse *job, MlirOperation *chosen) {
+  Text names = {.arena = arena};
+  MlirOperation named = {0};
+  int candidates = 0;
+  EACH_OP(op, blockOf(job->graph->module, 0)) {
+    const char *name = isFunction(op) ? stringOf(attributeOf(op, "sym_name")) : NULL;
+    if (name && strcmp(name, job->function ? job->function : "main") == 0) named = op;
+    if (!name || !isPublic(op)) continue;
+    textFormat(&names, "%s%s", candidates++ ? ", " : "", name);
+    *chosen = op;
+  }
+  if (named.ptr) *chosen = named;
+  if (named.ptr || (candidates == 1 && !job->function)) return NULL;
+  if (!candidates) return statusFormat(FUSE_ERROR_GRAPH, "%s: there is no fuse.graph or public func.func", job->name);
+  if (job->function) return statusFormat(FUSE_ERROR_GRAPH, "%s: there is no function '%s', only %s", job->name, job->function, textString(&names));
+  return statusFormat(FUSE_ERROR_GRAPH, "%s: there are several functions; choose one of %s", job->name, textString(&names));
+}
+
+static void parse(Arena *arena, void *data) {
+  static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+  Parse *job = data;
+  FuseGraph *graph = job->graph;
+  if (job->path && (job->status = readFile(arena, job))) return;
+  size_t skipped = job->length >= 3 && memcmp(job->text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+  const char *text = arenaString(arena, job->text + skipped, job->length - skipped);
+  if ((job->status = checkNesting(text, job->name))) return;
+  graph->module = glueParseModule(graph->context, mlirStringRefCreate(text, job->length - skipped), job->name);
+  MlirOperation function = {0};
+  job->status = graph->module.ptr ? chooseFunction(arena, job, &function) : takeDiagnostics(graph);
+  if (!job->status) graph->function = stringOf(attributeOf(function, "sym_name"));
+}
+
+static FuseStatus *parseGraph(Parse job, FuseGraph **graph) {
+  *graph = NULL;
+  job.status = createGraph(&job.graph);
+  if (!job.status && !withArena(parse, &job)) job.status = statusOutOfMemory();
+  if (job.status) fuseGraphDestroy(job.graph);
+  else *graph = job.graph;
+  return job.status;
+}
+
+FuseStatus *fuseGraphParse(const char *text, size_t length, const char *name, const char *function, FuseGraph **graph) {
+  if (!text || !graph) return nullArgument(__func__);
+  return parseGraph((Parse){.text = text, .length = length, .name = name ? name : "text", .function = function}, graph);
+}
+
+FuseStatus *fuseGraphParseFile(const char *path, const char *function, FuseGraph **graph) {
+  if (!path || !graph) return nullArgument(__func__);
+  return parseGraph((Parse){.path = path, .name = path, .function = function}, graph);
+}
+
+typedef struct {
+  FuseGraph *graph;
+  Writer writer;
+} Print;
+
+static void forward(MlirStringRef piece, void *data) {
+  const Writer *writer = data;
+  writer->write(writer->user, piece.data, piece.length);
+}
+
+void writeModule(Writer writer, MlirOperation module, bool withOrigins) {
+  MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
+  mlirOpPrintingFlagsEnableDebugInfo(flags, withOrigins, false);
+  mlirOperationPrintWithFlags(module, flags, forward, &writer);
+  mlirOpPrintingFlagsDestroy(flags);
+}
+
+static void print(Arena *arena, void *data) {
+  const Print *job = data;
+  MlirOperation module = snapshotGraph(job->graph, arena);
+  writeModule(job->writer, module, true);
+  mlirOperationDestroy(module);
+}
+
+FuseStatus *fuseGraphPrint(FuseGraph *graph, FuseWriteFunction write, void *user) {
+  if (!graph || !write) return nullArgument(__func__);
+  if (graph->error) return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
+  return withArena(print, &(Print){graph, {write, user}}) ? NULL : statusOutOfMemory();
+}
