@@ -59,8 +59,12 @@ target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::
 target_link_libraries(fuse-mlir PRIVATE -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)
 target_link_options(fuse-mlir PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/capi/exports.map LINKER:-z,defs
                     LINKER:-z,nodelete)
-# LLVM's own folder has a libgomp.so.1 that is another OpenMP runtime, so it must not be searched.
-set_target_properties(fuse-mlir PROPERTIES SKIP_BUILD_RPATH ON)
+# libMLIR is only in LLVM's own folder. That may have a libgomp.so.1 that is really another OpenMP
+# runtime, so the folder of the real one is searched first.
+file(REAL_PATH "${OpenMP_gomp_LIBRARY}" openmp_runtime)
+cmake_path(GET openmp_runtime PARENT_PATH openmp_folder)
+set_target_properties(fuse-mlir PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                      INSTALL_RPATH "${openmp_folder};${LLVM_LIBRARY_DIR}")
 fuse_warnings(fuse-mlir)
 
 if(SKBUILD)
