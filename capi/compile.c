@@ -19,7 +19,9 @@ typedef struct {
 
 static const char *const LISTINGS[] = {"llvm-ir", "assembly", "all"};
 
-static bool isItem(const char *item, const char *name) { return strcspn(item, ",") == strlen(name) && strncmp(item, name, strlen(name)) == 0; }
+static bool isItem(const char *item, const char *name) {
+  return strcspn(item, ",") == strlen(name) && strncmp(item, name, strlen(name)) == 0;
+}
 
 static const char *nextItem(const char *item) {
   const char *comma = strchr(item, ',');
@@ -32,7 +34,10 @@ static FuseStatus *checkStages(const char *stages) {
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) known |= isItem(item, stageName(stage));
     for (int i = 0; i < LENGTH(LISTINGS); i++) known |= isItem(item, LISTINGS[i]);
     if (!known)
-      return statusFormat(FUSE_ERROR_ARGUMENT, "'%.*s' is not a stage; they are graph, linalg, kernels, buffers, vector, llvm, llvm-ir and assembly", (int)strcspn(item, ","), item);
+      return statusFormat(FUSE_ERROR_ARGUMENT,
+                          "'%.*s' is not a stage; they are graph, linalg, kernels, buffers, vector, llvm, "
+                          "llvm-ir and assembly",
+                          (int)strcspn(item, ","), item);
   }
   return NULL;
 }
@@ -43,9 +48,13 @@ static bool isWanted(const Compilation *c, const char *stage) {
   return false;
 }
 
-static void writeText(const Compilation *c, const char *text) { c->options.write(c->options.user, text, strlen(text)); }
+static void writeText(const Compilation *c, const char *text) {
+  c->options.write(c->options.user, text, strlen(text));
+}
 
-static void writeHeading(const Compilation *c, const char *stage) { writeText(c, arenaFormat(c->arena, "// ----- %s\n", stage)); }
+static void writeHeading(const Compilation *c, const char *stage) {
+  writeText(c, arenaFormat(c->arena, "// ----- %s\n", stage));
+}
 
 /// Other functions stay only for as long as the chosen one calls them.
 static void isolateFunction(const Compilation *c) {
@@ -54,15 +63,18 @@ static void isolateFunction(const Compilation *c) {
     bool isChosen = name && strcmp(name, c->graph->function) == 0;
     MlirAttribute hidden = mlirStringAttrGet(c->graph->context, stringRef("private"));
     if (opIs(op, "fuse.graph") && !isChosen) mlirOperationDestroy(op);
-    else if (opIs(op, "func.func")) setAttribute(op, "sym_visibility", isChosen ? (MlirAttribute){0} : hidden);
+    else if (opIs(op, "func.func"))
+      setAttribute(op, "sym_visibility", isChosen ? (MlirAttribute){0} : hidden);
   }
 }
 
 static FuseStatus *runStages(Compilation *c, Target *target) {
   isolateFunction(c);
-  if (!setTarget(c->arena, c->module, c->options.cpu) || !readTarget(c->arena, c->module, target)) return takeDiagnostics(c->graph);
+  if (!setTarget(c->arena, c->module, c->options.cpu) || !readTarget(c->arena, c->module, target))
+    return takeDiagnostics(c->graph);
   for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-    if (!runPipeline(c->arena, c->module, stagePasses(stage, c->options.mode))) return takeDiagnostics(c->graph);
+    if (!runPipeline(c->arena, c->module, stagePasses(stage, c->options.mode)))
+      return takeDiagnostics(c->graph);
     if (!isWanted(c, stageName(stage))) continue;
     writeHeading(c, stageName(stage));
     writeModule((Writer){c->options.write, c->options.user}, c->module, c->options.writeOrigins);
@@ -72,7 +84,8 @@ static FuseStatus *runStages(Compilation *c, Target *target) {
 
 static FuseStatus *generateAndLink(Compilation *c, const Target *target) {
   Text texts[2] = {{.arena = c->arena}, {.arena = c->arena}};
-  Listings listings = {isWanted(c, LISTINGS[0]) ? &texts[0] : NULL, isWanted(c, LISTINGS[1]) ? &texts[1] : NULL};
+  Listings listings = {isWanted(c, LISTINGS[0]) ? &texts[0] : NULL,
+                       isWanted(c, LISTINGS[1]) ? &texts[1] : NULL};
   Objects objects = {0};
   mlirRegisterAllLLVMTranslations(c->graph->context);
   FuseStatus *status = generateObjects(c->arena, c->module, target, listings, &objects);
@@ -82,7 +95,9 @@ static FuseStatus *generateAndLink(Compilation *c, const Target *target) {
     writeText(c, textString(&texts[i]));
   }
   const char *missing = status ? NULL : missingOnHost(c->arena, target);
-  if (missing) status = statusFormat(FUSE_ERROR_ARGUMENT, "code for the CPU '%s' cannot run here: this one lacks %s", target->cpu, missing);
+  if (missing)
+    status = statusFormat(FUSE_ERROR_ARGUMENT, "code for the CPU '%s' cannot run here: this one lacks %s",
+                          target->cpu, missing);
   if (!status) return linkObjects(objects, &c->executable->jit);
   EACH(object, objects) LLVMDisposeMemoryBuffer(*object);
   return status;
@@ -90,7 +105,9 @@ static FuseStatus *generateAndLink(Compilation *c, const Target *target) {
 
 static FuseSizes publicSizes(const FuseExecutable *executable, const RunSize *sizes, int count) {
   FuseSize *items = NEW(executable->arena, FuseSize, count);
-  for (int i = 0; i < count; i++) items[i] = sizes[i].slot < 0 ? FUSE_SIZE(sizes[i].value) : FUSE_SYMBOL(executable->program.sizeNames[sizes[i].slot]);
+  for (int i = 0; i < count; i++)
+    items[i] = sizes[i].slot < 0 ? FUSE_SIZE(sizes[i].value)
+                                 : FUSE_SYMBOL(executable->program.sizeNames[sizes[i].slot]);
   return (FuseSizes){items, count};
 }
 
@@ -101,17 +118,21 @@ static void fillExecutable(void *data) {
   MlirAttribute interface = fieldOf(attributeOf(c->module, INTERFACE_ATTRIBUTE), c->graph->function);
   ExprPool *pool = exprPoolCreate(c->arena);
   c->status = interface.ptr ? readProgram(executable->arena, pool, interface, executable->jit, program)
-                            : statusFormat(FUSE_ERROR_GRAPH, "'%s' is not a graph or a function on tensors", c->graph->function);
+                            : statusFormat(FUSE_ERROR_GRAPH, "'%s' is not a graph or a function on tensors",
+                                           c->graph->function);
   if (c->status) return;
   MlirType signature = mlirTypeAttrGetValue(fieldOf(interface, "signature"));
   executable->types = NEW(executable->arena, FuseType, program->inputCount + program->outputCount);
   executable->symbols = NEW(executable->arena, const char *, program->inputCount);
   for (int i = 0; i < program->inputCount + program->outputCount; i++) {
     const RunBuffer *buffer = &program->buffers[i];
-    MlirType type = i < program->inputCount ? mlirFunctionTypeGetInput(signature, i) : mlirFunctionTypeGetResult(signature, i - program->inputCount);
-    executable->types[i] = (FuseType){buffer->dtype, publicSizes(executable, buffer->sizes, buffer->rank),
-                                      publicSizes(executable, buffer->strides, valueType(pool, type).hasStrides ? buffer->rank : 0)};
-    if (buffer->kind == BUFFER_SIZE) executable->symbols[i] = publicSizes(executable, &buffer->value, 1).items->expression;
+    MlirType type = i < program->inputCount ? mlirFunctionTypeGetInput(signature, i)
+                                            : mlirFunctionTypeGetResult(signature, i - program->inputCount);
+    executable->types[i] = (FuseType){
+        buffer->dtype, publicSizes(executable, buffer->sizes, buffer->rank),
+        publicSizes(executable, buffer->strides, valueType(pool, type).hasStrides ? buffer->rank : 0)};
+    if (buffer->kind == BUFFER_SIZE)
+      executable->symbols[i] = publicSizes(executable, &buffer->value, 1).items->expression;
   }
 }
 
@@ -128,14 +149,17 @@ static void compile(Arena *arena, void *data) {
 FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options, FuseExecutable **executable) {
   if (executable) *executable = NULL;
   if (!graph || !executable) return nullArgument(__func__);
-  if (graph->error) return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
+  if (graph->error)
+    return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
   Compilation c = {.graph = graph};
   c.status = readOptions(options, &c.options, sizeof c.options);
-  if (!c.status && (unsigned)c.options.mode > FUSE_MODE_REFERENCE) c.status = statusFormat(FUSE_ERROR_ARGUMENT, "%u is not a mode", c.options.mode);
+  if (!c.status && (unsigned)c.options.mode > FUSE_MODE_REFERENCE)
+    c.status = statusFormat(FUSE_ERROR_ARGUMENT, "%u is not a mode", c.options.mode);
   if (!c.status) c.status = checkStages(c.options.stages);
   if (c.status) return c.status;
   c.executable = calloc(1, sizeof *c.executable);
-  if (!c.executable || !(c.executable->arena = arenaCreate()) || !withArena(compile, &c)) c.status = statusOutOfMemory();
+  if (!c.executable || !(c.executable->arena = arenaCreate()) || !withArena(compile, &c))
+    c.status = statusOutOfMemory();
   if (c.module.ptr) mlirOperationDestroy(c.module);
   if (c.status) fuseExecutableDestroy(c.executable);
   else *executable = c.executable;

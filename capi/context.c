@@ -41,7 +41,8 @@ static void writeReport(Arena *arena, void *data) {
 
 static MlirLogicalResult collectDiagnostic(MlirDiagnostic diagnostic, void *data) {
   const FuseGraph *graph = data;
-  if (mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticError) withArena(writeReport, &(Report){graph->diagnostics, diagnostic});
+  if (mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticError)
+    withArena(writeReport, &(Report){graph->diagnostics, diagnostic});
   return mlirLogicalResultSuccess();
 }
 

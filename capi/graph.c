@@ -13,7 +13,8 @@ static void addBody(void *data) {
   graph->module = mlirModuleGetOperation(mlirModuleCreateEmpty(mlirLocationUnknownGet(graph->context)));
   Builder b = builderAtEnd(graph->arena, blockOf(graph->module, 0), origin);
   Fields fields = FIELDS({"sym_name", stringAttribute(&b, graph->function)});
-  graph->body = buildOp(&b, "fuse.graph", (OpParts){.attributes = fields, .regions = BLOCKS(mlirBlockCreate(0, NULL, NULL))});
+  graph->body = buildOp(&b, "fuse.graph",
+                        (OpParts){.attributes = fields, .regions = BLOCKS(mlirBlockCreate(0, NULL, NULL))});
 }
 
 FuseStatus *fuseGraphCreate(FuseGraph **graph) {
@@ -38,9 +39,11 @@ MlirOperation snapshotGraph(FuseGraph *graph, Arena *arena) {
   Builder b = builderAtEnd(arena, blockOf(graph->body, 0), locationOf(graph->body));
   TypeList inputs = {0};
   for (int i = 0; i < argumentCount(b.block); i++) PUSH(arena, inputs, typeOf(argumentAt(b.block, i)));
-  MlirType type = mlirFunctionTypeGet(b.context, inputs.count, inputs.items, graph->outputTypes.count, graph->outputTypes.items);
+  MlirType type = mlirFunctionTypeGet(b.context, inputs.count, inputs.items, graph->outputTypes.count,
+                                      graph->outputTypes.items);
   setAttribute(graph->body, "function_type", mlirTypeAttrGet(type));
-  if (graph->hints.count) setAttribute(graph->body, HINTS_ATTRIBUTE, dictionaryAttribute(&b, (Fields)ALL(graph->hints)));
+  if (graph->hints.count)
+    setAttribute(graph->body, HINTS_ATTRIBUTE, dictionaryAttribute(&b, (Fields)ALL(graph->hints)));
   MlirOperation end = buildOp(&b, "fuse.return", (OpParts){.operands = ALL(graph->outputs)});
   MlirOperation copy = mlirOperationClone(graph->module);
   mlirOperationDestroy(end);
@@ -53,7 +56,8 @@ bool failAddition(Addition *a, const char *format, ...) {
   va_start(arguments, format);
   textFormatList(&text, format, arguments);
   va_end(arguments);
-  a->graph->error = statusFormat(FUSE_ERROR_GRAPH, "%s: %s", originString(a->b.arena, a->b.origin), textString(&text));
+  a->graph->error =
+      statusFormat(FUSE_ERROR_GRAPH, "%s: %s", originString(a->b.arena, a->b.origin), textString(&text));
   // A size that overflowed has been reported, and must not spoil later ones.
   a->graph->pool->overflowed = false;
   return false;
@@ -68,7 +72,8 @@ typedef struct {
 static void runAddition(void *data) {
   AdditionJob *job = data;
   FuseGraph *graph = job->addition.graph;
-  MlirLocation origin = graph->origins.count ? graph->origins.items[graph->origins.count - 1] : (MlirLocation){0};
+  MlirLocation origin =
+      graph->origins.count ? graph->origins.items[graph->origins.count - 1] : (MlirLocation){0};
   if (!origin.ptr) {
     const char *dot = strrchr(job->target, '.');
     const char *name = arenaFormat(graph->arena, "%s_%d", dot ? dot + 1 : job->target, graph->nodeCount);
@@ -79,12 +84,15 @@ static void runAddition(void *data) {
   graph->nodeCount += !graph->error && job->addition.results;
 }
 
-void addToGraph(FuseGraph *graph, const char *target, void (*add)(Addition *), const void *request, FuseValue *results, int resultCount) {
+void addToGraph(FuseGraph *graph, const char *target, void (*add)(Addition *), const void *request,
+                FuseValue *results, int resultCount) {
   for (int i = 0; results && i < resultCount; i++) results[i] = FUSE_ABSENT;
   if (!graph || graph->error) return;
   AdditionJob job = {{.graph = graph, .request = request, .results = results}, target, add};
-  if (!graph->body.ptr) graph->error = statusFormat(FUSE_ERROR_ARGUMENT, "nothing can be added to a graph that was parsed");
-  else if (!target || resultCount < 0 || (resultCount && !results)) graph->error = nullArgument("adding to a graph");
+  if (!graph->body.ptr)
+    graph->error = statusFormat(FUSE_ERROR_ARGUMENT, "nothing can be added to a graph that was parsed");
+  else if (!target || resultCount < 0 || (resultCount && !results))
+    graph->error = nullArgument("adding to a graph");
   else if (!arenaGuard(graph->arena, runAddition, &job)) graph->error = statusOutOfMemory();
 }
 
@@ -93,7 +101,8 @@ bool takeValues(Addition *a, FuseValues given, ValueList *values) {
   for (int i = 0; i < given.count; i++) {
     MlirValue value = {given.items[i].impl};
     if (!value.ptr) return failAddition(a, "a value is null");
-    if (!mlirContextEqual(mlirValueGetContext(value), a->b.context)) return failAddition(a, "a value belongs to another graph");
+    if (!mlirContextEqual(mlirValueGetContext(value), a->b.context))
+      return failAddition(a, "a value belongs to another graph");
     PUSH(a->b.arena, *values, value);
   }
   return true;
@@ -103,7 +112,8 @@ bool takeSizes(Addition *a, FuseSizes given, ExprList *sizes) {
   if (given.count < 0 || (given.count && !given.items)) return failAddition(a, "a list of sizes is null");
   for (int i = 0; i < given.count; i++) {
     const char *text = given.items[i].expression;
-    Expr size = text ? exprParse(a->graph->pool, text, strlen(text)) : exprConstant(a->graph->pool, given.items[i].value);
+    Expr size = text ? exprParse(a->graph->pool, text, strlen(text))
+                     : exprConstant(a->graph->pool, given.items[i].value);
     if (!size) return failAddition(a, "'%s' is not a size expression", text);
     PUSH(a->b.arena, *sizes, size);
   }
@@ -118,11 +128,16 @@ bool takeDType(Addition *a, int64_t given, DType *dtype) {
 bool takeType(Addition *a, const FuseType *given, ValueType *type) {
   ExprList sizes = {0}, strides = {0};
   DType dtype;
-  if (!takeDType(a, given->dtype, &dtype) || !takeSizes(a, given->sizes, &sizes) || !takeSizes(a, given->strides, &strides)) return false;
+  if (!takeDType(a, given->dtype, &dtype) || !takeSizes(a, given->sizes, &sizes) ||
+      !takeSizes(a, given->strides, &strides))
+    return false;
   MlirContext context = a->b.context;
-  MlirAttribute layout = strides.count ? writeSizes(context, strides.count, strides.items) : (MlirAttribute){0};
-  const char *problem = dtype == FUSE_HANDLE ? (sizes.count ? "a handle has no sizes" : NULL)
-                                             : whyInvalidTensorType(writeSizes(context, sizes.count, sizes.items), dtypeElement(context, dtype), layout);
+  MlirAttribute layout =
+      strides.count ? writeSizes(context, strides.count, strides.items) : (MlirAttribute){0};
+  const char *problem = dtype == FUSE_HANDLE
+                            ? (sizes.count ? "a handle has no sizes" : NULL)
+                            : whyInvalidTensorType(writeSizes(context, sizes.count, sizes.items),
+                                                   dtypeElement(context, dtype), layout);
   if (problem) return failAddition(a, "%s", problem);
   Shape shape = {sizes.count, {0}};
   for (int i = 0; i < sizes.count; i++) shape.sizes[i] = sizes.items[i];
@@ -138,7 +153,8 @@ static void pushOrigin(Addition *a) {
     return;
   }
   MlirLocation location = originCreate(a->b.context, origin);
-  PUSH(a->b.arena, a->graph->origins, a->graph->origins.count ? originUnite(a->b.arena, a->b.origin, location) : location);
+  PUSH(a->b.arena, a->graph->origins,
+       a->graph->origins.count ? originUnite(a->b.arena, a->b.origin, location) : location);
 }
 
 // Scopes open and close even after a failure, so that they still match once it has been taken.
@@ -152,7 +168,8 @@ void fuseGraphPushOrigin(FuseGraph *graph, const FuseOrigin *origin) {
 
 void fuseGraphPopOrigin(FuseGraph *graph) {
   if (graph && graph->origins.count) graph->origins.count--;
-  else if (graph && !graph->error) graph->error = statusFormat(FUSE_ERROR_ARGUMENT, "%s: no origin has been pushed", __func__);
+  else if (graph && !graph->error)
+    graph->error = statusFormat(FUSE_ERROR_ARGUMENT, "%s: no origin has been pushed", __func__);
 }
 
 static void addArgument(Addition *a, const ValueType *type) {
@@ -172,7 +189,8 @@ FuseValue fuseGraphAddInput(FuseGraph *graph, FuseType type) {
 
 static void addScalarInput(Addition *a) {
   DType dtype = *(const DType *)a->request;
-  if (dtype == FUSE_F64 || dtype == FUSE_I64 || dtype == FUSE_BOOL) addArgument(a, &(ValueType){.dtype = dtype, .isScalar = true});
+  if (dtype == FUSE_F64 || dtype == FUSE_I64 || dtype == FUSE_BOOL)
+    addArgument(a, &(ValueType){.dtype = dtype, .isScalar = true});
   else failAddition(a, "a scalar input must be f64, i64 or bool, not %s", fuseDTypeGetName(dtype));
 }
 
@@ -226,7 +244,9 @@ static void addOutput(Addition *a) {
   const OutputRequest *request = a->request;
   ValueList values = {0};
   ExprList strides = {0};
-  if (!takeValues(a, (FuseValues){&request->value, 1}, &values) || !takeSizes(a, request->strides, &strides) || !values.count) return;
+  if (!takeValues(a, (FuseValues){&request->value, 1}, &values) ||
+      !takeSizes(a, request->strides, &strides) || !values.count)
+    return;
   ValueType type = valueType(a->graph->pool, typeOf(values.items[0]));
   if (type.isScalar || (strides.count && strides.count != type.shape.rank)) {
     failAddition(a, type.isScalar ? "an output must be a tensor" : "there must be a stride for each size");

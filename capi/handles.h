@@ -59,7 +59,8 @@ typedef struct {
 
 /// Runs `add` unless building has failed, with the current origin or one named after `target`.
 /// `results` stay null unless `add` sets them.
-void addToGraph(FuseGraph *graph, const char *target, void (*add)(Addition *), const void *request, FuseValue *results, int resultCount);
+void addToGraph(FuseGraph *graph, const char *target, void (*add)(Addition *), const void *request,
+                FuseValue *results, int resultCount);
 /// Keeps the failure, with the origin, and returns false.
 bool failAddition(Addition *a, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -16,11 +16,14 @@ typedef struct {
 static void addConstant(Addition *a) {
   const Constant *constant = a->request;
   MlirType type = dtypeStorage(a->b.context, constant->dtype);
-  MlirAttribute value = isFloat(constant->dtype) ? mlirFloatAttrDoubleGet(a->b.context, type, constant->real) : wrappedInteger(type, constant->integer);
-  a->results[0].impl = buildValueWith(&a->b, "fuse.constant", type, (Values){0}, FIELDS({"value", value})).ptr;
+  MlirAttribute value = isFloat(constant->dtype) ? mlirFloatAttrDoubleGet(a->b.context, type, constant->real)
+                                                 : wrappedInteger(type, constant->integer);
+  a->results[0].impl =
+      buildValueWith(&a->b, "fuse.constant", type, (Values){0}, FIELDS({"value", value})).ptr;
 }
 
-static FuseValue addOneValue(FuseGraph *graph, const char *target, void (*add)(Addition *), const void *request) {
+static FuseValue addOneValue(FuseGraph *graph, const char *target, void (*add)(Addition *),
+                             const void *request) {
   FuseValue value;
   addToGraph(graph, target, add, request, &value, 1);
   return value;
@@ -41,10 +44,14 @@ FuseValue fuseGraphAddBool(FuseGraph *graph, bool value) {
 static void addSize(Addition *a) {
   ExprList sizes = {0};
   if (!takeSizes(a, (FuseSizes){a->request, 1}, &sizes)) return;
-  EACH(size, sizes) a->results[0].impl = buildValue(&a->b, "fuse.size", glueSizeTypeGet(writeSize(a->b.context, *size)), (Values){0}).ptr;
+  EACH(size, sizes)
+    a->results[0].impl =
+        buildValue(&a->b, "fuse.size", glueSizeTypeGet(writeSize(a->b.context, *size)), (Values){0}).ptr;
 }
 
-FuseValue fuseGraphAddSize(FuseGraph *graph, FuseSize size) { return addOneValue(graph, "fuse.size", addSize, &size); }
+FuseValue fuseGraphAddSize(FuseGraph *graph, FuseSize size) {
+  return addOneValue(graph, "fuse.size", addSize, &size);
+}
 
 typedef struct {
   FuseDType dtype;
@@ -52,8 +59,10 @@ typedef struct {
   const void *elements;
 } Literal;
 
-static MlirAttribute denseElements(Arena *arena, MlirType type, DType dtype, int64_t count, const void *elements) {
-  if (dtype != FUSE_BOOL) return mlirDenseElementsAttrRawBufferGet(type, (size_t)(count * dtypeBytes(dtype)), elements);
+static MlirAttribute denseElements(Arena *arena, MlirType type, DType dtype, int64_t count,
+                                   const void *elements) {
+  if (dtype != FUSE_BOOL)
+    return mlirDenseElementsAttrRawBufferGet(type, (size_t)(count * dtypeBytes(dtype)), elements);
   int *flags = NEW(arena, int, count);
   for (int64_t i = 0; i < count; i++) flags[i] = ((const uint8_t *)elements)[i] != 0;
   return mlirDenseElementsAttrBoolGet(type, count, flags);
@@ -63,7 +72,8 @@ static void addLiteral(Addition *a) {
   const Literal *literal = a->request;
   LIST(FuseSize) sizes = {0};
   ValueType type;
-  for (int i = 0; literal->sizes.items && i < literal->sizes.count; i++) PUSH(a->b.arena, sizes, FUSE_SIZE(literal->sizes.items[i]));
+  for (int i = 0; literal->sizes.items && i < literal->sizes.count; i++)
+    PUSH(a->b.arena, sizes, FUSE_SIZE(literal->sizes.items[i]));
   if (!takeType(a, &(FuseType){literal->dtype, {sizes.items, literal->sizes.count}, {0}}, &type)) return;
   int64_t count = elementTotal(a->graph->pool, &type.shape)->value;
   if (type.dtype == FUSE_HANDLE || (count && !literal->elements)) {
@@ -72,7 +82,8 @@ static void addLiteral(Addition *a) {
   }
   MlirType storage = builtinTensorType(dtypeStorage(a->b.context, type.dtype), &type.shape);
   Field value = {"value", denseElements(a->b.arena, storage, type.dtype, count, literal->elements)};
-  a->results[0].impl = buildValueWith(&a->b, "fuse.literal", writeType(a->b.context, &type), (Values){0}, FIELDS(value)).ptr;
+  a->results[0].impl =
+      buildValueWith(&a->b, "fuse.literal", writeType(a->b.context, &type), (Values){0}, FIELDS(value)).ptr;
 }
 
 FuseValue fuseGraphAddLiteral(FuseGraph *graph, FuseDType dtype, FuseInts sizes, const void *elements) {
@@ -90,7 +101,8 @@ typedef struct {
 static bool takeCallOut(Addition *a, const CallOut *call, ValueList *inputs, TypeList *results) {
   if (!takeValues(a, call->inputs, inputs)) return false;
   EACH(input, *inputs)
-    if (valueType(a->graph->pool, typeOf(*input)).isScalar) return failAddition(a, "a call-out takes tensors and handles, not scalars");
+    if (valueType(a->graph->pool, typeOf(*input)).isScalar)
+      return failAddition(a, "a call-out takes tensors and handles, not scalars");
   if (call->resultCount && !call->types) return failAddition(a, "a call-out needs the types of its results");
   for (int i = 0; i < call->resultCount; i++) {
     ValueType type;
@@ -105,13 +117,16 @@ static void addCallOut(Addition *a) {
   ValueList inputs = {0};
   TypeList results = {0};
   if (!takeCallOut(a, call, &inputs, &results)) return;
-  Fields fields = FIELDS({"target", stringAttribute(&a->b, call->target)}, {"id", integerAttribute(&a->b, call->id)});
-  setResults(a, buildOp(&a->b, "fuse.call_out", (OpParts){ALL(inputs), ALL(results), fields, {0}}), results.count);
+  Fields fields =
+      FIELDS({"target", stringAttribute(&a->b, call->target)}, {"id", integerAttribute(&a->b, call->id)});
+  setResults(a, buildOp(&a->b, "fuse.call_out", (OpParts){ALL(inputs), ALL(results), fields, {0}}),
+             results.count);
 }
 
-void fuseGraphAddCallOut(FuseGraph *graph, const char *target, int64_t id, FuseValues inputs, const FuseType *types,
-                         FuseValue *results, int resultCount) {
-  addToGraph(graph, target, addCallOut, &(CallOut){target, id, inputs, types, resultCount}, results, resultCount);
+void fuseGraphAddCallOut(FuseGraph *graph, const char *target, int64_t id, FuseValues inputs,
+                         const FuseType *types, FuseValue *results, int resultCount) {
+  addToGraph(graph, target, addCallOut, &(CallOut){target, id, inputs, types, resultCount}, results,
+             resultCount);
 }
 
 static bool takeInts(Addition *a, FuseInts given, MlirAttribute *attribute) {
@@ -127,7 +142,9 @@ static bool takeArgument(Addition *a, const Param *param, const FuseArgument *gi
   ValueList values = {0};
   ExprList sizes = {0};
   DType dtype;
-  int count = param->kind == PARAM_SIZE ? given->sizes.count : param->kind < PARAM_TENSORS ? given->values.count : 1;
+  int count = param->kind == PARAM_SIZE     ? given->sizes.count
+              : param->kind < PARAM_TENSORS ? given->values.count
+                                            : 1;
   if (count != 1) return failAddition(a, "'%s' takes one item, not %d", param->name, count);
   switch (param->kind) {
   case PARAM_VALUE:
@@ -138,8 +155,12 @@ static bool takeArgument(Addition *a, const Param *param, const FuseArgument *gi
     break;
   case PARAM_INT: argument->attribute = integerAttribute(&a->b, given->integer); break;
   case PARAM_INTS: return takeInts(a, given->ints, &argument->attribute);
-  case PARAM_REAL: argument->attribute = mlirFloatAttrDoubleGet(context, mlirF64TypeGet(context), given->real); break;
-  case PARAM_FLAG: argument->attribute = given->integer ? mlirUnitAttrGet(context) : (MlirAttribute){0}; break;
+  case PARAM_REAL:
+    argument->attribute = mlirFloatAttrDoubleGet(context, mlirF64TypeGet(context), given->real);
+    break;
+  case PARAM_FLAG:
+    argument->attribute = given->integer ? mlirUnitAttrGet(context) : (MlirAttribute){0};
+    break;
   case PARAM_SIZE:
   case PARAM_SIZES:
     if (!takeSizes(a, given->sizes, &sizes)) return false;
@@ -166,10 +187,13 @@ static bool takeNode(Addition *a, const OpRequest *request, Node *node) {
   const OpInfo *info = findOp(request->name);
   if (!info) return failAddition(a, "there is no op '%s'", request->name);
   if (request->argumentCount != info->paramCount || !request->arguments)
-    return failAddition(a, "%s takes %d arguments, not %d", info->name, info->paramCount, request->arguments ? request->argumentCount : 0);
+    return failAddition(a, "%s takes %d arguments, not %d", info->name, info->paramCount,
+                        request->arguments ? request->argumentCount : 0);
   *node = nodeCreate(a->graph->pool, info);
   for (int i = 0; i < info->paramCount; i++)
-    if (request->arguments[i].present && !takeArgument(a, &info->params[i], &request->arguments[i], &node->arguments[i])) return false;
+    if (request->arguments[i].present &&
+        !takeArgument(a, &info->params[i], &request->arguments[i], &node->arguments[i]))
+      return false;
   if (inferNode(node) && request->resultCount > node->results.count)
     nodeFail(node, "there are %d results, not %d", node->results.count, request->resultCount);
   for (int i = 0; !node->error && request->types && i < request->resultCount; i++) {
@@ -188,5 +212,6 @@ static void addOp(Addition *a) {
 
 void fuseGraphAddOp(FuseGraph *graph, const char *name, const FuseArgument *arguments, int argumentCount,
                     const FuseType *types, FuseValue *results, int resultCount) {
-  addToGraph(graph, name, addOp, &(OpRequest){name, arguments, argumentCount, types, resultCount}, results, resultCount);
+  addToGraph(graph, name, addOp, &(OpRequest){name, arguments, argumentCount, types, resultCount}, results,
+             resultCount);
 }

@@ -29,7 +29,9 @@ static FuseStatus *checkNesting(const char *text, const char *name) {
       depth--;
     }
     line += *at == '\n';
-    if (depth > MAX_NESTING) return statusFormat(FUSE_ERROR_GRAPH, "%s:%d: brackets are nested more than %d deep", name, line, MAX_NESTING);
+    if (depth > MAX_NESTING)
+      return statusFormat(FUSE_ERROR_GRAPH, "%s:%d: brackets are nested more than %d deep", name, line,
+                          MAX_NESTING);
   }
   return NULL;
 }
@@ -38,15 +40,19 @@ static FuseStatus *readFile(Arena *arena, Parse *job) {
   Text contents = {.arena = arena};
   char chunk[1 << 14];
   FILE *file = fopen(job->path, "rb");
-  while (file && !feof(file) && !ferror(file)) textAppend(&contents, chunk, fread(chunk, 1, sizeof chunk, file));
-  FuseStatus *status = !file || ferror(file) ? statusFormat(FUSE_ERROR_FILE, "%s: %s", job->path, strerror(errno)) : NULL;
+  while (file && !feof(file) && !ferror(file))
+    textAppend(&contents, chunk, fread(chunk, 1, sizeof chunk, file));
+  FuseStatus *status =
+      !file || ferror(file) ? statusFormat(FUSE_ERROR_FILE, "%s: %s", job->path, strerror(errno)) : NULL;
   if (file) (void)fclose(file);
   job->text = textString(&contents);
   job->length = contents.length;
   return status;
 }
 
-static bool isFunction(MlirOperation op) { return opIs(op, "fuse.graph") || (opIs(op, "func.func") && blockOf(op, 0).ptr); }
+static bool isFunction(MlirOperation op) {
+  return opIs(op, "fuse.graph") || (opIs(op, "func.func") && blockOf(op, 0).ptr);
+}
 
 static FuseStatus *chooseFunction(Arena *arena, const Parse *job, MlirOperation *chosen) {
   Text names = {.arena = arena};
@@ -61,9 +67,13 @@ static FuseStatus *chooseFunction(Arena *arena, const Parse *job, MlirOperation 
   }
   if (named.ptr) *chosen = named;
   if (named.ptr || (candidates == 1 && !job->function)) return NULL;
-  if (!candidates) return statusFormat(FUSE_ERROR_GRAPH, "%s: there is no fuse.graph or public func.func", job->name);
-  if (job->function) return statusFormat(FUSE_ERROR_GRAPH, "%s: there is no function '%s', only %s", job->name, job->function, textString(&names));
-  return statusFormat(FUSE_ERROR_GRAPH, "%s: there are several functions; choose one of %s", job->name, textString(&names));
+  if (!candidates)
+    return statusFormat(FUSE_ERROR_GRAPH, "%s: there is no fuse.graph or public func.func", job->name);
+  if (job->function)
+    return statusFormat(FUSE_ERROR_GRAPH, "%s: there is no function '%s', only %s", job->name, job->function,
+                        textString(&names));
+  return statusFormat(FUSE_ERROR_GRAPH, "%s: there are several functions; choose one of %s", job->name,
+                      textString(&names));
 }
 
 static void parse(Arena *arena, void *data) {
@@ -74,7 +84,8 @@ static void parse(Arena *arena, void *data) {
   size_t skipped = job->length >= 3 && memcmp(job->text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
   const char *text = arenaString(arena, job->text + skipped, job->length - skipped);
   if ((job->status = checkNesting(text, job->name))) return;
-  graph->module = glueParseModule(graph->context, mlirStringRefCreate(text, job->length - skipped), job->name);
+  graph->module =
+      glueParseModule(graph->context, mlirStringRefCreate(text, job->length - skipped), job->name);
   MlirOperation function = {0};
   job->status = graph->module.ptr ? chooseFunction(arena, job, &function) : takeDiagnostics(graph);
   if (!job->status) graph->function = stringOf(attributeOf(function, "sym_name"));
@@ -89,9 +100,11 @@ static FuseStatus *parseGraph(Parse job, FuseGraph **graph) {
   return job.status;
 }
 
-FuseStatus *fuseGraphParse(const char *text, size_t length, const char *name, const char *function, FuseGraph **graph) {
+FuseStatus *fuseGraphParse(const char *text, size_t length, const char *name, const char *function,
+                           FuseGraph **graph) {
   if (!text || !graph) return nullArgument(__func__);
-  return parseGraph((Parse){.text = text, .length = length, .name = name ? name : "text", .function = function}, graph);
+  return parseGraph(
+      (Parse){.text = text, .length = length, .name = name ? name : "text", .function = function}, graph);
 }
 
 FuseStatus *fuseGraphParseFile(const char *path, const char *function, FuseGraph **graph) {
@@ -125,6 +138,7 @@ static void print(Arena *arena, void *data) {
 
 FuseStatus *fuseGraphPrint(FuseGraph *graph, FuseWriteFunction write, void *user) {
   if (!graph || !write) return nullArgument(__func__);
-  if (graph->error) return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
+  if (graph->error)
+    return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
   return withArena(print, &(Print){graph, {write, user}}) ? NULL : statusOutOfMemory();
 }

@@ -39,8 +39,8 @@ static void printSize(AsmPrinter &printer, Attribute size) {
 
 static ParseResult parseSizes(AsmParser &parser, ArrayAttr &sizes) {
   SmallVector<Attribute> items;
-  ParseResult result = parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
-                                                      [&] { return parseSize(parser, items.emplace_back()); });
+  ParseResult result = parser.parseCommaSeparatedList(
+      AsmParser::Delimiter::Square, [&] { return parseSize(parser, items.emplace_back()); });
   if (succeeded(result)) sizes = parser.getBuilder().getArrayAttr(items);
   return result;
 }

@@ -57,7 +57,9 @@ MlirValue buildValue(Builder *b, const char *name, MlirType type, Values operand
   return buildValueWith(b, name, type, operands, (Fields){0});
 }
 
-MlirValue buildUnary(Builder *b, const char *name, MlirValue x) { return buildValue(b, name, typeOf(x), VALUES(x)); }
+MlirValue buildUnary(Builder *b, const char *name, MlirValue x) {
+  return buildValue(b, name, typeOf(x), VALUES(x));
+}
 
 MlirValue buildBinary(Builder *b, const char *name, MlirValue x, MlirValue y) {
   return buildValue(b, name, typeOf(x), VALUES(x, y));
@@ -87,7 +89,8 @@ MlirValue buildConstant(Builder *b, MlirType type, MlirAttribute element) {
 
 MlirAttribute wrappedInteger(MlirType type, int64_t value) {
   unsigned bits = mlirTypeIsAIndex(type) ? 64 : mlirIntegerTypeGetWidth(type);
-  return mlirIntegerAttrGet(type, bits < 64 ? (int64_t)((uint64_t)value & ((UINT64_C(1) << bits) - 1)) : value);
+  return mlirIntegerAttrGet(type,
+                            bits < 64 ? (int64_t)((uint64_t)value & ((UINT64_C(1) << bits) - 1)) : value);
 }
 
 MlirValue buildInteger(Builder *b, MlirType type, int64_t value) {
@@ -114,7 +117,9 @@ FuseStatusCode assertCode(MlirOperation assertion) {
   return FUSE_ERROR_ASSERTION;
 }
 
-MlirType elementOf(MlirType type) { return mlirTypeIsAShaped(type) ? mlirShapedTypeGetElementType(type) : type; }
+MlirType elementOf(MlirType type) {
+  return mlirTypeIsAShaped(type) ? mlirShapedTypeGetElementType(type) : type;
+}
 
 MlirType shapedLike(MlirType like, MlirType element) {
   if (!mlirTypeIsAVector(like)) return element;

@@ -61,7 +61,18 @@ MlirValue buildBinary(Builder *b, const char *name, MlirValue x, MlirValue y);
 MlirValue buildSelect(Builder *b, MlirValue condition, MlirValue x, MlirValue y);
 
 /// The predicates of `arith.cmpi` and `arith.cmpf`, by their numbers.
-typedef enum { INT_EQ, INT_NE, INT_SLT, INT_SLE, INT_SGT, INT_SGE, INT_ULT, INT_ULE, INT_UGT, INT_UGE } IntPredicate;
+typedef enum {
+  INT_EQ,
+  INT_NE,
+  INT_SLT,
+  INT_SLE,
+  INT_SGT,
+  INT_SGE,
+  INT_ULT,
+  INT_ULE,
+  INT_UGT,
+  INT_UGE
+} IntPredicate;
 typedef enum {
   FLOAT_OEQ = 1,
   FLOAT_OGT,

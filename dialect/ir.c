@@ -98,7 +98,8 @@ const char *stringOf(MlirAttribute attribute) {
 
 int64_t integerOf(MlirAttribute attribute) {
   if (!attribute.ptr || !mlirAttributeIsAInteger(attribute)) return 0;
-  return mlirAttributeIsABool(attribute) ? mlirBoolAttrGetValue(attribute) : mlirIntegerAttrGetValueInt(attribute);
+  return mlirAttributeIsABool(attribute) ? mlirBoolAttrGetValue(attribute)
+                                         : mlirIntegerAttrGetValueInt(attribute);
 }
 
 int elementCount(MlirAttribute array) {

@@ -73,7 +73,9 @@ const char *stringOf(MlirAttribute attribute);
 int64_t integerOf(MlirAttribute attribute);
 /// 0 for a null attribute.
 int elementCount(MlirAttribute array);
-static inline MlirAttribute elementAt(MlirAttribute array, int i) { return mlirArrayAttrGetElement(array, i); }
+static inline MlirAttribute elementAt(MlirAttribute array, int i) {
+  return mlirArrayAttrGetElement(array, i);
+}
 static inline MlirType functionTypeOf(MlirOperation op) {
   return mlirTypeAttrGetValue(attributeOf(op, "function_type"));
 }
@@ -87,4 +89,5 @@ MlirAttribute constantOf(MlirValue value);
 const char *typeString(Arena *arena, MlirType type);
 
 /// Emits an error at `location`, and returns false.
-bool errorAt(Arena *arena, MlirLocation location, const char *format, ...) __attribute__((format(printf, 3, 4)));
+bool errorAt(Arena *arena, MlirLocation location, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

@@ -5,13 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int compareNames(const void *name, const void *info) { return strcmp(name, ((const OpInfo *)info)->name); }
+static int compareNames(const void *name, const void *info) {
+  return strcmp(name, ((const OpInfo *)info)->name);
+}
 
 const OpInfo *findOp(const char *name) {
   return bsearch(name, OP_TABLE, (size_t)OP_TABLE_LENGTH, sizeof *OP_TABLE, compareNames);
 }
 
-Node nodeCreate(ExprPool *pool, const OpInfo *info) { return (Node){.arena = pool->arena, .pool = pool, .info = info}; }
+Node nodeCreate(ExprPool *pool, const OpInfo *info) {
+  return (Node){.arena = pool->arena, .pool = pool, .info = info};
+}
 
 bool nodeFail(Node *node, const char *format, ...) {
   if (node->error) return false;
@@ -33,7 +37,8 @@ static void defer(Node *node, Expr value, bool isEquality, FuseStatusCode code, 
 bool requireEqual(Node *node, Expr a, Expr b, const char *what) {
   if (a == b) return true;
   Expr difference = exprSubtract(a, b);
-  what = arenaFormat(node->arena, "%s must be equal, but they are %s and %s", what, exprString(a), exprString(b));
+  what = arenaFormat(node->arena, "%s must be equal, but they are %s and %s", what, exprString(a),
+                     exprString(b));
   if (difference->low > 0 || difference->high < 0) return nodeFail(node, "%s", what);
   defer(node, difference, true, FUSE_ERROR_ARGUMENT, what);
   return true;
@@ -63,7 +68,8 @@ static bool checkOperands(Node *node, const Param *param, Argument *argument) {
 static bool checkAttribute(Node *node, const Param *param, MlirAttribute attribute) {
   DType dtype;
   if (!attribute.ptr) return param->optional || nodeFail(node, "'%s' is missing", param->name);
-  if (param->kind == PARAM_DTYPE && (!dtypeOf(mlirTypeAttrGetValue(attribute), &dtype) || dtype == FUSE_HANDLE))
+  if (param->kind == PARAM_DTYPE &&
+      (!dtypeOf(mlirTypeAttrGetValue(attribute), &dtype) || dtype == FUSE_HANDLE))
     return nodeFail(node, "'%s' is not a supported dtype", param->name);
   int sizes = param->kind == PARAM_SIZE ? 1 : param->kind == PARAM_SIZES ? elementCount(attribute) : 0;
   for (int i = 0; i < sizes; i++)
@@ -77,9 +83,10 @@ static bool checkResult(Node *node, const ValueType *type) {
   Expr bytes = exprConstant(node->pool, dtypeBytes(type->dtype));
   for (int i = 0; i < type->shape.rank; i++) {
     Expr size = type->shape.sizes[i];
-    const char *negative = exprNeverNegative(size)
-                               ? ""
-                               : arenaFormat(node->arena, "the result's size %s is negative", exprString(size));
+    const char *negative =
+        exprNeverNegative(size)
+            ? ""
+            : arenaFormat(node->arena, "the result's size %s is negative", exprString(size));
     if (!requireAtMost(node, exprConstant(node->pool, 0), size, FUSE_ERROR_ARGUMENT, negative)) return false;
     if (exprIsConstant(size) && size->value) bytes = exprMultiply(bytes, size);
   }
@@ -90,7 +97,8 @@ bool inferNode(Node *node) {
   for (int i = 0; i < node->info->paramCount; i++) {
     const Param *param = &node->info->params[i];
     Argument *argument = &node->arguments[i];
-    if (!(isOperand(param) ? checkOperands(node, param, argument) : checkAttribute(node, param, argument->attribute)))
+    if (!(isOperand(param) ? checkOperands(node, param, argument)
+                           : checkAttribute(node, param, argument->attribute)))
       return false;
   }
   if (!node->info->infer(node)) return false;
@@ -104,7 +112,8 @@ bool declareResult(Node *node, int index, const ValueType *declared) {
   bool agree = !declared->isScalar && declared->dtype == inferred->dtype &&
                declared->shape.rank == inferred->shape.rank;
   for (int i = 0; agree && i < declared->shape.rank; i++)
-    agree = requireEqual(node, inferred->shape.sizes[i], declared->shape.sizes[i], "inferred and declared sizes");
+    agree =
+        requireEqual(node, inferred->shape.sizes[i], declared->shape.sizes[i], "inferred and declared sizes");
   if (!agree) {
     node->error = NULL;
     return nodeFail(node, "the result is %s %s, but its type says %s %s", dtypeName(inferred->dtype),
@@ -120,7 +129,8 @@ static void readArguments(Node *node, MlirOperation op) {
   MlirValue *next = operandsOf(node->arena, op).items;
   int spare = operandCount(op), segment = 0;
   for (int i = 0; i < info->paramCount; i++)
-    spare -= isOperand(&info->params[i]) && !info->params[i].optional && info->params[i].kind != PARAM_TENSORS;
+    spare -=
+        isOperand(&info->params[i]) && !info->params[i].optional && info->params[i].kind != PARAM_TENSORS;
   for (int i = 0; i < info->paramCount; i++) {
     const Param *param = &info->params[i];
     Argument *argument = &node->arguments[i];
@@ -171,7 +181,9 @@ const Argument *nodeArgument(const Node *node, const char *name) {
   return &absent;
 }
 
-static MlirAttribute attributeNamed(const Node *node, const char *name) { return nodeArgument(node, name)->attribute; }
+static MlirAttribute attributeNamed(const Node *node, const char *name) {
+  return nodeArgument(node, name)->attribute;
+}
 
 bool nodeHas(const Node *node, const char *name) {
   return nodeArgument(node, name)->count || attributeNamed(node, name).ptr;
@@ -185,7 +197,9 @@ int64_t nodeInt(const Node *node, const char *name, int64_t absent) {
   return nodeHas(node, name) ? integerOf(attributeNamed(node, name)) : absent;
 }
 
-double nodeReal(const Node *node, const char *name) { return mlirFloatAttrGetValueDouble(attributeNamed(node, name)); }
+double nodeReal(const Node *node, const char *name) {
+  return mlirFloatAttrGetValueDouble(attributeNamed(node, name));
+}
 
 DType nodeDType(const Node *node, const char *name, DType absent) {
   if (nodeHas(node, name)) dtypeOf(mlirTypeAttrGetValue(attributeNamed(node, name)), &absent);

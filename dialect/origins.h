@@ -5,9 +5,9 @@
 // location without a target is the union of its parts.
 #pragma once
 
-#include <fuse-mlir/types.h>
 #include "dialect/ir.h"
 #include "dialect/support/table.h"
+#include <fuse-mlir/types.h>
 
 MlirLocation originCreate(MlirContext context, const FuseOrigin *origin);
 

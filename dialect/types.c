@@ -50,7 +50,8 @@ const char *whyInvalidTensorType(MlirAttribute sizes, MlirType element, MlirAttr
   if (!dtypeOf(element, &dtype) || dtype == FUSE_HANDLE || mlirTypeIsAIndex(element))
     return "the element type must be f32, f64, f16, bf16, i8, i16, i32, i64, ui8 or i1";
   if (elementCount(sizes) > MAX_RANK) return "the rank must be at most 8";
-  if (strides.ptr && elementCount(strides) != elementCount(sizes)) return "there must be a stride for each size";
+  if (strides.ptr && elementCount(strides) != elementCount(sizes))
+    return "there must be a stride for each size";
   int64_t bytes = dtypeBytes(dtype), reach = 0;
   for (int i = 0; i < elementCount(sizes); i++) {
     int64_t size = integerOf(elementAt(sizes, i)), step = 0;
@@ -142,7 +143,8 @@ bool memoryOrder(const ValueType *type, int *order) {
   for (int i = 0; i < rank; i++) order[i] = i;
   if (!type->hasStrides) return true;
   for (int i = 1; i < rank; i++) {
-    for (int j = i; j > 0 && exprEstimate(type->strides[order[j - 1]]) < exprEstimate(type->strides[order[j]]); j--) {
+    for (int j = i;
+         j > 0 && exprEstimate(type->strides[order[j - 1]]) < exprEstimate(type->strides[order[j]]); j--) {
       int outer = order[j];
       order[j] = order[j - 1];
       order[j - 1] = outer;
@@ -195,4 +197,6 @@ const char *sizesString(Arena *arena, int count, const Expr *sizes) {
   return textString(&text);
 }
 
-const char *shapeString(Arena *arena, const Shape *shape) { return sizesString(arena, shape->rank, shape->sizes); }
+const char *shapeString(Arena *arena, const Shape *shape) {
+  return sizesString(arena, shape->rank, shape->sizes);
+}

@@ -35,8 +35,9 @@ static bool verifyReturn(ExprPool *pool, MlirOperation op) {
                 !got.isScalar && want.dtype == got.dtype && want.shape.rank == got.shape.rank;
     for (int d = 0; same && d < want.shape.rank; d++) same = want.shape.sizes[d] == got.shape.sizes[d];
     if (!same)
-      return REJECT("result %d is %s, but the graph declares %s; both must be tensors that differ in strides at most",
-                    i, typeString(pool->arena, given), typeString(pool->arena, declared));
+      return REJECT(
+          "result %d is %s, but the graph declares %s; both must be tensors that differ in strides at most",
+          i, typeString(pool->arena, given), typeString(pool->arena, declared));
   }
   return true;
 }
@@ -87,7 +88,8 @@ static bool verifyKernel(ExprPool *pool, MlirOperation op) {
   if (argumentCount(blockOf(op, 0)) != inputs) return REJECT("the body must have an argument for each input");
   if (!opIs(yield, "fuse.yield") || operandCount(yield) != outputs)
     return REJECT("the body must yield a value for each output");
-  if (resultCount(op) && resultCount(op) != outputs) return REJECT("there must be a result for each output, or none");
+  if (resultCount(op) && resultCount(op) != outputs)
+    return REJECT("there must be a result for each output, or none");
   if (attributeOf(op, "reference").ptr) return true;
   MlirAttribute loops = attributeOf(op, "loops"), outputLoops = attributeOf(op, "output_loops");
   int count = elementCount(loops);
@@ -95,15 +97,19 @@ static bool verifyKernel(ExprPool *pool, MlirOperation op) {
                areLoopNumbers(attributeOf(op, "shared_loops"), count);
   for (int i = 0; valid && i < count; i++) valid = readSize(pool, elementAt(loops, i));
   for (int i = 0; valid && i < outputs; i++) valid = areLoopNumbers(elementAt(outputLoops, i), count);
-  return valid || REJECT("'loops' must hold sizes, and 'shared_loops' and 'output_loops' distinct loop numbers");
+  return valid ||
+         REJECT("'loops' must hold sizes, and 'shared_loops' and 'output_loops' distinct loop numbers");
 }
 
 static bool verifyOp(ExprPool *pool, MlirOperation op) {
   static const struct {
     const char *name;
     bool (*verify)(ExprPool *pool, MlirOperation op);
-  } VERIFIERS[] = {{"fuse.graph", verifyGraph},      {"fuse.return", verifyReturn}, {"fuse.literal", verifyLiteral},
-                   {"fuse.call_out", verifyCallOut}, {"fuse.kernel", verifyKernel}};
+  } VERIFIERS[] = {{"fuse.graph", verifyGraph},
+                   {"fuse.return", verifyReturn},
+                   {"fuse.literal", verifyLiteral},
+                   {"fuse.call_out", verifyCallOut},
+                   {"fuse.kernel", verifyKernel}};
   const OpInfo *info = findOp(opName(op));
   if (info) {
     Node node = nodeFromOp(pool, info, op);

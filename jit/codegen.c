@@ -46,9 +46,11 @@ static FuseStatus *statusOfMessage(char *message) {
   return status;
 }
 
-static FuseStatus *emitFile(LLVMTargetMachineRef machine, LLVMModuleRef module, LLVMCodeGenFileType type, LLVMMemoryBufferRef *file) {
+static FuseStatus *emitFile(LLVMTargetMachineRef machine, LLVMModuleRef module, LLVMCodeGenFileType type,
+                            LLVMMemoryBufferRef *file) {
   char *message = NULL;
-  return LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, file) ? statusOfMessage(message) : NULL;
+  return LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, file) ? statusOfMessage(message)
+                                                                                    : NULL;
 }
 
 static FuseStatus *writeListings(LLVMTargetMachineRef machine, LLVMModuleRef module, Listings listings) {
@@ -68,12 +70,14 @@ static FuseStatus *writeListings(LLVMTargetMachineRef machine, LLVMModuleRef mod
   return NULL;
 }
 
-static FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Listings listings, LLVMMemoryBufferRef *object) {
+static FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Listings listings,
+                                 LLVMMemoryBufferRef *object) {
   LLVMTargetRef backend;
   char *message = NULL;
   if (LLVMGetTargetFromTriple(target->triple, &backend, &message)) return statusOfMessage(message);
-  LLVMTargetMachineRef machine = LLVMCreateTargetMachine(backend, target->triple, target->cpu, target->features,
-                                                         LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+  LLVMTargetMachineRef machine =
+      LLVMCreateTargetMachine(backend, target->triple, target->cpu, target->features, LLVMCodeGenLevelDefault,
+                              LLVMRelocPIC, LLVMCodeModelSmall);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
   LLVMSetTarget(module, target->triple);
   LLVMSetModuleDataLayout(module, layout);
@@ -116,8 +120,11 @@ static void *compilePart(void *data) {
 
 static int instructionCount(LLVMValueRef function) {
   int count = 0;
-  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))
-    for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction; instruction = LLVMGetNextInstruction(instruction)) count++;
+  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+       block = LLVMGetNextBasicBlock(block))
+    for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction;
+         instruction = LLVMGetNextInstruction(instruction))
+      count++;
   return count;
 }
 
@@ -131,13 +138,16 @@ static int divideFunctions(Arena *arena, LLVMModuleRef module, int most, const i
   LIST(int) parts = {0};
   int loads[MAX_PARTS] = {0}, used = 1;
   LLVMContextRef context = LLVMGetModuleContext(module);
-  LLVMAttributeRef neverThrows = LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind")), 0);
-  for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function)) {
+  LLVMAttributeRef neverThrows =
+      LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind")), 0);
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+       function = LLVMGetNextFunction(function)) {
     int lightest = 0;
     for (int i = 1; i < used; i++) lightest = loads[i] < loads[lightest] ? i : lightest;
     bool isShared = LLVMIsDeclaration(function) || LLVMGetFirstUse(function);
     int size = isShared ? 0 : instructionCount(function);
-    if (used < most && loads[lightest] >= MIN_PART_INSTRUCTIONS && 3 * size >= MIN_PART_INSTRUCTIONS) lightest = used++;
+    if (used < most && loads[lightest] >= MIN_PART_INSTRUCTIONS && 3 * size >= MIN_PART_INSTRUCTIONS)
+      lightest = used++;
     loads[lightest] += size;
     PUSH(arena, parts, isShared ? -1 : lightest);
     LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, neverThrows);
@@ -147,7 +157,8 @@ static int divideFunctions(Arena *arena, LLVMModuleRef module, int most, const i
   return used;
 }
 
-static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target *target, Listings listings, Objects *objects) {
+static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target *target, Listings listings,
+                                Objects *objects) {
   int cores = listings.ir || listings.assembly ? 1 : availableCores();
   const int *owners;
   int count = divideFunctions(arena, module, cores < MAX_PARTS ? cores : MAX_PARTS, &owners);
@@ -173,13 +184,15 @@ static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target
   return status;
 }
 
-FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings, Objects *objects) {
+FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
+                            Objects *objects) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initializeTargets);
   LLVMContextRef context = LLVMContextCreate();
   LLVMModuleRef translated = mlirTranslateModuleToLLVMIR(module, context);
-  FuseStatus *status = translated ? compileParts(arena, translated, target, listings, objects)
-                                  : statusFormat(FUSE_ERROR_GRAPH, "the program cannot be translated to LLVM IR");
+  FuseStatus *status = translated
+                           ? compileParts(arena, translated, target, listings, objects)
+                           : statusFormat(FUSE_ERROR_GRAPH, "the program cannot be translated to LLVM IR");
   LLVMContextDispose(context);
   return status;
 }

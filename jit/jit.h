@@ -15,7 +15,8 @@ typedef struct {
 } Listings;
 
 /// In codegen.c. Adds to `objects`, which the caller then owns.
-FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings, Objects *objects);
+FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
+                            Objects *objects);
 
 // In link.c.
 
@@ -26,4 +27,5 @@ FuseStatus *lookUp(LLVMOrcLLJITRef jit, const char *name, void **address);
 FuseStatus *statusOfError(LLVMErrorRef error);
 
 /// In tables.c. Reads one entry of a module's `fuse.interface`. What the program keeps goes in `lasting`.
-FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, LLVMOrcLLJITRef jit, RunProgram *program);
+FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, LLVMOrcLLJITRef jit,
+                        RunProgram *program);

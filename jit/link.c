@@ -15,8 +15,9 @@ FuseStatus *statusOfError(LLVMErrorRef error) {
 }
 
 /// Finds the runtime's functions, and those of the libraries that this one links: Sleef, libm, libgcc.
-static LLVMErrorRef defineSymbols(LLVMOrcDefinitionGeneratorRef generator, void *data, LLVMOrcLookupStateRef *state,
-                                  LLVMOrcLookupKind kind, LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
+static LLVMErrorRef defineSymbols(LLVMOrcDefinitionGeneratorRef generator, void *data,
+                                  LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,
+                                  LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
                                   LLVMOrcCLookupSet wanted, size_t count) {
   (void)generator, (void)data, (void)state, (void)kind, (void)flags;
   for (size_t i = 0; i < count; i++) {
@@ -25,7 +26,9 @@ static LLVMErrorRef defineSymbols(LLVMOrcDefinitionGeneratorRef generator, void 
     if (!address) address = dlsym(RTLD_DEFAULT, name);
     if (!address) continue;
     LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
-    LLVMOrcCSymbolMapPair symbol = {wanted[i].Name, {(uintptr_t)address, {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0}}};
+    LLVMOrcCSymbolMapPair symbol = {
+        wanted[i].Name,
+        {(uintptr_t)address, {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0}}};
     LLVMErrorRef error = LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&symbol, 1));
     if (error) return error;
   }
@@ -42,7 +45,8 @@ FuseStatus *linkObjects(Objects objects, LLVMOrcLLJITRef *jit) {
   FuseStatus *status = statusOfError(LLVMOrcCreateLLJIT(jit, NULL));
   if (!status) {
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(*jit), ignoreError, NULL);
-    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(*jit), LLVMOrcCreateCustomCAPIDefinitionGenerator(defineSymbols, NULL, NULL));
+    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(*jit),
+                                LLVMOrcCreateCustomCAPIDefinitionGenerator(defineSymbols, NULL, NULL));
   }
   EACH(object, objects) {
     if (status) LLVMDisposeMemoryBuffer(*object);

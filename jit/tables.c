@@ -12,7 +12,9 @@ typedef struct {
   FuseStatus *status;
 } Reader;
 
-static const char *keep(Reader *r, const char *text) { return arenaFormat(r->lasting, "%s", text ? text : ""); }
+static const char *keep(Reader *r, const char *text) {
+  return arenaFormat(r->lasting, "%s", text ? text : "");
+}
 
 static void *addressOf(Reader *r, const char *name) {
   void *address = NULL;
@@ -20,13 +22,17 @@ static void *addressOf(Reader *r, const char *name) {
   return address;
 }
 
-static RunSize sizeFor(const Reader *r, Expr size) { return (RunSize){size->value, (int)(uintptr_t)tableGet(&r->slots, size) - 1}; }
+static RunSize sizeFor(const Reader *r, Expr size) {
+  return (RunSize){size->value, (int)(uintptr_t)tableGet(&r->slots, size) - 1};
+}
 
 static RunSize sizeField(const Reader *r, MlirAttribute dictionary, const char *name) {
   return sizeFor(r, readSize(r->pool, fieldOf(dictionary, name)));
 }
 
-static MlirLocation originField(MlirAttribute dictionary) { return mlirLocationFromAttribute(fieldOf(dictionary, "origin")); }
+static MlirLocation originField(MlirAttribute dictionary) {
+  return mlirLocationFromAttribute(fieldOf(dictionary, "origin"));
+}
 
 static RunBuffer readBuffer(Reader *r, MlirAttribute described) {
   ValueType type = valueType(r->pool, mlirTypeAttrGetValue(fieldOf(described, "type")));
@@ -50,7 +56,8 @@ static RunBuffer readBuffer(Reader *r, MlirAttribute described) {
 
 static RunCheck readCheck(Reader *r, MlirAttribute described) {
   const char *place = originString(r->pool->arena, originField(described));
-  return (RunCheck){(FuseStatusCode)integerOf(fieldOf(described, "code")), arenaFormat(r->lasting, "%s: %s", place, stringOf(fieldOf(described, "message")))};
+  return (RunCheck){(FuseStatusCode)integerOf(fieldOf(described, "code")),
+                    arenaFormat(r->lasting, "%s: %s", place, stringOf(fieldOf(described, "message")))};
 }
 
 static BufferNumbers readNumbers(Reader *r, MlirAttribute step, const char *name) {
@@ -74,16 +81,24 @@ static void readOrigins(Reader *r, MlirLocation location, FuseStep *step) {
 
 static RunStep readStep(Reader *r, MlirAttribute described) {
   MlirAttribute phases = fieldOf(described, "phases"), checks = fieldOf(described, "checks");
-  const char *name = stringOf(fieldOf(described, "target")), *reference = stringOf(fieldOf(described, "reference"));
+  const char *name = stringOf(fieldOf(described, "target")),
+             *reference = stringOf(fieldOf(described, "reference"));
   RunPhase *runPhases = NEW(r->lasting, RunPhase, elementCount(phases));
   RunCheck *runChecks = NEW(r->lasting, RunCheck, elementCount(checks));
-  RunStep step = {.description = {.kind = name ? FUSE_STEP_CALL_OUT : reference ? FUSE_STEP_REFERENCE_KERNEL : FUSE_STEP_KERNEL},
-                  .phases = runPhases, .phaseCount = elementCount(phases), .checks = runChecks, .id = integerOf(fieldOf(described, "id"))};
+  RunStep step = {.description = {.kind = name        ? FUSE_STEP_CALL_OUT
+                                          : reference ? FUSE_STEP_REFERENCE_KERNEL
+                                                      : FUSE_STEP_KERNEL},
+                  .phases = runPhases,
+                  .phaseCount = elementCount(phases),
+                  .checks = runChecks,
+                  .id = integerOf(fieldOf(described, "id"))};
   for (int i = 0; i < step.phaseCount; i++) {
     MlirAttribute phase = elementAt(phases, i);
-    const char *function = refString(r->pool->arena, mlirFlatSymbolRefAttrGetValue(fieldOf(phase, "function")));
+    const char *function =
+        refString(r->pool->arena, mlirFlatSymbolRefAttrGetValue(fieldOf(phase, "function")));
     if (!name) name = function;
-    runPhases[i] = (RunPhase){(KernelFunction)addressOf(r, function), sizeField(r, phase, "tasks"), sizeField(r, phase, "work"), sizeField(r, phase, "scratch")};
+    runPhases[i] = (RunPhase){(KernelFunction)addressOf(r, function), sizeField(r, phase, "tasks"),
+                              sizeField(r, phase, "work"), sizeField(r, phase, "scratch")};
   }
   for (int i = 0; i < elementCount(checks); i++) runChecks[i] = readCheck(r, elementAt(checks, i));
   step.description.name = keep(r, name);
@@ -108,16 +123,23 @@ static void readSizeTable(Reader *r, MlirAttribute sizes, RunProgram *program) {
   }
 }
 
-FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, LLVMOrcLLJITRef jit, RunProgram *program) {
+FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, LLVMOrcLLJITRef jit,
+                        RunProgram *program) {
   Reader r = {lasting, pool, jit, {.arena = pool->arena}, {.arena = pool->arena}, NULL};
-  MlirAttribute buffers = fieldOf(interface, "buffers"), steps = fieldOf(interface, "steps"), needs = fieldOf(interface, "requirements");
+  MlirAttribute buffers = fieldOf(interface, "buffers"), steps = fieldOf(interface, "steps"),
+                needs = fieldOf(interface, "requirements");
   MlirType signature = mlirTypeAttrGetValue(fieldOf(interface, "signature"));
   RunBuffer *runBuffers = NEW(lasting, RunBuffer, elementCount(buffers));
   RunStep *runSteps = NEW(lasting, RunStep, elementCount(steps));
   RunRequirement *requirements = NEW(lasting, RunRequirement, elementCount(needs));
-  *program = (RunProgram){.inputCount = (int)mlirFunctionTypeGetNumInputs(signature), .outputCount = (int)mlirFunctionTypeGetNumResults(signature),
-                          .bufferCount = elementCount(buffers), .stepCount = elementCount(steps), .requirementCount = elementCount(needs),
-                          .buffers = runBuffers, .steps = runSteps, .requirements = requirements};
+  *program = (RunProgram){.inputCount = (int)mlirFunctionTypeGetNumInputs(signature),
+                          .outputCount = (int)mlirFunctionTypeGetNumResults(signature),
+                          .bufferCount = elementCount(buffers),
+                          .stepCount = elementCount(steps),
+                          .requirementCount = elementCount(needs),
+                          .buffers = runBuffers,
+                          .steps = runSteps,
+                          .requirements = requirements};
   program->run = (void (*)(Frame *))addressOf(&r, stringOf(fieldOf(interface, "run")));
   program->evaluate = (void (*)(int64_t *))addressOf(&r, stringOf(fieldOf(interface, "evaluate")));
   readSizeTable(&r, fieldOf(interface, "sizes"), program);
@@ -130,7 +152,8 @@ FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface,
   }
   for (int i = 0; i < program->requirementCount; i++) {
     MlirAttribute need = elementAt(needs, i);
-    requirements[i] = (RunRequirement){readCheck(&r, need), sizeField(&r, need, "value"), integerOf(fieldOf(need, "is_equality"))};
+    requirements[i] = (RunRequirement){readCheck(&r, need), sizeField(&r, need, "value"),
+                                       integerOf(fieldOf(need, "is_equality"))};
   }
   return r.status;
 }

@@ -38,7 +38,9 @@ public:
   llvm::StringRef getName() const override { return info->name; }
   llvm::StringRef getArgument() const override { return info->name; }
   llvm::StringRef getDescription() const override { return info->summary; }
-  void getDependentDialects(mlir::DialectRegistry &registry) const override { addPassDialects(wrap(&registry)); }
+  void getDependentDialects(mlir::DialectRegistry &registry) const override {
+    addPassDialects(wrap(&registry));
+  }
 
 protected:
   std::unique_ptr<mlir::Pass> clonePass() const override { return std::make_unique<CPass>(info); }
@@ -57,7 +59,9 @@ struct PipelineOptions : mlir::detail::PassOptions {
   Options<Option<std::string>> options;
 };
 
-void appendTo(MlirStringRef piece, void *text) { static_cast<std::string *>(text)->append(piece.data, piece.length); }
+void appendTo(MlirStringRef piece, void *text) {
+  static_cast<std::string *>(text)->append(piece.data, piece.length);
+}
 
 } // namespace
 
@@ -72,7 +76,8 @@ void glueRegisterPipeline(const PipelineInfo *info) {
     std::string text, errors;
     llvm::raw_string_ostream errorStream(errors);
     if (failed(parsed.parseFromString(given, errorStream))) return fail(errors);
-    if (const char *problem = info->describe(parsed.options.values().data(), appendTo, &text)) return fail(problem);
+    if (const char *problem = info->describe(parsed.options.values().data(), appendTo, &text))
+      return fail(problem);
     return failed(mlir::parsePassPipeline(text, manager, errorStream)) ? fail(errors) : llvm::success();
   };
   mlir::registerPassPipeline(info->name, info->summary, add,

@@ -35,7 +35,8 @@ bool runPass(const PassInfo *info, const char *const *options, MlirOperation mod
 }
 
 bool runPipeline(Arena *arena, MlirOperation module, const char *passes) {
-  MlirPassManager manager = mlirPassManagerCreateOnOperation(mlirOperationGetContext(module), stringRef("builtin.module"));
+  MlirPassManager manager =
+      mlirPassManagerCreateOnOperation(mlirOperationGetContext(module), stringRef("builtin.module"));
   // The input has been verified, and the lit tests verify what each pass makes.
   mlirPassManagerEnableVerifier(manager, false);
   Text problem = {.arena = arena};
@@ -50,8 +51,8 @@ bool runPipeline(Arena *arena, MlirOperation module, const char *passes) {
 static bool hasNoEffect(MlirOperation op) {
   if (!resultCount(op)) return false;
   if (opInDialect(op, "fuse")) return !opIs(op, "fuse.call_out");
-  if (opInDialect(op, "arith") || opInDialect(op, "math") || opInDialect(op, "tensor") || opInDialect(op, "linalg") ||
-      opIs(op, "affine.apply"))
+  if (opInDialect(op, "arith") || opInDialect(op, "math") || opInDialect(op, "tensor") ||
+      opInDialect(op, "linalg") || opIs(op, "affine.apply"))
     return true;
   if (!opIs(op, "scf.if")) return false;
   for (int region = 0; region < regionCount(op); region++)

@@ -24,14 +24,16 @@ static const struct {
     [STAGE_GRAPH] = {"graph", {"fuse-legalize,fuse-simplify", NULL, "fuse-legalize"}},
     [STAGE_LINALG] = {"linalg", {TO_LINALG ",fuse-prepare-linalg{box-scalars=true}"}},
     [STAGE_KERNELS] = {"kernels",
-                       {"fuse-form-kernels", "fuse-form-kernels{mode=unfused}", "fuse-form-kernels{mode=reference}"}},
+                       {"fuse-form-kernels", "fuse-form-kernels{mode=unfused}",
+                        "fuse-form-kernels{mode=reference}"}},
     [STAGE_BUFFERS] = {"buffers", {"fuse-bufferize"}},
     [STAGE_VECTOR] = {"vector",
                       {"fuse-vectorize,fuse-lower-reference,fuse-plan-memory", NULL,
                        "fuse-lower-reference,fuse-plan-memory{reuse=false}"}},
-    [STAGE_LLVM] = {"llvm",
-                    {"fuse-lower-calls,convert-scf-to-cf,convert-to-llvm{filter-dialects=arith,cf,func,math,ub,vector},"
-                     "reconcile-unrealized-casts,fuse-verify-origins"}},
+    [STAGE_LLVM] =
+        {"llvm",
+         {"fuse-lower-calls,convert-scf-to-cf,convert-to-llvm{filter-dialects=arith,cf,func,math,ub,vector},"
+          "reconcile-unrealized-casts,fuse-verify-origins"}},
 };
 
 const char *stageName(Stage stage) { return STAGES[stage].name; }
@@ -42,7 +44,9 @@ const char *stagePasses(Stage stage, FuseMode mode) {
 
 static const char *describeFusion(const char *const *options, MlirStringCallback write, void *data) {
   (void)options;
-  write(stringRef("fuse-legalize,fuse-simplify," TO_LINALG ",fuse-prepare-linalg,fuse-form-kernels,fuse-outline-kernels"), data);
+  write(stringRef("fuse-legalize,fuse-simplify," TO_LINALG
+                  ",fuse-prepare-linalg,fuse-form-kernels,fuse-outline-kernels"),
+        data);
   return NULL;
 }
 

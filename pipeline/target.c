@@ -31,8 +31,9 @@ bool hasFeature(const Target *target, const char *feature) {
 }
 
 const char *missingOnHost(Arena *arena, const Target *target) {
-  static const char *const EXTENSIONS[] = {"neon", "sse4.2", "avx", "avx2", "fma", "f16c", "bmi2", "avx512f", "avx512bw",
-                                           "avx512vbmi", "avx512vbmi2", "avx512bf16", "avx512fp16", "fma4", "xop", "sse4a", "gfni"};
+  static const char *const EXTENSIONS[] = {
+      "neon",       "sse4.2",      "avx",        "avx2",       "fma",  "f16c", "bmi2",  "avx512f", "avx512bw",
+      "avx512vbmi", "avx512vbmi2", "avx512bf16", "avx512fp16", "fma4", "xop",  "sse4a", "gfni"};
   Target host = hostTarget(arena);
   for (int i = 0; i < LENGTH(EXTENSIONS); i++)
     if (hasFeature(target, EXTENSIONS[i]) && !hasFeature(&host, EXTENSIONS[i])) return EXTENSIONS[i];
@@ -60,12 +61,14 @@ bool setTarget(Arena *arena, MlirOperation module, const char *cpu) {
   Target target;
   if (!cpu || !*cpu) cpu = getenv("FUSE_CPU");
   if (!findTarget(arena, cpu, &target))
-    return errorAt(arena, locationOf(module), "unknown CPU '%s'; use native, aarch64, or an LLVM name such as haswell or x86-64", cpu);
+    return errorAt(arena, locationOf(module),
+                   "unknown CPU '%s'; use native, aarch64, or an LLVM name such as haswell or x86-64", cpu);
   Builder b = builderAtEnd(arena, blockOf(module, 0), locationOf(module));
-  Fields fields = FIELDS({"triple", stringAttribute(&b, target.triple)}, {"cpu", stringAttribute(&b, target.cpu)},
-                         {"features", stringAttribute(&b, target.features)},
-                         {"vector_bits", integerAttribute(&b, target.vectorBits)},
-                         {"registers", integerAttribute(&b, target.registers)});
+  Fields fields =
+      FIELDS({"triple", stringAttribute(&b, target.triple)}, {"cpu", stringAttribute(&b, target.cpu)},
+             {"features", stringAttribute(&b, target.features)},
+             {"vector_bits", integerAttribute(&b, target.vectorBits)},
+             {"registers", integerAttribute(&b, target.registers)});
   setAttribute(module, TARGET_ATTRIBUTE, dictionaryAttribute(&b, fields));
   return true;
 }
@@ -73,8 +76,9 @@ bool setTarget(Arena *arena, MlirOperation module, const char *cpu) {
 bool readTarget(Arena *arena, MlirOperation module, Target *target) {
   if (!attributeOf(module, TARGET_ATTRIBUTE).ptr && !setTarget(arena, module, NULL)) return false;
   MlirAttribute fields = attributeOf(module, TARGET_ATTRIBUTE);
-  *target = (Target){stringOf(fieldOf(fields, "triple")), stringOf(fieldOf(fields, "cpu")), stringOf(fieldOf(fields, "features")),
-                     (int)integerOf(fieldOf(fields, "vector_bits")), (int)integerOf(fieldOf(fields, "registers"))};
+  *target = (Target){stringOf(fieldOf(fields, "triple")), stringOf(fieldOf(fields, "cpu")),
+                     stringOf(fieldOf(fields, "features")), (int)integerOf(fieldOf(fields, "vector_bits")),
+                     (int)integerOf(fieldOf(fields, "registers"))};
   bool isWidth = target->vectorBits == 128 || target->vectorBits == 256 || target->vectorBits == 512;
   return (target->triple && target->cpu && target->features && isWidth && target->registers >= 16) ||
          errorAt(arena, locationOf(module), "'" TARGET_ATTRIBUTE "' is malformed; fuse-set-target writes it");
@@ -85,6 +89,7 @@ static bool run(Pass *pass) { return setTarget(pass->arena, pass->module, passOp
 const PassInfo SET_TARGET_PASS = {
     .name = "fuse-set-target",
     .summary = "Record the CPU that code is made for",
-    .options = {{"cpu", "native, aarch64, or an LLVM name for an x86-64 CPU; by default FUSE_CPU, or native", ""}},
+    .options = {{"cpu", "native, aarch64, or an LLVM name for an x86-64 CPU; by default FUSE_CPU, or native",
+                 ""}},
     .run = run,
 };

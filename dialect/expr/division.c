@@ -30,7 +30,8 @@ static Monomial leadingMonomial(Expr e) {
   return leading;
 }
 
-/// Long division: returns `quotient` and leaves `*rest` so that the old `*rest` is `quotient * divisor + *rest`.
+/// Long division: returns `quotient` and leaves `*rest` so that the old `*rest` is `quotient * divisor +
+/// *rest`.
 static Expr takeMultiples(Expr *rest, Expr divisor) {
   ExprPool *pool = divisor->pool;
   Expr quotient = exprConstant(pool, 0);
@@ -119,7 +120,9 @@ Expr exprFloorDivide(Expr a, Expr divisor) {
   return exprAdd(quotient, divideRest(a, divisor));
 }
 
-Expr exprCeilDivide(Expr a, Expr divisor) { return exprFloorDivide(exprOffset(exprAdd(a, divisor), -1), divisor); }
+Expr exprCeilDivide(Expr a, Expr divisor) {
+  return exprFloorDivide(exprOffset(exprAdd(a, divisor), -1), divisor);
+}
 
 Expr exprModulo(Expr a, Expr divisor) {
   return exprSubtract(a, exprMultiply(divisor, exprFloorDivide(a, divisor)));

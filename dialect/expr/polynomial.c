@@ -61,8 +61,8 @@ Expr exprLoop(int number, Expr extent) {
 }
 
 Expr exprOpaque(ExprPool *pool, const void *source, LoopSet loops) {
-  return share(
-      (struct ExprNode){.pool = pool, .kind = EXPR_OPAQUE, .source = source, .loops = loops, .hasOpaque = true});
+  return share((struct ExprNode){
+      .pool = pool, .kind = EXPR_OPAQUE, .source = source, .loops = loops, .hasOpaque = true});
 }
 
 Expr exprBinaryAtom(ExprKind kind, Expr a, Expr b) {
@@ -103,8 +103,11 @@ Expr atomAt(Expr product, int index) {
 Expr exprOfMonomial(ExprPool *pool, Monomial monomial) {
   if (!monomial.product || !monomial.factor) return exprConstant(pool, monomial.factor);
   if (monomial.factor == 1) return monomial.product;
-  return share((struct ExprNode){
-      .pool = pool, .kind = EXPR_SUM, .count = 1, .operands = &monomial.product, .factors = &monomial.factor});
+  return share((struct ExprNode){.pool = pool,
+                                 .kind = EXPR_SUM,
+                                 .count = 1,
+                                 .operands = &monomial.product,
+                                 .factors = &monomial.factor});
 }
 
 /// `a + scale * b`, by merging two sorted lists of monomials.
@@ -119,7 +122,9 @@ static Expr addScaled(Expr a, Expr b, int64_t scale) {
                          .operands = few ? fewOperands : NEW(pool->arena, Expr, left + right),
                          .factors = few ? fewFactors : NEW(pool->arena, int64_t, left + right)};
   for (int i = 0, j = 0; i < left || j < right;) {
-    int order = i == left ? 1 : j == right ? -1 : exprCompare(monomialAt(a, i).product, monomialAt(b, j).product);
+    int order = i == left    ? 1
+                : j == right ? -1
+                             : exprCompare(monomialAt(a, i).product, monomialAt(b, j).product);
     Monomial next = order <= 0 ? monomialAt(a, i++) : (Monomial){0, monomialAt(b, j).product};
     if (order >= 0) {
       int64_t scaled;
@@ -143,7 +148,9 @@ Expr exprSubtract(Expr a, Expr b) { return addScaled(a, b, -1); }
 Expr exprOffset(Expr a, int64_t offset) { return addScaled(a, exprConstant(a->pool, offset), 1); }
 Expr exprScale(Expr a, int64_t factor) { return addScaled(exprConstant(a->pool, 0), a, factor); }
 
-static int compareAtoms(const void *a, const void *b) { return exprCompare(*(const Expr *)a, *(const Expr *)b); }
+static int compareAtoms(const void *a, const void *b) {
+  return exprCompare(*(const Expr *)a, *(const Expr *)b);
+}
 
 static Expr multiplyProducts(Expr a, Expr b) {
   if (!a || !b) return a ? a : b;
@@ -162,7 +169,8 @@ Expr exprMultiply(Expr a, Expr b) {
   for (int i = 0; i < monomialCount(a); i++) {
     for (int j = 0; j < monomialCount(b); j++) {
       Monomial left = monomialAt(a, i), right = monomialAt(b, j);
-      Expr term = exprOfMonomial(a->pool, (Monomial){left.factor, multiplyProducts(left.product, right.product)});
+      Expr term =
+          exprOfMonomial(a->pool, (Monomial){left.factor, multiplyProducts(left.product, right.product)});
       sum = addScaled(sum, term, right.factor);
     }
   }

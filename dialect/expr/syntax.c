@@ -21,7 +21,8 @@ static void printSum(Text *text, Expr e) {
     bool negative = term.factor < 0;
     uint64_t magnitude = negative ? -(uint64_t)term.factor : (uint64_t)term.factor;
     textFormat(text, "%s", i ? (negative ? " - " : " + ") : (negative ? "-" : ""));
-    if (magnitude != 1 || !term.product) textFormat(text, "%" PRIu64 "%s", magnitude, term.product ? "*" : "");
+    if (magnitude != 1 || !term.product)
+      textFormat(text, "%" PRIu64 "%s", magnitude, term.product ? "*" : "");
     if (!term.product) continue;
     bool binds = term.product->kind != EXPR_FLOORDIV || (magnitude == 1 && (i || !negative));
     (binds ? exprPrint : printOperand)(text, term.product);
@@ -104,7 +105,9 @@ static Expr parseFactor(Parser *p) {
     result = parseSum(p);
     if (!take(p, ")")) result = NULL;
   } else {
-    result = take(p, "min(") ? parseExtreme(p, exprMin) : take(p, "max(") ? parseExtreme(p, exprMax) : parseWord(p);
+    result = take(p, "min(")   ? parseExtreme(p, exprMin)
+             : take(p, "max(") ? parseExtreme(p, exprMax)
+                               : parseWord(p);
   }
   p->depth--;
   return result;

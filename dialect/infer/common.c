@@ -63,8 +63,8 @@ bool broadcastInto(Node *node, Shape *shape, const Shape *other) {
 
 bool broadcastsTo(Node *node, const Shape *other, const Shape *shape, const char *name) {
   if (other->rank > shape->rank)
-    return nodeFail(node, "'%s' has sizes %s, which do not broadcast to %s", name, shapeString(node->arena, other),
-                    shapeString(node->arena, shape));
+    return nodeFail(node, "'%s' has sizes %s, which do not broadcast to %s", name,
+                    shapeString(node->arena, other), shapeString(node->arena, shape));
   for (int back = 1; back <= other->rank; back++) {
     Expr size = other->sizes[other->rank - back], wanted = shape->sizes[shape->rank - back];
     if (size != wanted && !exprIs(size, 1) &&
@@ -92,7 +92,8 @@ bool requireDType(Node *node, const char *name, DType dtype) {
 bool requireAccepted(Node *node, DType dtype) {
   Accepts accepts = node->info->accepts;
   bool accepted = accepts == ACCEPTS_ANY || (accepts == ACCEPTS_NUMBERS && dtype != FUSE_BOOL) ||
-                  (accepts == ACCEPTS_FLOATS && isFloat(dtype)) || (accepts == ACCEPTS_INTEGERS && !isFloat(dtype));
+                  (accepts == ACCEPTS_FLOATS && isFloat(dtype)) ||
+                  (accepts == ACCEPTS_INTEGERS && !isFloat(dtype));
   return accepted || nodeFail(node, "not defined for %s", dtypeName(dtype));
 }
 
@@ -107,7 +108,8 @@ DType commonType(const Node *node) {
   for (int i = promotion == PROMOTE_SELECT; i < node->info->paramCount; i++) {
     const ValueType *type = node->arguments[i].types;
     int rank = type->isScalar ? 2 : type->shape.rank == 0;
-    byRank[rank] = promoteTypes(byRank[rank], type->isScalar && isFloat(type->dtype) ? FUSE_F32 : type->dtype);
+    byRank[rank] =
+        promoteTypes(byRank[rank], type->isScalar && isFloat(type->dtype) ? FUSE_F32 : type->dtype);
   }
   DType common = byRank[0];
   for (int rank = 1; rank < 3; rank++)
@@ -122,5 +124,6 @@ bool inferPointwise(Node *node) {
     if (!broadcastInto(node, &shape, &node->arguments[i].types->shape)) return false;
   if (promotion == PROMOTE_SELECT && !requireDType(node, node->info->params[0].name, FUSE_BOOL)) return false;
   DType common = commonType(node);
-  return requireAccepted(node, common) && addResult(node, promotion == PROMOTE_COMPARE ? FUSE_BOOL : common, shape);
+  return requireAccepted(node, common) &&
+         addResult(node, promotion == PROMOTE_COMPARE ? FUSE_BOOL : common, shape);
 }

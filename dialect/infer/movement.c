@@ -3,7 +3,8 @@
 
 bool inferFull(Node *node) {
   Shape shape;
-  return readShape(node, "sizes", &shape) && broadcastsTo(node, &nodeOperand(node, "value")->shape, &shape, "value") &&
+  return readShape(node, "sizes", &shape) &&
+         broadcastsTo(node, &nodeOperand(node, "value")->shape, &shape, "value") &&
          addResult(node, nodeDType(node, "dtype", FUSE_F32), shape);
 }
 
@@ -42,10 +43,12 @@ bool inferCat(Node *node) {
   for (int i = 0; i < inputs->count; i++) {
     const Shape *piece = &inputs->types[i].shape;
     if (isPlaceholder(piece)) continue;
-    if (piece->rank != shape.rank) return nodeFail(node, "input %d has rank %d, not %d", i, piece->rank, shape.rank);
+    if (piece->rank != shape.rank)
+      return nodeFail(node, "input %d has rank %d, not %d", i, piece->rank, shape.rank);
     for (int d = 0; d < shape.rank; d++) {
       if (d == dim) shape.sizes[d] = exprAdd(shape.sizes[d], piece->sizes[d]);
-      else if (!requireEqual(node, shape.sizes[d], piece->sizes[d], "sizes beside the joined dimension")) return false;
+      else if (!requireEqual(node, shape.sizes[d], piece->sizes[d], "sizes beside the joined dimension"))
+        return false;
     }
   }
   return addResult(node, dtype, shape);
@@ -75,7 +78,8 @@ bool inferGather(Node *node) {
   const ValueType *input = nodeOperand(node, "input");
   const Shape *index = &nodeOperand(node, "index")->shape;
   int rank = input->shape.rank, dim;
-  if (!requireIndices(node, "index") || !requireRank(node, "index", rank > 1 ? rank : 0, rank > 1 ? rank : 1) ||
+  if (!requireIndices(node, "index") ||
+      !requireRank(node, "index", rank > 1 ? rank : 0, rank > 1 ? rank : 1) ||
       !wrapDim(node, nodeInt(node, "dim", 0), rank, &dim))
     return false;
   for (int i = 0; i < rank; i++)
@@ -94,7 +98,8 @@ bool inferIndexSelect(Node *node) {
     return false;
   Expr count = elementTotal(node->pool, &nodeOperand(node, "index")->shape);
   shape.sizes[dim] = count;
-  return (shape.rank || requireEqual(node, count, exprConstant(node->pool, 1), "the numbers of indices and elements")) &&
+  return (shape.rank ||
+          requireEqual(node, count, exprConstant(node->pool, 1), "the numbers of indices and elements")) &&
          addResult(node, input->dtype, shape);
 }
 
@@ -108,7 +113,8 @@ bool inferEmbedding(Node *node) {
 bool readIndexing(Node *node, Indexing *indexing) {
   const Argument *indices = nodeArgument(node, "indices");
   *indexing = (Indexing){0};
-  if (nodeLength(node, "dims") != indices->count) return nodeFail(node, "there must be one of 'dims' for each index");
+  if (nodeLength(node, "dims") != indices->count)
+    return nodeFail(node, "there must be one of 'dims' for each index");
   if (!readDims(node, "dims", nodeOperand(node, "input")->shape.rank, &indexing->dims)) return false;
   for (int i = 0; i < indices->count; i++)
     if (!broadcastInto(node, &indexing->indexShape, &indices->types[i].shape)) return false;
@@ -122,7 +128,8 @@ bool readIndexing(Node *node, Indexing *indexing) {
 bool inferIndex(Node *node) {
   const ValueType *input = nodeOperand(node, "input");
   Indexing indexing;
-  if (!requireRank(node, "input", 1, MAX_RANK) || !requireIndices(node, "indices") || !readIndexing(node, &indexing))
+  if (!requireRank(node, "input", 1, MAX_RANK) || !requireIndices(node, "indices") ||
+      !readIndexing(node, &indexing))
     return false;
   Shape shape = {0};
   for (int i = 0; i < input->shape.rank; i++) {

@@ -40,7 +40,9 @@ bool inferMean(Node *node) {
   return requireRank(node, "correction", 0, 0) && addReduced(node, dtype);
 }
 
-bool inferExtreme(Node *node) { return requireElements(node) && addReduced(node, nodeOperand(node, "input")->dtype); }
+bool inferExtreme(Node *node) {
+  return requireElements(node) && addReduced(node, nodeOperand(node, "input")->dtype);
+}
 bool inferPosition(Node *node) { return requireElements(node) && addReduced(node, FUSE_I64); }
 bool inferTruth(Node *node) {
   return addReduced(node, nodeOperand(node, "input")->dtype == FUSE_U8 ? FUSE_U8 : FUSE_BOOL);
@@ -49,8 +51,8 @@ bool inferTruth(Node *node) {
 bool inferSoftmax(Node *node) {
   const ValueType *input = nodeOperand(node, "input");
   int dim;
-  return requireAccepted(node, input->dtype) && wrapDim(node, nodeInt(node, "dim", 0), input->shape.rank, &dim) &&
-         inferAlias(node);
+  return requireAccepted(node, input->dtype) &&
+         wrapDim(node, nodeInt(node, "dim", 0), input->shape.rank, &dim) && inferAlias(node);
 }
 
 /// A parameter has the given sizes, and the input's dtype or the one that it computes in.
@@ -87,5 +89,6 @@ bool inferBatchNorm(Node *node) {
   if (!requireAccepted(node, input->dtype) || !requireRank(node, "input", 2, MAX_RANK)) return false;
   Shape channels = {1, {input->shape.sizes[1]}};
   return checkParameter(node, "mean", &channels) && checkParameter(node, "variance", &channels) &&
-         checkParameter(node, "weight", &channels) && checkParameter(node, "bias", &channels) && inferAlias(node);
+         checkParameter(node, "weight", &channels) && checkParameter(node, "bias", &channels) &&
+         inferAlias(node);
 }

@@ -32,7 +32,8 @@ bool inferPermute(Node *node) {
   const Shape *input = &inputOf(node)->shape;
   Shape shape = *input;
   DimSet dims;
-  if (nodeLength(node, "dims") != input->rank) return nodeFail(node, "'dims' must list all %d dimensions", input->rank);
+  if (nodeLength(node, "dims") != input->rank)
+    return nodeFail(node, "'dims' must list all %d dimensions", input->rank);
   if (!readDims(node, "dims", input->rank, &dims)) return false;
   for (int i = 0, dim; i < input->rank && wrapDim(node, nodeIntAt(node, "dims", i), input->rank, &dim); i++)
     shape.sizes[i] = input->sizes[dim];
@@ -44,7 +45,8 @@ bool inferExpand(Node *node) {
   Shape shape;
   if (!readShape(node, "sizes", &shape)) return false;
   for (int back = 1; back <= shape.rank && back <= input->rank; back++)
-    if (exprIs(shape.sizes[shape.rank - back], -1)) shape.sizes[shape.rank - back] = input->sizes[input->rank - back];
+    if (exprIs(shape.sizes[shape.rank - back], -1))
+      shape.sizes[shape.rank - back] = input->sizes[input->rank - back];
   return broadcastsTo(node, input, &shape, "input") && addResult(node, inputOf(node)->dtype, shape);
 }
 
@@ -54,7 +56,8 @@ bool inferUnsqueeze(Node *node) {
   int dim;
   if (!wrapDim(node, nodeInt(node, "dim", 0), input->rank + 1, &dim)) return false;
   for (int i = 0; i <= input->rank; i++)
-    if (!appendSize(node, &shape, i == dim ? exprConstant(node->pool, 1) : input->sizes[i - (i > dim)])) return false;
+    if (!appendSize(node, &shape, i == dim ? exprConstant(node->pool, 1) : input->sizes[i - (i > dim)]))
+      return false;
   return addResult(node, inputOf(node)->dtype, shape);
 }
 
@@ -134,18 +137,21 @@ bool inferAsStrided(Node *node) {
   Shape shape;
   int order[MAX_RANK];
   if (!readShape(node, "sizes", &shape)) return false;
-  if (nodeLength(node, "strides") != shape.rank) return nodeFail(node, "there must be a stride for each size");
+  if (nodeLength(node, "strides") != shape.rank)
+    return nodeFail(node, "there must be a stride for each size");
   if (!memoryOrder(inputOf(node), order)) return nodeFail(node, "the input must be dense");
   Expr zero = exprConstant(node->pool, 0), last = nodeHas(node, "offset") ? nodeSize(node, "offset") : zero;
   if (!requireAtMost(node, zero, last, FUSE_ERROR_ARGUMENT, "'offset' must not be negative")) return false;
   for (int i = 0; i < shape.rank; i++) {
     Expr stride = nodeSizeAt(node, "strides", i);
-    if (!requireAtMost(node, zero, stride, FUSE_ERROR_ARGUMENT, "a stride must not be negative")) return false;
+    if (!requireAtMost(node, zero, stride, FUSE_ERROR_ARGUMENT, "a stride must not be negative"))
+      return false;
     last = exprAdd(last, exprMultiply(exprOffset(shape.sizes[i], -1), stride));
   }
   Expr limit = exprOffset(elementTotal(node->pool, &inputOf(node)->shape), -1);
   return (exprIs(elementTotal(node->pool, &shape), 0) ||
-          requireAtMost(node, last, limit, FUSE_ERROR_ARGUMENT, "the view reaches past the end of the input")) &&
+          requireAtMost(node, last, limit, FUSE_ERROR_ARGUMENT,
+                        "the view reaches past the end of the input")) &&
          addResult(node, inputOf(node)->dtype, shape);
 }
 

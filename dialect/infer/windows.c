@@ -13,7 +13,8 @@ bool readWindow(Node *node, int axis, int axes, Window *window) {
   const ValueType *weight = nodeOperand(node, "weight");
   int64_t size = 0;
   if (!weight && !readSetting(node, "window", axis, axes, 1, &size)) return false;
-  *window = weight ? (Window){weight->shape.sizes[2 + axis], 1, 0, 1} : (Window){exprConstant(node->pool, size), size, 0, 1};
+  *window = weight ? (Window){weight->shape.sizes[2 + axis], 1, 0, 1}
+                   : (Window){exprConstant(node->pool, size), size, 0, 1};
   if (!readSetting(node, "stride", axis, axes, 1, &window->stride) ||
       !readSetting(node, "padding", axis, axes, 0, &window->padding) ||
       !readSetting(node, "dilation", axis, axes, 1, &window->dilation))
@@ -23,7 +24,8 @@ bool readWindow(Node *node, int axis, int axes, Window *window) {
 }
 
 Expr windowPosition(const Window *window, Expr output, Expr tap) {
-  return exprOffset(exprAdd(exprScale(output, window->stride), exprScale(tap, window->dilation)), -window->padding);
+  return exprOffset(exprAdd(exprScale(output, window->stride), exprScale(tap, window->dilation)),
+                    -window->padding);
 }
 
 /// Replaces the last `axes` sizes by the number of windows along each.
@@ -58,9 +60,11 @@ bool inferConvolution(Node *node) {
     return false;
   Expr grouped = exprScale(exprFloorDivide(weight[0], exprConstant(node->pool, groups)), groups);
   shape.sizes[1] = weight[0];
-  return requireEqual(node, input->shape.sizes[1], exprScale(weight[1], groups), "the channels of the input and the weight") &&
+  return requireEqual(node, input->shape.sizes[1], exprScale(weight[1], groups),
+                      "the channels of the input and the weight") &&
          requireEqual(node, weight[0], grouped, "the number of filters and a multiple of 'groups'") &&
-         (!bias || requireEqual(node, bias->shape.sizes[0], weight[0], "the numbers of biases and filters")) &&
+         (!bias ||
+          requireEqual(node, bias->shape.sizes[0], weight[0], "the numbers of biases and filters")) &&
          slideWindows(node, shape.rank - 2, &shape) && addResult(node, input->dtype, shape);
 }
 
@@ -71,10 +75,13 @@ static bool checkPlanes(Node *node) {
 bool inferAvgPool(Node *node) {
   Shape shape = nodeOperand(node, "input")->shape;
   if (!nodeInt(node, "divisor", 1)) return nodeFail(node, "'divisor' must not be 0");
-  return checkPlanes(node) && slideWindows(node, 2, &shape) && addResult(node, nodeOperand(node, "input")->dtype, shape);
+  return checkPlanes(node) && slideWindows(node, 2, &shape) &&
+         addResult(node, nodeOperand(node, "input")->dtype, shape);
 }
 
-bool inferMaxPool(Node *node) { return inferAvgPool(node) && addResult(node, FUSE_I64, node->results.items[0].shape); }
+bool inferMaxPool(Node *node) {
+  return inferAvgPool(node) && addResult(node, FUSE_I64, node->results.items[0].shape);
+}
 
 bool inferAdaptiveAvgPool(Node *node) {
   Shape shape = nodeOperand(node, "input")->shape;

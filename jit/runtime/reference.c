@@ -16,7 +16,8 @@ static _Thread_local Frame *running;
 static void *allocate(size_t bytes) {
   Allocation *allocation = bytes < SIZE_MAX / 2 ? malloc(sizeof *allocation + bytes) : NULL;
   if (!allocation) {
-    running->status = statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes in a reference kernel", bytes);
+    running->status =
+        statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes in a reference kernel", bytes);
     longjmp(*running->escape, 1);
   }
   *allocation = (Allocation){&live, live.next};
@@ -61,23 +62,27 @@ typedef struct {
   const Memref *memref;
 } UnrankedMemref;
 
-static void copyFrom(int64_t bytes, int64_t rank, int64_t dim, const Memref *source, int64_t from, const Memref *target, int64_t to) {
+static void copyFrom(int64_t bytes, int64_t rank, int64_t dim, const Memref *source, int64_t from,
+                     const Memref *target, int64_t to) {
   if (dim == rank) memcpy(target->data + to * bytes, source->data + from * bytes, (size_t)bytes);
   for (int64_t i = 0; dim < rank && i < source->shape[dim]; i++)
-    copyFrom(bytes, rank, dim + 1, source, from + i * source->shape[rank + dim], target, to + i * target->shape[rank + dim]);
+    copyFrom(bytes, rank, dim + 1, source, from + i * source->shape[rank + dim], target,
+             to + i * target->shape[rank + dim]);
 }
 
 static void copyMemref(int64_t elementBytes, const UnrankedMemref *source, const UnrankedMemref *target) {
-  copyFrom(elementBytes, source->rank, 0, source->memref, source->memref->offset, target->memref, target->memref->offset);
+  copyFrom(elementBytes, source->rank, 0, source->memref, source->memref->offset, target->memref,
+           target->memref->offset);
 }
 
 void *findRuntimeSymbol(const char *name) {
   static const struct {
     const char *name;
     void *address;
-  } SYMBOLS[] = {{RUNTIME_STEP, (void *)fuseRuntimeStep},         {RUNTIME_FAIL, (void *)fuseRuntimeFail},
-                 {RUNTIME_ASSERT, (void *)fuseRuntimeAssert},     {"_mlir_memref_to_llvm_alloc", (void *)allocate},
-                 {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref}};
+  } SYMBOLS[] = {
+      {RUNTIME_STEP, (void *)fuseRuntimeStep},           {RUNTIME_FAIL, (void *)fuseRuntimeFail},
+      {RUNTIME_ASSERT, (void *)fuseRuntimeAssert},       {"_mlir_memref_to_llvm_alloc", (void *)allocate},
+      {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref}};
   for (size_t i = 0; i < sizeof SYMBOLS / sizeof *SYMBOLS; i++)
     if (strcmp(name, SYMBOLS[i].name) == 0) return SYMBOLS[i].address;
   return NULL;

@@ -62,9 +62,11 @@ static void returnContext(RunContext *context) {
 
 static FuseStatus *beginCall(Frame *frame, const DLTensor *inputs) {
   const RunProgram *program = frame->program;
-  size_t words = (size_t)program->sizeCount + 2 * (size_t)program->bufferCount + (size_t)program->widestStep + 1;
+  size_t words =
+      (size_t)program->sizeCount + 2 * (size_t)program->bufferCount + (size_t)program->widestStep + 1;
   frame->context = takeContext();
-  if (!frame->context || !poolReserve(&frame->context->tables, words * sizeof(void *))) return statusOutOfMemory();
+  if (!frame->context || !poolReserve(&frame->context->tables, words * sizeof(void *)))
+    return statusOutOfMemory();
   frame->sizes = (int64_t *)frame->context->tables.bytes;
   frame->addresses = (void **)(frame->sizes + program->sizeCount);
   frame->owned = (DLManagedTensor **)(frame->addresses + program->bufferCount);
@@ -75,7 +77,8 @@ static FuseStatus *beginCall(Frame *frame, const DLTensor *inputs) {
 FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs) {
   Frame frame = {.program = program};
   FuseStatus *status = beginCall(&frame, inputs);
-  for (int i = 0; !status && i < program->outputCount; i++) outputs[i] = layoutOf(&program->buffers[program->inputCount + i], frame.sizes);
+  for (int i = 0; !status && i < program->outputCount; i++)
+    outputs[i] = layoutOf(&program->buffers[program->inputCount + i], frame.sizes);
   returnContext(frame.context);
   return status;
 }
@@ -84,22 +87,26 @@ static FuseStatus *bindOutputs(Frame *frame, const DLTensor *inputs, const DLTen
   const RunProgram *program = frame->program;
   for (int i = 0; i < program->inputCount; i++) frame->addresses[i] = dataOf(&inputs[i]);
   for (int i = 0; i < program->outputCount; i++) {
-    FuseStatus *status = checkTensor(program, frame->sizes, &program->buffers[program->inputCount + i], &outputs[i], "output", i);
+    FuseStatus *status = checkTensor(program, frame->sizes, &program->buffers[program->inputCount + i],
+                                     &outputs[i], "output", i);
     if (status) return status;
     frame->addresses[program->inputCount + i] = dataOf(&outputs[i]);
   }
   return checkDisjoint(program, frame->sizes, frame->addresses);
 }
 
-FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs, FuseRunOptions options) {
+FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
+                       FuseRunOptions options) {
   Frame frame = {.zeros = ZEROS, .program = program, .options = options};
   frame.status = beginCall(&frame, inputs);
   if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
   size_t arenaBytes = frame.status ? 0 : (size_t)sizeIn(frame.sizes, program->arenaBytes);
   if (!frame.status && !poolReserve(&frame.context->arena, arenaBytes))
-    frame.status = statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for intermediate tensors", arenaBytes);
+    frame.status =
+        statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for intermediate tensors", arenaBytes);
   if (!frame.status) {
-    if (options.threads <= 0) frame.options.threads = environmentThreads ? environmentThreads : omp_get_max_threads();
+    if (options.threads <= 0)
+      frame.options.threads = environmentThreads ? environmentThreads : omp_get_max_threads();
     if (frame.options.threads > MAX_THREADS) frame.options.threads = MAX_THREADS;
     memset((void *)frame.owned, 0, (size_t)program->bufferCount * sizeof *frame.owned);
     program->run(&frame);

@@ -102,11 +102,14 @@ struct Frame {
   jmp_buf *escape;        ///< Out of a reference kernel.
 };
 
-static inline int64_t sizeIn(const int64_t *sizes, RunSize size) { return size.slot < 0 ? size.value : sizes[size.slot]; }
+static inline int64_t sizeIn(const int64_t *sizes, RunSize size) {
+  return size.slot < 0 ? size.value : sizes[size.slot];
+}
 
 // In run.c.
 
-FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs, FuseRunOptions options);
+FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
+                       FuseRunOptions options);
 FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs);
 bool poolReserve(Pool *pool, size_t bytes);
 
@@ -115,8 +118,8 @@ bool poolReserve(Pool *pool, size_t bytes);
 /// Gives the symbols their values, evaluates the other sizes, and checks the inputs and the requirements.
 FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_t *sizes);
 /// `role` and `position` name the tensor in a message.
-FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer, const DLTensor *tensor,
-                        const char *role, int position);
+FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer,
+                        const DLTensor *tensor, const char *role, int position);
 FuseStatus *checkDisjoint(const RunProgram *program, const int64_t *sizes, void *const *addresses);
 FuseLayout layoutOf(const RunBuffer *buffer, const int64_t *sizes);
 void *dataOf(const DLTensor *tensor);

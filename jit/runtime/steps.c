@@ -5,13 +5,15 @@
 #include <omp.h>
 #include <stdlib.h>
 
-/// The work, in the units of the vectorizer's costs, that takes about as long as waking a thread: 2 microseconds.
+/// The work, in the units of the vectorizer's costs, that takes about as long as waking a thread: 2
+/// microseconds.
 enum { WORK_PER_THREAD = 120000 };
 
 static void *addressOf(const Frame *frame, int number) {
   const RunBuffer *buffer = &frame->program->buffers[number];
   switch (buffer->kind) {
-  case BUFFER_ARENA: return (void *)((uintptr_t)frame->context->arena.bytes + (uintptr_t)sizeIn(frame->sizes, buffer->value));
+  case BUFFER_ARENA:
+    return (void *)((uintptr_t)frame->context->arena.bytes + (uintptr_t)sizeIn(frame->sizes, buffer->value));
   case BUFFER_GLOBAL: return buffer->global;
   case BUFFER_SIZE: return (void *)(intptr_t)sizeIn(frame->sizes, buffer->value);
   case BUFFER_GIVEN: break;
@@ -21,7 +23,8 @@ static void *addressOf(const Frame *frame, int number) {
 
 void fuseRuntimeFail(Frame *frame, int64_t check) {
   int least = atomic_load(&frame->failedCheck);
-  while (check < least && !atomic_compare_exchange_weak(&frame->failedCheck, &least, (int)check)) {}
+  while (check < least && !atomic_compare_exchange_weak(&frame->failedCheck, &least, (int)check)) {
+  }
 }
 
 /// Each thread takes one fixed range, so that it finds its part of the data in its own cache.
@@ -47,19 +50,23 @@ static void runPhase(Frame *frame, const RunPhase *phase) {
   {
     int64_t team = omp_get_num_threads(), member = omp_get_thread_num();
     int64_t first = tasks * member / team, end = tasks * (member + 1) / team;
-    if (first < end) phase->function(arguments, (char *)(scratch + (size_t)member * scratchBytes), first, end);
+    if (first < end)
+      phase->function(arguments, (char *)(scratch + (size_t)member * scratchBytes), first, end);
   }
 }
 
 static void runKernel(Frame *frame, const RunStep *step) {
   frame->arguments[0] = frame;
-  for (int i = 0; i < step->operands.count; i++) frame->arguments[1 + i] = addressOf(frame, step->operands.items[i]);
+  for (int i = 0; i < step->operands.count; i++)
+    frame->arguments[1 + i] = addressOf(frame, step->operands.items[i]);
   atomic_store_explicit(&frame->failedCheck, INT_MAX, memory_order_relaxed);
   for (int i = 0; i < step->phaseCount && !frame->status; i++) {
-    if (step->description.kind == FUSE_STEP_REFERENCE_KERNEL) runReferenceKernel(frame, step->phases[i].function);
+    if (step->description.kind == FUSE_STEP_REFERENCE_KERNEL)
+      runReferenceKernel(frame, step->phases[i].function);
     else runPhase(frame, &step->phases[i]);
     int failed = atomic_load(&frame->failedCheck);
-    if (failed != INT_MAX && !frame->status) frame->status = fuseStatusCreate(step->checks[failed].code, step->checks[failed].message);
+    if (failed != INT_MAX && !frame->status)
+      frame->status = fuseStatusCreate(step->checks[failed].code, step->checks[failed].message);
   }
 }
 
@@ -74,7 +81,8 @@ static FuseStatus *adoptResult(Frame *frame, const RunStep *step, int position) 
   const DLManagedTensor *result = frame->owned[number];
   if (!result) return statusFormat(FUSE_ERROR_CALL_OUT, "result %d is missing", position);
   frame->addresses[number] = dataOf(&result->dl_tensor);
-  return checkTensor(frame->program, frame->sizes, &frame->program->buffers[number], &result->dl_tensor, "result", position);
+  return checkTensor(frame->program, frame->sizes, &frame->program->buffers[number], &result->dl_tensor,
+                     "result", position);
 }
 
 static FuseStatus *callHost(Frame *frame, const RunStep *step, DLTensor *inputs, FuseLayout *layouts) {
@@ -82,10 +90,17 @@ static FuseStatus *callHost(Frame *frame, const RunStep *step, DLTensor *inputs,
   for (int i = 0; i < step->operands.count; i++) {
     FuseLayout *layout = &layouts[i];
     *layout = layoutOf(&frame->program->buffers[step->operands.items[i]], frame->sizes);
-    inputs[i] = (DLTensor){addressOf(frame, step->operands.items[i]), {kDLCPU, 0}, layout->rank, fuseDTypeToDLPack(layout->dtype), layout->sizes, layout->strides, 0};
+    inputs[i] = (DLTensor){addressOf(frame, step->operands.items[i]),
+                           {kDLCPU, 0},
+                           layout->rank,
+                           fuseDTypeToDLPack(layout->dtype),
+                           layout->sizes,
+                           layout->strides,
+                           0};
   }
   for (int i = 0; i < step->results.count; i++) outputs[i] = NULL;
-  FuseStatus *status = frame->options.callOut(frame->options.user, step->description.name, step->id, inputs, step->operands.count, outputs, step->results.count);
+  FuseStatus *status = frame->options.callOut(frame->options.user, step->description.name, step->id, inputs,
+                                              step->operands.count, outputs, step->results.count);
   for (int i = 0; i < step->results.count; i++) frame->owned[step->results.items[i]] = outputs[i];
   for (int i = 0; !status && i < step->results.count; i++) status = adoptResult(frame, step, i);
   return status;
@@ -96,11 +111,16 @@ static void runCallOut(Frame *frame, const RunStep *step) {
   Pool *space = &frame->context->scratch;
   size_t count = (size_t)step->operands.count;
   FuseStatus *cause;
-  if (!frame->options.callOut) cause = fuseStatusCreate(FUSE_ERROR_CALL_OUT, "the run has no callback for call-outs");
-  else if (!poolReserve(space, 1 + count * (sizeof(DLTensor) + sizeof(FuseLayout)))) cause = statusOutOfMemory();
-  else cause = callHost(frame, step, (DLTensor *)space->bytes, (FuseLayout *)(space->bytes + count * sizeof(DLTensor)));
+  if (!frame->options.callOut)
+    cause = fuseStatusCreate(FUSE_ERROR_CALL_OUT, "the run has no callback for call-outs");
+  else if (!poolReserve(space, 1 + count * (sizeof(DLTensor) + sizeof(FuseLayout))))
+    cause = statusOutOfMemory();
+  else
+    cause = callHost(frame, step, (DLTensor *)space->bytes,
+                     (FuseLayout *)(space->bytes + count * sizeof(DLTensor)));
   if (!cause) return;
-  frame->status = statusFormat(FUSE_ERROR_CALL_OUT, "%s: call-out to %s: %s", step->place, step->description.name, fuseStatusGetMessage(cause));
+  frame->status = statusFormat(FUSE_ERROR_CALL_OUT, "%s: call-out to %s: %s", step->place,
+                               step->description.name, fuseStatusGetMessage(cause));
   fuseStatusDestroy(cause);
 }
 

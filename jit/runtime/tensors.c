@@ -14,7 +14,9 @@ static const char *nameOf(DLDataType type) {
   return "of an unsupported dtype";
 }
 
-void *dataOf(const DLTensor *tensor) { return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL; }
+void *dataOf(const DLTensor *tensor) {
+  return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+}
 
 static int64_t strideAt(const DLTensor *tensor, int dim) {
   if (tensor->strides) return tensor->strides[dim];
@@ -23,47 +25,59 @@ static int64_t strideAt(const DLTensor *tensor, int dim) {
   return (int64_t)stride;
 }
 
-static FuseStatus *checkKind(const RunBuffer *buffer, const DLTensor *tensor, const char *role, int position) {
-  if (tensor->device.device_type != kDLCPU) return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not on the CPU", role, position);
+static FuseStatus *checkKind(const RunBuffer *buffer, const DLTensor *tensor, const char *role,
+                             int position) {
+  if (tensor->device.device_type != kDLCPU)
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not on the CPU", role, position);
   if (!isDType(tensor->dtype, buffer->dtype))
-    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %s, but the graph has %s", role, position, nameOf(tensor->dtype), fuseDTypeGetName(buffer->dtype));
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %s, but the graph has %s", role, position,
+                        nameOf(tensor->dtype), fuseDTypeGetName(buffer->dtype));
   if (tensor->ndim != buffer->rank || (tensor->ndim && !tensor->shape))
-    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has rank %d, but the graph has rank %d", role, position, tensor->shape ? tensor->ndim : 0, buffer->rank);
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has rank %d, but the graph has rank %d", role, position,
+                        tensor->shape ? tensor->ndim : 0, buffer->rank);
   return NULL;
 }
 
-static FuseStatus *mismatch(const RunProgram *program, const int64_t *sizes, RunSize wanted, int64_t given, const char *role, int position,
-                            const char *what, int dim) {
-  return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has %s %" PRId64 " in dimension %d, but the graph has %s%s%" PRId64, role, position, what, given, dim,
-                      wanted.slot < 0 ? "" : program->sizeNames[wanted.slot], wanted.slot < 0 ? "" : " = ", sizeIn(sizes, wanted));
+static FuseStatus *mismatch(const RunProgram *program, const int64_t *sizes, RunSize wanted, int64_t given,
+                            const char *role, int position, const char *what, int dim) {
+  return statusFormat(FUSE_ERROR_ARGUMENT,
+                      "%s %d has %s %" PRId64 " in dimension %d, but the graph has %s%s%" PRId64, role,
+                      position, what, given, dim, wanted.slot < 0 ? "" : program->sizeNames[wanted.slot],
+                      wanted.slot < 0 ? "" : " = ", sizeIn(sizes, wanted));
 }
 
-FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer, const DLTensor *tensor,
-                        const char *role, int position) {
+FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer,
+                        const DLTensor *tensor, const char *role, int position) {
   FuseStatus *status = checkKind(buffer, tensor, role, position);
   if (status) return status;
   bool isEmpty = false;
   for (int i = 0; i < buffer->rank; i++) {
-    if (tensor->shape[i] != sizeIn(sizes, buffer->sizes[i])) return mismatch(program, sizes, buffer->sizes[i], tensor->shape[i], role, position, "size", i);
+    if (tensor->shape[i] != sizeIn(sizes, buffer->sizes[i]))
+      return mismatch(program, sizes, buffer->sizes[i], tensor->shape[i], role, position, "size", i);
     isEmpty |= tensor->shape[i] == 0;
   }
   for (int i = 0; !isEmpty && i < buffer->rank; i++)
     if (tensor->shape[i] > 1 && strideAt(tensor, i) != sizeIn(sizes, buffer->strides[i]))
       return mismatch(program, sizes, buffer->strides[i], strideAt(tensor, i), role, position, "stride", i);
-  if (!isEmpty && !tensor->data) return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has no data", role, position);
+  if (!isEmpty && !tensor->data)
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has no data", role, position);
   if (!isEmpty && (uintptr_t)dataOf(tensor) & (tensor->dtype.bits / 8U - 1))
-    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not aligned to the size of an element", role, position);
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not aligned to the size of an element", role,
+                        position);
   if (buffer->kind == BUFFER_SIZE && *(const int64_t *)dataOf(tensor) != sizeIn(sizes, buffer->value))
-    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %" PRId64 ", but the other inputs make it %" PRId64, role, position,
-                        *(const int64_t *)dataOf(tensor), sizeIn(sizes, buffer->value));
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %" PRId64 ", but the other inputs make it %" PRId64,
+                        role, position, *(const int64_t *)dataOf(tensor), sizeIn(sizes, buffer->value));
   return NULL;
 }
 
 /// The first value wins; checkTensor then compares the others with it.
-static FuseStatus *bind(const RunProgram *program, int64_t *sizes, RunSize size, int64_t value, int position) {
+static FuseStatus *bind(const RunProgram *program, int64_t *sizes, RunSize size, int64_t value,
+                        int position) {
   if (size.slot < 0 || size.slot >= program->symbolCount || sizes[size.slot] >= 0) return NULL;
   sizes[size.slot] = value;
-  return value >= 0 ? NULL : statusFormat(FUSE_ERROR_ARGUMENT, "input %d makes %s negative", position, program->sizeNames[size.slot]);
+  return value >= 0 ? NULL
+                    : statusFormat(FUSE_ERROR_ARGUMENT, "input %d makes %s negative", position,
+                                   program->sizeNames[size.slot]);
 }
 
 static FuseStatus *bindSymbols(const RunProgram *program, const DLTensor *inputs, int64_t *sizes) {
@@ -72,8 +86,10 @@ static FuseStatus *bindSymbols(const RunProgram *program, const DLTensor *inputs
   for (int i = 0; !status && i < program->inputCount; i++) {
     const RunBuffer *buffer = &program->buffers[i];
     status = checkKind(buffer, &inputs[i], "input", i);
-    if (!status && buffer->kind == BUFFER_SIZE && inputs[i].data) status = bind(program, sizes, buffer->value, *(const int64_t *)dataOf(&inputs[i]), i);
-    for (int dim = 0; !status && dim < buffer->rank; dim++) status = bind(program, sizes, buffer->sizes[dim], inputs[i].shape[dim], i);
+    if (!status && buffer->kind == BUFFER_SIZE && inputs[i].data)
+      status = bind(program, sizes, buffer->value, *(const int64_t *)dataOf(&inputs[i]), i);
+    for (int dim = 0; !status && dim < buffer->rank; dim++)
+      status = bind(program, sizes, buffer->sizes[dim], inputs[i].shape[dim], i);
   }
   // Strides come second, because that of a dimension of size 1 can be anything.
   for (int i = 0; !status && i < program->inputCount; i++)
@@ -85,11 +101,13 @@ static FuseStatus *bindSymbols(const RunProgram *program, const DLTensor *inputs
 FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_t *sizes) {
   FuseStatus *status = program->symbolCount ? bindSymbols(program, inputs, sizes) : NULL;
   if (!status && program->sizeCount) program->evaluate(sizes);
-  for (int i = 0; !status && i < program->inputCount; i++) status = checkTensor(program, sizes, &program->buffers[i], &inputs[i], "input", i);
+  for (int i = 0; !status && i < program->inputCount; i++)
+    status = checkTensor(program, sizes, &program->buffers[i], &inputs[i], "input", i);
   for (int i = 0; !status && i < program->requirementCount; i++) {
     const RunRequirement *requirement = &program->requirements[i];
     int64_t value = sizeIn(sizes, requirement->value);
-    if (requirement->isEquality ? value != 0 : value < 0) status = fuseStatusCreate(requirement->check.code, requirement->check.message);
+    if (requirement->isEquality ? value != 0 : value < 0)
+      status = fuseStatusCreate(requirement->check.code, requirement->check.message);
   }
   return status;
 }
@@ -105,8 +123,8 @@ static Extent extentOf(const RunBuffer *buffer, const int64_t *sizes) {
     int64_t size = sizeIn(sizes, buffer->sizes[i]), reach;
     if (size <= 0) return (Extent){0, 0};
     int64_t *side = sizeIn(sizes, buffer->strides[i]) < 0 ? &extent.low : &extent.high;
-    if (__builtin_mul_overflow(size - 1, sizeIn(sizes, buffer->strides[i]), &reach) || __builtin_mul_overflow(reach, bytes, &reach) ||
-        __builtin_add_overflow(*side, reach, side))
+    if (__builtin_mul_overflow(size - 1, sizeIn(sizes, buffer->strides[i]), &reach) ||
+        __builtin_mul_overflow(reach, bytes, &reach) || __builtin_add_overflow(*side, reach, side))
       return (Extent){0, INT64_MAX};
   }
   return extent;
@@ -129,7 +147,8 @@ FuseStatus *checkDisjoint(const RunProgram *program, const int64_t *sizes, void 
       int64_t distance = (intptr_t)addresses[other] - (intptr_t)addresses[output];
       Extent read = extentOf(&program->buffers[other], sizes);
       if (read.high && distance < written.high - read.low && distance > written.low - read.high)
-        return statusFormat(FUSE_ERROR_ARGUMENT, "output %d overlaps %s %d", output - inputs, other < inputs ? "input" : "output", other < inputs ? other : other - inputs);
+        return statusFormat(FUSE_ERROR_ARGUMENT, "output %d overlaps %s %d", output - inputs,
+                            other < inputs ? "input" : "output", other < inputs ? other : other - inputs);
     }
   }
   return NULL;

@@ -19,7 +19,9 @@ static ValueType storedType(Bufferizer *z, MlirValue tensor, MlirAttribute order
   DType dtype;
   dtypeOf(elementOf(typeOf(tensor)), &dtype);
   ValueType type = denseType(dtype, *shapeOf(z->analysis, tensor));
-  if (!order.ptr || !mlirAttributeIsADenseI64Array(order) || mlirDenseArrayGetNumElements(order) != type.shape.rank) return type;
+  if (!order.ptr || !mlirAttributeIsADenseI64Array(order) ||
+      mlirDenseArrayGetNumElements(order) != type.shape.rank)
+    return type;
   Expr strides[MAX_RANK] = {0}, stride = exprConstant(z->analysis->pool, 1);
   for (int i = type.shape.rank - 1; i >= 0; i--) {
     int64_t dim = mlirDenseI64ArrayGetElement(order, i);
@@ -36,7 +38,8 @@ static MlirValue bufferOf(Bufferizer *z, MlirValue value) {
   if (buffer.ptr) return buffer;
   if (isTensor(value)) {
     ValueType type = storedType(z, value, (MlirAttribute){0});
-    buffer = buildValueWith(&z->b, "fuse.literal", writeType(z->b.context, &type), (Values){0}, FIELDS({"value", constantOf(value)}));
+    buffer = buildValueWith(&z->b, "fuse.literal", writeType(z->b.context, &type), (Values){0},
+                            FIELDS({"value", constantOf(value)}));
   } else {
     MlirType type = glueSizeTypeGet(writeSize(z->b.context, sizeOf(z->analysis, value)));
     buffer = buildValue(&z->b, "fuse.size", type, (Values){0});
@@ -51,7 +54,8 @@ static MlirValue destinationOf(Bufferizer *z, MlirOperation kernel, int index) {
   MlirType type = {tableGet(&z->layouts, result.ptr)};
   if (!type.ptr) {
     MlirOperation producer = definerOf(operandAt(terminatorOf(kernel, 0), index));
-    ValueType stored = storedType(z, result, producer.ptr ? attributeOf(producer, ORDER_ATTRIBUTE) : (MlirAttribute){0});
+    ValueType stored =
+        storedType(z, result, producer.ptr ? attributeOf(producer, ORDER_ATTRIBUTE) : (MlirAttribute){0});
     type = writeType(z->b.context, &stored);
   }
   MlirValue buffer = buildValue(&z->b, "fuse.alloc", type, (Values){0});
@@ -69,7 +73,8 @@ static MlirOperation rebuild(Bufferizer *z, MlirOperation op, ValueList operands
   }
   MlirBlock body = regionCount(op) ? blockOf(op, 0) : (MlirBlock){0};
   if (body.ptr) mlirBlockDetach(body);
-  return buildOp(&z->b, opName(op), (OpParts){ALL(operands), ALL(results), ALL(fields), {regionCount(op), &body}});
+  return buildOp(&z->b, opName(op),
+                 (OpParts){ALL(operands), ALL(results), ALL(fields), {regionCount(op), &body}});
 }
 
 static bool isStorable(Bufferizer *z, MlirValue value) {
@@ -89,10 +94,12 @@ static bool bufferizeStep(Bufferizer *z, MlirOperation op) {
   for (int i = 0; i < inputs + (isKernel ? resultCount(op) : 0); i++) {
     MlirValue value = i < inputs ? operandAt(op, i) : resultAt(op, i - inputs);
     if (!isStorable(z, value))
-      return errorAt(arena, locationOf(op), "a value of type %s cannot be kept in a buffer", typeString(arena, typeOf(value)));
+      return errorAt(arena, locationOf(op), "a value of type %s cannot be kept in a buffer",
+                     typeString(arena, typeOf(value)));
     PUSH(arena, operands, i < inputs ? bufferOf(z, value) : destinationOf(z, op, i - inputs));
   }
-  for (int i = 0; !isKernel && i < resultCount(op); i++) PUSH(arena, results, mlirFunctionTypeGetResult(callSignature(op), i));
+  for (int i = 0; !isKernel && i < resultCount(op); i++)
+    PUSH(arena, results, mlirFunctionTypeGetResult(callSignature(op), i));
   MlirOperation step = rebuild(z, op, operands, results);
   for (int i = 0; i < results.count; i++) tableSet(&z->buffers, resultAt(op, i).ptr, resultAt(step, i).ptr);
   return true;
@@ -105,14 +112,17 @@ static bool bufferizeOp(Bufferizer *z, MlirOperation op) {
   b->origin = locationOf(op);
   if (opIs(op, "fuse.kernel") || opIs(op, "fuse.call_out")) return bufferizeStep(z, op);
   if (opIs(op, "cf.assert") && readComparison(z->analysis, operandAt(op, 0), &value, &isEquality)) {
-    Fields fields = FIELDS({"value", writeSize(b->context, value)}, {"is_equality", mlirBoolAttrGet(b->context, isEquality)},
+    Fields fields = FIELDS({"value", writeSize(b->context, value)},
+                           {"is_equality", mlirBoolAttrGet(b->context, isEquality)},
                            {"code", integerAttribute(b, assertCode(op))}, {"message", attributeOf(op, "msg")},
                            {"origin", mlirLocationGetAttribute(b->origin)});
     PUSH(b->arena, z->requirements, dictionaryAttribute(b, fields));
   } else if (opIs(op, "func.return")) {
     buildOp(b, "func.return", (OpParts){0});
-  } else if (!opInDialect(op, "arith") && !opInDialect(op, "affine") && !opIs(op, "tensor.dim") && !opIs(op, "tensor.empty")) {
-    return errorAt(b->arena, b->origin, "'%s' is outside any kernel; run fuse-form-kernels first", opName(op));
+  } else if (!opInDialect(op, "arith") && !opInDialect(op, "affine") && !opIs(op, "tensor.dim") &&
+             !opIs(op, "tensor.empty")) {
+    return errorAt(b->arena, b->origin, "'%s' is outside any kernel; run fuse-form-kernels first",
+                   opName(op));
   }
   return true;
 }
@@ -125,8 +135,12 @@ static bool bindInterface(Bufferizer *z, MlirOperation function, TypeList *types
   for (int i = 0; i < inputs + operandCount(end); i++) {
     MlirValue value = i < inputs ? argumentAt(old, i) : operandAt(end, i - inputs);
     if (i >= inputs && (!opIs(definerOf(value), "fuse.kernel") || tableGet(&z->buffers, value.ptr)))
-      return errorAt(z->b.arena, locationOf(end), "result %d is not a kernel's own; run fuse-prepare-linalg{box-scalars=true} and fuse-form-kernels first", i - inputs);
-    MlirType type = i < inputs ? mlirFunctionTypeGetInput(signatureOf(function), i) : mlirFunctionTypeGetResult(signatureOf(function), i - inputs);
+      return errorAt(z->b.arena, locationOf(end),
+                     "result %d is not a kernel's own; run fuse-prepare-linalg{box-scalars=true} and "
+                     "fuse-form-kernels first",
+                     i - inputs);
+    MlirType type = i < inputs ? mlirFunctionTypeGetInput(signatureOf(function), i)
+                               : mlirFunctionTypeGetResult(signatureOf(function), i - inputs);
     PUSH(z->b.arena, *types, type);
     tableSet(&z->buffers, value.ptr, mlirBlockAddArgument(z->b.block, type, mlirValueGetLocation(value)).ptr);
   }
@@ -145,10 +159,11 @@ static bool bufferizeFunction(Arena *arena, MlirOperation function) {
   EACH_OP(op, blockOf(function, 0)) succeeded = succeeded && bufferizeOp(&z, op);
   const char *name = arenaFormat(arena, RUN_PREFIX "%s", stringOf(attributeOf(function, "sym_name")));
   MlirType type = mlirFunctionTypeGet(outer.context, types.count, types.items, 0, NULL);
-  Fields fields = FIELDS({"sym_name", stringAttribute(&outer, name)}, {"function_type", mlirTypeAttrGet(type)},
-                         {SIGNATURE_ATTRIBUTE, attributeOf(function, SIGNATURE_ATTRIBUTE)},
-                         {HINTS_ATTRIBUTE, attributeOf(function, HINTS_ATTRIBUTE)},
-                         {REQUIREMENTS_ATTRIBUTE, arrayAttribute(&outer, z.requirements)});
+  Fields fields =
+      FIELDS({"sym_name", stringAttribute(&outer, name)}, {"function_type", mlirTypeAttrGet(type)},
+             {SIGNATURE_ATTRIBUTE, attributeOf(function, SIGNATURE_ATTRIBUTE)},
+             {HINTS_ATTRIBUTE, attributeOf(function, HINTS_ATTRIBUTE)},
+             {REQUIREMENTS_ATTRIBUTE, arrayAttribute(&outer, z.requirements)});
   buildOp(&outer, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS(z.b.block)});
   mlirOperationDestroy(function);
   return succeeded;
@@ -157,8 +172,10 @@ static bool bufferizeFunction(Arena *arena, MlirOperation function) {
 static bool run(Pass *pass) {
   OpList functions = compiledFunctions(pass->arena, pass->module);
   EACH(function, functions)
-    if (!attributeOf(*function, REQUIREMENTS_ATTRIBUTE).ptr && !bufferizeFunction(pass->arena, *function)) return false;
+    if (!attributeOf(*function, REQUIREMENTS_ATTRIBUTE).ptr && !bufferizeFunction(pass->arena, *function))
+      return false;
   return true;
 }
 
-const PassInfo BUFFERIZE_PASS = {.name = "fuse-bufferize", .summary = "Give the tensors between kernels buffers", .run = run};
+const PassInfo BUFFERIZE_PASS = {
+    .name = "fuse-bufferize", .summary = "Give the tensors between kernels buffers", .run = run};

@@ -21,7 +21,9 @@ static Expr allocate(Heap *heap, Expr size) {
   Gap *best = NULL, *last = NULL;
   EACH(gap, heap->gaps) {
     if (exprAdd(gap->offset, gap->size) == heap->end) last = gap;
-    if (exprNeverNegative(exprSubtract(gap->size, size)) && (!best || exprEstimate(gap->size) < exprEstimate(best->size))) best = gap;
+    if (exprNeverNegative(exprSubtract(gap->size, size)) &&
+        (!best || exprEstimate(gap->size) < exprEstimate(best->size)))
+      best = gap;
   }
   if (best) {
     Expr offset = best->offset;
@@ -51,7 +53,8 @@ static void release(Heap *heap, Gap freed) {
 
 static Expr alignedBytes(ExprPool *pool, MlirValue buffer) {
   ValueType type = valueType(pool, typeOf(buffer));
-  return exprScale(exprCeilDivide(byteSpan(pool, &type), exprConstant(pool, BUFFER_ALIGNMENT)), BUFFER_ALIGNMENT);
+  return exprScale(exprCeilDivide(byteSpan(pool, &type), exprConstant(pool, BUFFER_ALIGNMENT)),
+                   BUFFER_ALIGNMENT);
 }
 
 static void planFunction(Arena *arena, MlirOperation function, bool reuses) {

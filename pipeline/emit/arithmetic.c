@@ -12,14 +12,16 @@ MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue e
   bool isMax = strcmp(name, "arith.maximumf") == 0;
   if (!isMax && strcmp(name, "arith.minimumf") != 0) return buildBinary(b, name, total, element);
   // The first select is one instruction, and takes a NaN element; the second keeps a NaN total.
-  MlirValue picked = buildSelect(b, compareFloats(b, isMax ? FLOAT_OGT : FLOAT_OLT, total, element), total, element);
+  MlirValue picked =
+      buildSelect(b, compareFloats(b, isMax ? FLOAT_OGT : FLOAT_OLT, total, element), total, element);
   return buildSelect(b, compareFloats(b, FLOAT_UNO, total, total), total, picked);
 }
 
 /// Replaces a divisor of 0, or of -1 under the least integer, by 1.
 static MlirValue safeDivisor(Builder *b, Term term, MlirValue dividend, MlirValue divisor) {
   Term given = term->operands[1];
-  if (given->kind == TERM_CONSTANT && integerOf(given->constant) != 0 && integerOf(given->constant) != -1) return divisor;
+  if (given->kind == TERM_CONSTANT && integerOf(given->constant) != 0 && integerOf(given->constant) != -1)
+    return divisor;
   MlirType type = typeOf(divisor);
   MlirValue traps = compareIntegers(b, INT_EQ, divisor, buildInteger(b, type, 0));
   if (strstr(term->name, "si")) {
@@ -40,17 +42,25 @@ static MlirValue divideIntegers(Builder *b, Term term, const MlirValue *x) {
   bool isSigned = strstr(term->name, "si");
   MlirValue top = buildValue(b, isSigned ? "arith.sitofp" : "arith.uitofp", real, VALUES(x[0]));
   MlirValue bottom = buildValue(b, isSigned ? "arith.sitofp" : "arith.uitofp", real, VALUES(divisor));
-  MlirValue quotient = buildValue(b, isSigned ? "arith.fptosi" : "arith.fptoui", type, VALUES(buildBinary(b, "arith.divf", top, bottom)));
-  return strstr(term->name, "div") ? quotient : buildBinary(b, "arith.subi", x[0], buildBinary(b, "arith.muli", quotient, divisor));
+  MlirValue quotient = buildValue(b, isSigned ? "arith.fptosi" : "arith.fptoui", type,
+                                  VALUES(buildBinary(b, "arith.divf", top, bottom)));
+  return strstr(term->name, "div")
+             ? quotient
+             : buildBinary(b, "arith.subi", x[0], buildBinary(b, "arith.muli", quotient, divisor));
 }
 
 MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
   if (findScalarOp(term->name)->function) return emitFunction(e, b, term, operands);
-  if (termIs(term, "arith.cmpi")) return compareIntegers(b, (IntPredicate)term->detail, operands[0], operands[1]);
-  if (termIs(term, "arith.cmpf")) return compareFloats(b, (FloatPredicate)term->detail, operands[0], operands[1]);
-  if (termIs(term, "arith.divsi") || termIs(term, "arith.divui") || termIs(term, "arith.remsi") || termIs(term, "arith.remui"))
+  if (termIs(term, "arith.cmpi"))
+    return compareIntegers(b, (IntPredicate)term->detail, operands[0], operands[1]);
+  if (termIs(term, "arith.cmpf"))
+    return compareFloats(b, (FloatPredicate)term->detail, operands[0], operands[1]);
+  if (termIs(term, "arith.divsi") || termIs(term, "arith.divui") || termIs(term, "arith.remsi") ||
+      termIs(term, "arith.remui"))
     return divideIntegers(b, term, operands);
-  MlirValue value = buildValue(b, term->name, shapedLike(typeOf(operands[0]), term->type), (Values){term->count, operands});
-  bool mayBePoison = strstr(term->name, "fpto") || (strstr(term->name, "arith.sh") && term->operands[1]->kind != TERM_CONSTANT);
+  MlirValue value =
+      buildValue(b, term->name, shapedLike(typeOf(operands[0]), term->type), (Values){term->count, operands});
+  bool mayBePoison = strstr(term->name, "fpto") ||
+                     (strstr(term->name, "arith.sh") && term->operands[1]->kind != TERM_CONSTANT);
   return mayBePoison ? buildUnary(b, "llvm.freeze", value) : value;
 }

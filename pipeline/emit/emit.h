@@ -53,7 +53,9 @@ struct Scope {
 
 Scope *openScope(Scope *parent, Builder b);
 Scope *scopeFor(Scope *scope, LoopSet loops);
-static inline bool variesAcrossLanes(const Scope *scope, LoopSet loops) { return scope->vector && (loops & bitOf(scope->vector)); }
+static inline bool variesAcrossLanes(const Scope *scope, LoopSet loops) {
+  return scope->vector && (loops & bitOf(scope->vector));
+}
 
 MlirValue valueOf(Scope *scope, Term term);
 /// The same, broadcast to the scope's width if it is a scalar.

@@ -20,7 +20,8 @@ typedef struct {
 } OddRational;
 
 static const OddRational ERF = {
-    {7, {1.12837911, 0.200365052, 0.0506312028, 0.00371917943, 0.000142171368, -1.95659118e-06, 1.98695247e-08}},
+    {7,
+     {1.12837911, 0.200365052, 0.0506312028, 0.00371917943, 0.000142171368, -1.95659118e-06, 1.98695247e-08}},
     {5, {1, 0.510900557, 0.115179949, 0.0143900216, 0.000959967787}},
     3.925};
 static const OddRational TANH = {{5, {1, 0.133797184, 0.00349403592, 2.05835022e-05, 1.33190969e-08}},
@@ -33,7 +34,8 @@ static MlirValue real(Builder *b, MlirValue like, double value) { return buildRe
 
 static MlirValue evaluate(Builder *b, const Polynomial *polynomial, MlirValue x) {
   MlirValue sum = real(b, x, polynomial->coefficients[polynomial->count - 1]);
-  for (int i = polynomial->count - 2; i >= 0; i--) sum = multiplyAdd(b, sum, x, real(b, x, polynomial->coefficients[i]));
+  for (int i = polynomial->count - 2; i >= 0; i--)
+    sum = multiplyAdd(b, sum, x, real(b, x, polynomial->coefficients[i]));
   return sum;
 }
 
@@ -52,16 +54,19 @@ static MlirValue saturatingOdd(Builder *b, const OddRational *function, MlirValu
 }
 
 /// Calls a function of registers on each register's worth of the operands.
-static MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands, Values trailing) {
+static MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands,
+                                Values trailing) {
   int width = widthOf(operands.items[0]);
   MlirValue arguments[8], halves[2];
   if (width == lanes) {
     for (int i = 0; i < operands.count + trailing.count; i++)
       arguments[i] = i < operands.count ? operands.items[i] : trailing.items[i - operands.count];
-    return callExternal(b, e->externals, name, typeOf(arguments[0]), (Values){operands.count + trailing.count, arguments});
+    return callExternal(b, e->externals, name, typeOf(arguments[0]),
+                        (Values){operands.count + trailing.count, arguments});
   }
   for (int half = 0; half < 2; half++) {
-    for (int i = 0; i < operands.count; i++) arguments[i] = pickLanes(b, operands.items[i], operands.items[i], width / 2, half * width / 2, 1);
+    for (int i = 0; i < operands.count; i++)
+      arguments[i] = pickLanes(b, operands.items[i], operands.items[i], width / 2, half * width / 2, 1);
     halves[half] = callByRegister(e, b, name, lanes, (Values){operands.count, arguments}, trailing);
   }
   return pickLanes(b, halves[0], halves[1], width, 0, 1);
@@ -94,8 +99,10 @@ static MlirValue exponential(Emitter *e, Builder *b, MlirValue x) {
   MlirValue rest = multiplyAdd(b, n, real(b, x, -LN2_HIGH), x);
   MlirValue value = evaluate(b, &EXP, multiplyAdd(b, n, real(b, x, -LN2_LOW), rest));
   if (e->phase->kernel->target->vectorBits == 512 && mlirTypeIsAVector(typeOf(x))) {
-    MlirValue all = buildInteger(b, integerType(b, 16), -1), rounding = buildInteger(b, integerType(b, 32), CURRENT_ROUNDING);
-    value = callByRegister(e, b, "llvm.x86.avx512.mask.scalef.ps.512", 16, VALUES(value, n, zero), VALUES(all, rounding));
+    MlirValue all = buildInteger(b, integerType(b, 16), -1),
+              rounding = buildInteger(b, integerType(b, 32), CURRENT_ROUNDING);
+    value = callByRegister(e, b, "llvm.x86.avx512.mask.scalef.ps.512", 16, VALUES(value, n, zero),
+                           VALUES(all, rounding));
   } else {
     value = scaleByHalves(b, value, biased);
   }
@@ -110,8 +117,10 @@ MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *opera
   const ScalarOp *op = findScalarOp(term->name);
   Values arguments = {term->count, operands};
   if (!mlirTypeIsAVector(typeOf(operands[0])))
-    return callExternal(b, e->externals, arenaFormat(b->arena, "%s%s", op->function, isSingle ? "f" : ""), term->type, arguments);
+    return callExternal(b, e->externals, arenaFormat(b->arena, "%s%s", op->function, isSingle ? "f" : ""),
+                        term->type, arguments);
   int lanes = isSingle ? e->lanes : e->lanes / 2;
-  const char *name = arenaFormat(b->arena, "Sleef_%s%c%d_%s", op->function, isSingle ? 'f' : 'd', lanes, op->accuracy);
+  const char *name =
+      arenaFormat(b->arena, "Sleef_%s%c%d_%s", op->function, isSingle ? 'f' : 'd', lanes, op->accuracy);
   return callByRegister(e, b, name, lanes, arguments, (Values){0});
 }

@@ -34,7 +34,8 @@ static MlirValue counter(Builder *b, int64_t value) { return buildInteger(b, int
 /// Opens the body of a loop; `carried` then names the body's arguments.
 static Scope *enterLoop(Scope *outer, Range range, int count, MlirValue *carried) {
   Builder body = builderInNewBlock(&outer->b, 1, (MlirType[]){typeOf(range.begin)});
-  for (int i = 0; i < count; i++) carried[i] = mlirBlockAddArgument(body.block, typeOf(carried[i]), body.origin);
+  for (int i = 0; i < count; i++)
+    carried[i] = mlirBlockAddArgument(body.block, typeOf(carried[i]), body.origin);
   Scope *scope = openScope(outer, body);
   Builder *b = &scope->b;
   if (range.loop) {
@@ -46,8 +47,12 @@ static Scope *enterLoop(Scope *outer, Range range, int count, MlirValue *carried
   scope->width = range.width;
   if (!range.isTail) return scope;
   if (range.tailLanes) scope->remaining = buildInteger(b, integerType(b, 32), range.tailLanes);
-  else scope->remaining = buildValue(b, "arith.trunci", integerType(b, 32), VALUES(buildBinary(b, "arith.subi", range.end, argumentAt(body.block, 0))));
-  if (!range.tailLanes) scope->remaining = buildBinary(b, "arith.minsi", scope->remaining, buildInteger(b, integerType(b, 32), range.width));
+  else
+    scope->remaining = buildValue(b, "arith.trunci", integerType(b, 32),
+                                  VALUES(buildBinary(b, "arith.subi", range.end, argumentAt(body.block, 0))));
+  if (!range.tailLanes)
+    scope->remaining =
+        buildBinary(b, "arith.minsi", scope->remaining, buildInteger(b, integerType(b, 32), range.width));
   scope->mask = lanesBelow(b, scope->remaining, range.width);
   return scope;
 }
@@ -65,7 +70,8 @@ static void leaveLoop(Scope *scope, Range range, int count, const MlirValue *ini
     PUSH(b->arena, operands, initial[i]);
     PUSH(b->arena, types, typeOf(initial[i]));
   }
-  MlirOperation loop = buildOp(b, "scf.for", (OpParts){ALL(operands), ALL(types), {0}, BLOCKS(scope->b.block)});
+  MlirOperation loop =
+      buildOp(b, "scf.for", (OpParts){ALL(operands), ALL(types), {0}, BLOCKS(scope->b.block)});
   for (int i = 0; i < count; i++) carried[i] = resultAt(loop, i);
 }
 
@@ -98,16 +104,19 @@ static MlirValue foldLanes(Builder *b, Term reduction, MlirValue vector, int wid
 static void runWide(Scope *scope, const LoopNest *nest, Range range, MlirValue *totals) {
   int count = nest->reductions.count, lanes = scope->emitter->lanes;
   MlirValue *wide = range.width == lanes ? totals : NEW(scope->b.arena, MlirValue, count);
-  for (int i = 0; wide != totals && i < count; i++) wide[i] = identityOf(scope, nest->reductions.items[i], nest->reductions.items[i]->type, range.width);
+  for (int i = 0; wide != totals && i < count; i++)
+    wide[i] = identityOf(scope, nest->reductions.items[i], nest->reductions.items[i]->type, range.width);
   runLoop(scope, nest, nest->loops.count - 1, range, wide);
   for (int i = 0; wide != totals && i < count; i++) {
     Term reduction = nest->reductions.items[i];
-    totals[i] = emitCombine(&scope->b, reduction->name, totals[i], foldLanes(&scope->b, reduction, wide[i], lanes));
+    totals[i] =
+        emitCombine(&scope->b, reduction->name, totals[i], foldLanes(&scope->b, reduction, wide[i], lanes));
   }
 }
 
 /// Runs the innermost loop from `begin` to `end`, which are its whole range if `isWhole`.
-static void runInnermost(Scope *scope, const LoopNest *nest, MlirValue begin, MlirValue end, bool isWhole, MlirValue *totals) {
+static void runInnermost(Scope *scope, const LoopNest *nest, MlirValue begin, MlirValue end, bool isWhole,
+                         MlirValue *totals) {
   Builder *b = &scope->b;
   int depth = nest->loops.count - 1, lanes = scope->emitter->lanes, width = nest->unroll * lanes;
   Expr loop = nest->loops.items[depth], extent = extentOf(loop);
@@ -124,17 +133,22 @@ static void runInnermost(Scope *scope, const LoopNest *nest, MlirValue begin, Ml
   int64_t rest = exprIsConstant(extent) ? extent->value % width : -1;
   if (rest == 0) return;
   bool isMasked = rest < 0 || rest % lanes;
-  runLoop(scope, nest, depth, (Range){middle, end, lanes, loop, lanes, isMasked, isWhole && rest > 0 && rest < lanes ? rest : 0}, totals);
+  runLoop(scope, nest, depth,
+          (Range){middle, end, lanes, loop, lanes, isMasked, isWhole && rest > 0 && rest < lanes ? rest : 0},
+          totals);
 }
 
-static void runBlock(Scope *scope, const LoopNest *nest, MlirValue begin, MlirValue end, bool isWhole, MlirValue *totals) {
+static void runBlock(Scope *scope, const LoopNest *nest, MlirValue begin, MlirValue end, bool isWhole,
+                     MlirValue *totals) {
   Builder *b = &scope->b;
   MlirValue *parts = NEW(b->arena, MlirValue, nest->reductions.count);
   for (int i = 0; i < nest->reductions.count; i++)
-    parts[i] = identityOf(scope, nest->reductions.items[i], nest->reductions.items[i]->type, widthOrZero(totals[i]));
+    parts[i] =
+        identityOf(scope, nest->reductions.items[i], nest->reductions.items[i]->type, widthOrZero(totals[i]));
   runInnermost(scope, nest, begin, end, isWhole, parts);
   for (int i = 0; i < nest->reductions.count; i++) {
-    if (!mlirTypeEqual(typeOf(parts[i]), typeOf(totals[i]))) parts[i] = buildValue(b, "arith.extf", typeOf(totals[i]), VALUES(parts[i]));
+    if (!mlirTypeEqual(typeOf(parts[i]), typeOf(totals[i])))
+      parts[i] = buildValue(b, "arith.extf", typeOf(totals[i]), VALUES(parts[i]));
     totals[i] = emitCombine(b, nest->reductions.items[i]->name, totals[i], parts[i]);
   }
 }
@@ -148,7 +162,8 @@ static void runBlocks(Scope *outer, const LoopNest *nest, Range whole, MlirValue
   whole.loop = NULL;
   const MlirValue *initial = COPY(outer->b.arena, totals, nest->reductions.count);
   Scope *scope = enterLoop(outer, whole, nest->reductions.count, totals);
-  MlirValue begin = argumentAt(scope->b.block, 0), next = buildBinary(&scope->b, "arith.addi", begin, counter(&scope->b, whole.step));
+  MlirValue begin = argumentAt(scope->b.block, 0),
+            next = buildBinary(&scope->b, "arith.addi", begin, counter(&scope->b, whole.step));
   runBlock(scope, nest, begin, buildBinary(&scope->b, "arith.minsi", next, whole.end), false, totals);
   leaveLoop(scope, whole, nest->reductions.count, initial, totals);
 }
@@ -174,8 +189,10 @@ static void emitBody(Scope *scope, const LoopNest *nest, MlirValue *totals) {
   }
   EACH(prefetch, stage->prefetches) emitPrefetch(scope, prefetch);
   EACH(transposition, stage->transpositions) emitTransposition(scope, transposition);
-  for (int i = 0; i < nest->reductions.count; i++) totals[i] = accumulate(scope, nest, nest->reductions.items[i], totals[i]);
-  // Every load comes before every store, which LLVM could not arrange: it does not know that they never alias.
+  for (int i = 0; i < nest->reductions.count; i++)
+    totals[i] = accumulate(scope, nest, nest->reductions.items[i], totals[i]);
+  // Every load comes before every store, which LLVM could not arrange: it does not know that they never
+  // alias.
   EACH(store, stage->stores) valueOf(scope, store->value);
   EACH(store, stage->stores) emitStore(scope, store);
 }
@@ -207,10 +224,12 @@ static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
   if (nest->stage && nest->stage->transpositions.count) return 1;
   EACH(stage, e->phase->stages) {
     // What an earlier stage has reduced or stored is not computed here.
-    if (nest->stage && stage != nest->stage) EACH(reduction, stage->reductions) tableSet(&seen, *reduction, stage);
+    if (nest->stage && stage != nest->stage)
+      EACH(reduction, stage->reductions) tableSet(&seen, *reduction, stage);
   }
   if (nest->stage) addRoots(arena, nest->stage, &seen, &terms);
-  else EACH(stage, e->phase->stages) addRoots(arena, stage, &seen, &terms);
+  else
+    EACH(stage, e->phase->stages) addRoots(arena, stage, &seen, &terms);
   double cost = 0;
   int registers = 0;
   EACH(item, terms) {
@@ -221,7 +240,8 @@ static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
     if (term->kind == TERM_REDUCE) registers += elementBytes(term->type) > 4 ? 2 : 1;
   }
   int unroll = e->phase->unroll ? e->phase->unroll : cost <= TINY_BODY ? 4 : cost <= SMALL_BODY ? 2 : 1;
-  while (!e->phase->unroll && unroll > 1 && 2 * unroll * registers > e->phase->kernel->target->registers) unroll /= 2;
+  while (!e->phase->unroll && unroll > 1 && 2 * unroll * registers > e->phase->kernel->target->registers)
+    unroll /= 2;
   while (unroll > 1 && unroll * e->lanes > extentOf(loop)->high) unroll /= 2;
   return unroll;
 }
@@ -238,14 +258,19 @@ static void emitNest(Scope *scope, ExprList loops, const RowStage *stage) {
   Emitter *e = scope->emitter;
   Builder *b = &scope->b;
   LoopNest nest = {loops, stage, stage ? stage->reductions : (TermList){0}, 1, false, false};
-  nest.isVector = loops.count && !scope->vector && (e->phase->vectorLoops & bitOf(loops.items[loops.count - 1]));
+  nest.isVector =
+      loops.count && !scope->vector && (e->phase->vectorLoops & bitOf(loops.items[loops.count - 1]));
   if (nest.isVector) nest.unroll = chooseUnroll(e, &nest);
   nest.isBlocked = needsBlocks(e, &nest);
   MlirValue *totals = NEW(b->arena, MlirValue, nest.reductions.count);
   for (int i = 0; i < nest.reductions.count; i++) {
     Term reduction = nest.reductions.items[i];
-    MlirType type = nest.isBlocked && termIs(reduction, "arith.addf") ? mlirF64TypeGet(b->context) : reduction->type;
-    totals[i] = identityOf(scope, reduction, type, nest.isVector ? e->lanes : variesAcrossLanes(scope, reduction->loops) ? scope->width : 0);
+    MlirType type =
+        nest.isBlocked && termIs(reduction, "arith.addf") ? mlirF64TypeGet(b->context) : reduction->type;
+    totals[i] = identityOf(scope, reduction, type,
+                           nest.isVector                                ? e->lanes
+                           : variesAcrossLanes(scope, reduction->loops) ? scope->width
+                                                                        : 0);
   }
   emitLoops(scope, &nest, 0, totals);
   for (int i = 0; i < nest.reductions.count; i++) {
@@ -254,7 +279,8 @@ static void emitNest(Scope *scope, ExprList loops, const RowStage *stage) {
     b->origin = reduction->origin;
     if (nest.isVector) {
       Field position = {"static_position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0})};
-      total = buildValueWith(b, "vector.extract", elementOf(typeOf(total)), VALUES(foldLanes(b, reduction, total, 1)), FIELDS(position));
+      total = buildValueWith(b, "vector.extract", elementOf(typeOf(total)),
+                             VALUES(foldLanes(b, reduction, total, 1)), FIELDS(position));
     }
     MlirType type = shapedLike(typeOf(total), reduction->type);
     if (!mlirTypeEqual(type, typeOf(total))) total = buildValue(b, "arith.truncf", type, VALUES(total));
@@ -266,14 +292,16 @@ void emitReduction(Scope *scope, Term reduction) {
   RowStage stage = {0};
   EACH(item, scope->emitter->phase->reductions) {
     Term sibling = *item;
-    if (sibling->loops == reduction->loops && sibling->level == reduction->level && sameLoops(sibling->over, reduction->over) &&
-        !(scope->reloads && tableGet(scope->reloads, sibling)))
+    if (sibling->loops == reduction->loops && sibling->level == reduction->level &&
+        sameLoops(sibling->over, reduction->over) && !(scope->reloads && tableGet(scope->reloads, sibling)))
       PUSH(scope->b.arena, stage.reductions, sibling);
   }
   emitNest(scope, reduction->over, &stage);
 }
 
-static void emitStages(Scope *scope) { EACH(stage, scope->emitter->phase->stages) emitNest(scope, stage->loops, stage); }
+static void emitStages(Scope *scope) {
+  EACH(stage, scope->emitter->phase->stages) emitNest(scope, stage->loops, stage);
+}
 
 void emitPhase(const Phase *phase, Builder *function, Externals *externals, SizeOperands *sizes) {
   Arena *arena = function->arena;
@@ -284,7 +312,9 @@ void emitPhase(const Phase *phase, Builder *function, Externals *externals, Size
     emitNest(e.root, phase->rows, NULL);
     return;
   }
-  Range range = {.begin = argumentAt(function->block, PARAMETER_BEGIN), .end = argumentAt(function->block, PARAMETER_END), .step = 1};
+  Range range = {.begin = argumentAt(function->block, PARAMETER_BEGIN),
+                 .end = argumentAt(function->block, PARAMETER_END),
+                 .step = 1};
   Scope *task = enterLoop(e.root, range, 0, NULL);
   MlirValue rest = argumentAt(task->b.block, 0);
   task->binds = bitsOf(phase->tasks);

@@ -9,7 +9,8 @@ static MlirValue baseOf(Emitter *e, const Buffer *buffer) {
   if (base.ptr) return base;
   Builder *b = &e->root->b;
   if (buffer->scratchOffset)
-    base = elementPointer(b, argumentAt(b->block, PARAMETER_SCRATCH), integerType(b, 8), scalarIndex(e->root, buffer->scratchOffset));
+    base = elementPointer(b, argumentAt(b->block, PARAMETER_SCRATCH), integerType(b, 8),
+                          scalarIndex(e->root, buffer->scratchOffset));
   else base = loadWord(b, argumentAt(b->block, PARAMETER_ARGUMENTS), 1 + buffer->argument, pointerType(b));
   tableSet(&e->pointers, buffer, base.ptr);
   return base;
@@ -23,7 +24,8 @@ static MlirValue addressOf(Scope *scope, const Buffer *buffer, Expr offset) {
 /// The stride if whole vectors and a shuffle serve it.
 static int strideOf(const Scope *scope, Expr offset) {
   Expr step = exprStride(offset, scope->vector);
-  bool isShort = step && exprIsConstant(step) && step->value && step->value >= -1 && step->value <= MAX_SHUFFLED_STRIDE;
+  bool isShort =
+      step && exprIsConstant(step) && step->value && step->value >= -1 && step->value <= MAX_SHUFFLED_STRIDE;
   return isShort ? (int)step->value : IRREGULAR;
 }
 
@@ -41,7 +43,10 @@ static MlirValue loadMasked(Builder *b, const char *op, MlirValue address, MlirT
 }
 
 static void storeMasked(Builder *b, const char *op, MlirValue address, MlirValue value, MlirValue mask) {
-  if (mask.ptr) buildOp(b, op, (OpParts){.operands = VALUES(value, address, mask), .attributes = FIELDS(alignmentOf(b, typeOf(value)))});
+  if (mask.ptr)
+    buildOp(b, op,
+            (OpParts){.operands = VALUES(value, address, mask),
+                      .attributes = FIELDS(alignmentOf(b, typeOf(value)))});
   else storeTo(b, address, value);
 }
 
@@ -69,9 +74,11 @@ static MlirValue scatteredAddresses(Scope *scope, const Buffer *buffer, Expr off
     return elementPointer(b, base, buffer->element, vectorIndex(scope, offset));
   }
   MlirValue first = addressOf(scope, buffer, offset), steps = vectorIndex(scope, step);
-  if (elementBytes(typeOf(steps)) == 4 && (step->high > INT32_MAX / MAX_WIDTH || step->low < INT32_MIN / MAX_WIDTH))
+  if (elementBytes(typeOf(steps)) == 4 &&
+      (step->high > INT32_MAX / MAX_WIDTH || step->low < INT32_MIN / MAX_WIDTH))
     steps = buildValue(b, "arith.extsi", vectorType(scope->width, integerType(b, 64)), VALUES(steps));
-  MlirValue offsets = buildBinary(b, "arith.muli", steps, laneNumbers(b, scope->width, elementOf(typeOf(steps))));
+  MlirValue offsets =
+      buildBinary(b, "arith.muli", steps, laneNumbers(b, scope->width, elementOf(typeOf(steps))));
   return elementPointer(b, first, buffer->element, offsets);
 }
 
@@ -91,26 +98,32 @@ static MlirValue spanMask(Scope *scope, int stride) {
   MlirType counter = integerType(b, 32);
   MlirValue lanes = scope->remaining.ptr ? scope->remaining : buildInteger(b, counter, scope->width);
   MlirValue span = buildBinary(b, "arith.muli", lanes, buildInteger(b, counter, stride));
-  return lanesBelow(b, buildBinary(b, "arith.subi", span, buildInteger(b, counter, stride - 1)), scope->width * stride);
+  return lanesBelow(b, buildBinary(b, "arith.subi", span, buildInteger(b, counter, stride - 1)),
+                    scope->width * stride);
 }
 
 MlirValue emitLoad(Scope *scope, Term load) {
   Builder *b = &scope->b;
-  if (!variesAcrossLanes(scope, load->loops)) return loadFrom(b, guardedAddress(scope, load, load->expr), load->type);
+  if (!variesAcrossLanes(scope, load->loops))
+    return loadFrom(b, guardedAddress(scope, load, load->expr), load->type);
   Term guard = load->operands[0];
   int width = scope->width, stride = strideOf(scope, load->expr);
-  bool masks = variesAcrossLanes(scope, guard->loops) || (stride == IRREGULAR && guard != scope->emitter->terms->always);
+  bool masks = variesAcrossLanes(scope, guard->loops) ||
+               (stride == IRREGULAR && guard != scope->emitter->terms->always);
   MlirValue mask = masks ? bothMasks(b, vectorOf(scope, guard), scope->mask) : scope->mask;
   MlirType type = vectorType(width, load->type);
   if (stride == IRREGULAR) {
     MlirValue addresses = scatteredAddresses(scope, load->buffer, load->expr);
     return loadMasked(b, "llvm.intr.masked.gather", addresses, type, allLanes(scope, mask));
   }
-  MlirValue address = guardedAddress(scope, load, stride < 0 ? exprOffset(load->expr, 1 - width) : load->expr);
+  MlirValue address =
+      guardedAddress(scope, load, stride < 0 ? exprOffset(load->expr, 1 - width) : load->expr);
   if (stride == 1) return loadMasked(b, "llvm.intr.masked.load", address, type, mask);
-  if (stride == -1) return reversed(b, loadMasked(b, "llvm.intr.masked.load", address, type, reversed(b, mask)));
+  if (stride == -1)
+    return reversed(b, loadMasked(b, "llvm.intr.masked.load", address, type, reversed(b, mask)));
   mask = masks ? spread(b, mask, stride) : spanMask(scope, stride);
-  MlirValue span = loadMasked(b, "llvm.intr.masked.load", address, vectorType(width * stride, load->type), mask);
+  MlirValue span =
+      loadMasked(b, "llvm.intr.masked.load", address, vectorType(width * stride, load->type), mask);
   return pickLanes(b, span, span, width, 0, stride);
 }
 
@@ -135,9 +148,11 @@ void emitPrefetch(Scope *scope, const Prefetch *prefetch) {
   enum { INTO_L2 = 2, DATA_CACHE = 1 };
   Builder *b = &scope->b;
   MlirType number = integerType(b, 32);
-  Fields fields = FIELDS({"rw", mlirIntegerAttrGet(number, prefetch->forWriting)}, {"hint", mlirIntegerAttrGet(number, INTO_L2)},
+  Fields fields = FIELDS({"rw", mlirIntegerAttrGet(number, prefetch->forWriting)},
+                         {"hint", mlirIntegerAttrGet(number, INTO_L2)},
                          {"cache", mlirIntegerAttrGet(number, DATA_CACHE)});
-  for (int lane = 0; scope->vector && lane < scope->width; lane += CACHE_LINE / elementBytes(prefetch->buffer->element)) {
+  for (int lane = 0; scope->vector && lane < scope->width;
+       lane += CACHE_LINE / elementBytes(prefetch->buffer->element)) {
     MlirValue address = addressOf(scope, prefetch->buffer, exprOffset(prefetch->offset, lane));
     buildOp(b, "llvm.intr.prefetch", (OpParts){.operands = VALUES(address), .attributes = fields});
   }
@@ -163,12 +178,15 @@ static void transposeRegisters(Builder *b, MlirValue *rows, int size) {
 void emitTransposition(Scope *scope, const Transposition *transposition) {
   Builder *b = &scope->b;
   Term load = transposition->load;
-  Expr along = transposition->along, zero = exprConstant(along->pool, 0), length = extentOf(transposition->across);
+  Expr along = transposition->along, zero = exprConstant(along->pool, 0),
+       length = extentOf(transposition->across);
   Expr first = exprSubstituteLoop(load->expr, transposition->across, zero), step = exprStride(first, along);
   int size = scope->width;
   b->origin = load->origin;
   MlirValue mask = {0}, rows[MAX_WIDTH];
-  if (!exprIs(length, size)) mask = lanesBelow(b, buildValue(b, "arith.trunci", integerType(b, 32), VALUES(scalarIndex(scope, length))), size);
+  if (!exprIs(length, size))
+    mask = lanesBelow(
+        b, buildValue(b, "arith.trunci", integerType(b, 32), VALUES(scalarIndex(scope, length))), size);
   for (int row = 0; row < size; row++) {
     // Rows past the end repeat the last one.
     Expr position = exprConstant(along->pool, row);
@@ -177,5 +195,7 @@ void emitTransposition(Scope *scope, const Transposition *transposition) {
     rows[row] = loadMasked(b, "llvm.intr.masked.load", address, vectorType(size, load->type), mask);
   }
   transposeRegisters(b, rows, size);
-  for (int row = 0; row < size; row++) storeTo(b, addressOf(scope, transposition->tile, exprOffset(along, row * transposition->pitch)), rows[row]);
+  for (int row = 0; row < size; row++)
+    storeTo(b, addressOf(scope, transposition->tile, exprOffset(along, row * transposition->pitch)),
+            rows[row]);
 }

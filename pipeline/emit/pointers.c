@@ -5,11 +5,13 @@
 Externals externalsOf(Arena *arena, MlirOperation module) {
   Externals externals = {module, {.arena = arena}};
   EACH_OP(op, blockOf(module, 0))
-    if (opIs(op, "func.func") && !blockOf(op, 0).ptr) tableSet(&externals.declared, attributeOf(op, "sym_name").ptr, op.ptr);
+    if (opIs(op, "func.func") && !blockOf(op, 0).ptr)
+      tableSet(&externals.declared, attributeOf(op, "sym_name").ptr, op.ptr);
   return externals;
 }
 
-MlirValue callExternal(Builder *b, Externals *externals, const char *name, MlirType result, Values arguments) {
+MlirValue callExternal(Builder *b, Externals *externals, const char *name, MlirType result,
+                       Values arguments) {
   MlirAttribute symbol = stringAttribute(b, name);
   Types results = {result.ptr != NULL, &result};
   if (!tableGet(&externals->declared, symbol.ptr)) {
@@ -17,8 +19,10 @@ MlirValue callExternal(Builder *b, Externals *externals, const char *name, MlirT
     for (int i = 0; i < arguments.count; i++) PUSH(b->arena, inputs, typeOf(arguments.items[i]));
     MlirType type = mlirFunctionTypeGet(b->context, inputs.count, inputs.items, results.count, results.items);
     Builder top = builderAtEnd(b->arena, blockOf(externals->module, 0), b->origin);
-    Fields fields = FIELDS({"sym_name", symbol}, {"function_type", mlirTypeAttrGet(type)}, {"sym_visibility", stringAttribute(b, "private")});
-    tableSet(&externals->declared, symbol.ptr, buildOp(&top, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS({0})}).ptr);
+    Fields fields = FIELDS({"sym_name", symbol}, {"function_type", mlirTypeAttrGet(type)},
+                           {"sym_visibility", stringAttribute(b, "private")});
+    tableSet(&externals->declared, symbol.ptr,
+             buildOp(&top, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS({0})}).ptr);
   }
   Field callee = {"callee", mlirFlatSymbolRefAttrGet(b->context, stringRef(name))};
   MlirOperation call = buildOp(b, "func.call", (OpParts){arguments, results, FIELDS(callee), {0}});
@@ -28,7 +32,8 @@ MlirValue callExternal(Builder *b, Externals *externals, const char *name, MlirT
 MlirOperation defineFunction(Builder *body, MlirOperation module, const char *name) {
   buildOp(body, "func.return", (OpParts){0});
   TypeList inputs = {0};
-  for (int i = 0; i < argumentCount(body->block); i++) PUSH(body->arena, inputs, typeOf(argumentAt(body->block, i)));
+  for (int i = 0; i < argumentCount(body->block); i++)
+    PUSH(body->arena, inputs, typeOf(argumentAt(body->block, i)));
   Builder top = builderAtEnd(body->arena, blockOf(module, 0), body->origin);
   MlirType type = mlirFunctionTypeGet(top.context, inputs.count, inputs.items, 0, NULL);
   Fields fields = FIELDS({"sym_name", stringAttribute(&top, name)}, {"function_type", mlirTypeAttrGet(type)});
@@ -39,8 +44,10 @@ MlirType pointerType(const Builder *b) { return mlirLLVMPointerTypeGet(b->contex
 
 MlirValue elementPointer(Builder *b, MlirValue base, MlirType element, MlirValue index) {
   const int32_t dynamic = INT32_MIN;
-  Fields fields = FIELDS({"rawConstantIndices", mlirDenseI32ArrayGet(b->context, 1, &dynamic)}, {"elem_type", mlirTypeAttrGet(element)});
-  return buildValueWith(b, "llvm.getelementptr", shapedLike(typeOf(index), pointerType(b)), VALUES(base, index), fields);
+  Fields fields = FIELDS({"rawConstantIndices", mlirDenseI32ArrayGet(b->context, 1, &dynamic)},
+                         {"elem_type", mlirTypeAttrGet(element)});
+  return buildValueWith(b, "llvm.getelementptr", shapedLike(typeOf(index), pointerType(b)),
+                        VALUES(base, index), fields);
 }
 
 int elementBytes(MlirType type) {
@@ -50,7 +57,8 @@ int elementBytes(MlirType type) {
 }
 
 MlirValue loadFrom(Builder *b, MlirValue pointer, MlirType type) {
-  return buildValueWith(b, "llvm.load", type, VALUES(pointer), FIELDS({"alignment", integerAttribute(b, elementBytes(type))}));
+  return buildValueWith(b, "llvm.load", type, VALUES(pointer),
+                        FIELDS({"alignment", integerAttribute(b, elementBytes(type))}));
 }
 
 void storeTo(Builder *b, MlirValue pointer, MlirValue value) {

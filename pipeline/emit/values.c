@@ -25,7 +25,8 @@ Scope *openScope(Scope *parent, Builder b) {
   scope->parent = parent;
   scope->b = b;
   scope->binds = 0;
-  scope->values = scope->splats = scope->scalarIndices = scope->vectorIndices[0] = scope->vectorIndices[1] = (Table){.arena = b.arena};
+  scope->values = scope->splats = scope->scalarIndices = scope->vectorIndices[0] = scope->vectorIndices[1] =
+      (Table){.arena = b.arena};
   return scope;
 }
 
@@ -45,7 +46,8 @@ static MlirValue scalarOperand(Expr operand, void *scope) { return scalarIndex(s
 static Expr outerPart(const Scope *scope, Expr sum) {
   Expr outer = exprConstant(sum->pool, 0);
   for (int i = 0; sum->kind == EXPR_SUM && i < sum->count; i++)
-    if (!(sum->operands[i]->loops & scope->binds)) outer = exprAdd(outer, exprScale(sum->operands[i], sum->factors[i]));
+    if (!(sum->operands[i]->loops & scope->binds))
+      outer = exprAdd(outer, exprScale(sum->operands[i], sum->factors[i]));
   return scope->parent && !exprIs(outer, 0) ? outer : NULL;
 }
 
@@ -93,21 +95,28 @@ static MlirValue indexLanes(Expr index, void *data) {
   bool isCounter = index->kind == EXPR_LOOP && index->value == scope->vector->value;
   if (isCounter || !variesAcrossLanes(scope, index->loops)) {
     value = scalarIndex(scope, index);
-    value = splat(b, lanes->isWide ? value : buildValue(b, "arith.trunci", element, VALUES(value)), scope->width);
+    value =
+        splat(b, lanes->isWide ? value : buildValue(b, "arith.trunci", element, VALUES(value)), scope->width);
     if (isCounter) value = buildBinary(b, "arith.addi", value, laneNumbers(b, scope->width, element));
   } else {
-    value = buildExpr(b, vectorType(scope->width, element), index, indexLanes, &(LaneIndex){scope, lanes->isWide});
+    value = buildExpr(b, vectorType(scope->width, element), index, indexLanes,
+                      &(LaneIndex){scope, lanes->isWide});
   }
   return remember(&scope->vectorIndices[lanes->isWide], index, value);
 }
 
-MlirValue vectorIndex(Scope *scope, Expr index) { return indexLanes(index, &(LaneIndex){scope, !fitsInt32(index)}); }
+MlirValue vectorIndex(Scope *scope, Expr index) {
+  return indexLanes(index, &(LaneIndex){scope, !fitsInt32(index)});
+}
 
 static MlirValue emitIndexTerm(Scope *scope, Term term) {
   Builder *b = &scope->b;
   MlirValue index = (variesAcrossLanes(scope, term->loops) ? vectorIndex : scalarIndex)(scope, term->expr);
-  if (term->kind == TERM_CONDITION) return compareIntegers(b, INT_SGE, index, buildInteger(b, typeOf(index), 0));
-  return elementBytes(typeOf(index)) == 8 ? index : buildValue(b, "arith.extsi", shapedLike(typeOf(index), term->type), VALUES(index));
+  if (term->kind == TERM_CONDITION)
+    return compareIntegers(b, INT_SGE, index, buildInteger(b, typeOf(index), 0));
+  return elementBytes(typeOf(index)) == 8
+             ? index
+             : buildValue(b, "arith.extsi", shapedLike(typeOf(index), term->type), VALUES(index));
 }
 
 static MlirValue emitCheck(Scope *scope, Term term) {
@@ -140,7 +149,8 @@ static MlirValue emitTerm(Scope *scope, Term term) {
   }
   for (int i = 0; i < term->count; i++) x[i] = operandOf(scope, term->operands[i]);
   scope->b.origin = term->origin;
-  return term->kind == TERM_OP ? emitOp(scope->emitter, &scope->b, term, x) : emitCombine(&scope->b, term->name, x[0], x[1]);
+  return term->kind == TERM_OP ? emitOp(scope->emitter, &scope->b, term, x)
+                               : emitCombine(&scope->b, term->name, x[0], x[1]);
 }
 
 MlirValue valueOf(Scope *scope, Term term) {

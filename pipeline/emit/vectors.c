@@ -6,12 +6,14 @@ int widthOf(MlirValue vector) { return (int)mlirShapedTypeGetDimSize(typeOf(vect
 
 MlirValue splat(Builder *b, MlirValue scalar, int width) {
   MlirType type = vectorType(width, typeOf(scalar));
-  return constantOf(scalar).ptr ? buildConstant(b, type, constantOf(scalar)) : buildValue(b, "vector.broadcast", type, VALUES(scalar));
+  return constantOf(scalar).ptr ? buildConstant(b, type, constantOf(scalar))
+                                : buildValue(b, "vector.broadcast", type, VALUES(scalar));
 }
 
 MlirValue shuffle(Builder *b, MlirValue x, MlirValue y, int count, const int64_t *lanes) {
   Field mask = {"mask", mlirDenseI64ArrayGet(b->context, count, lanes)};
-  return buildValueWith(b, "vector.shuffle", vectorType(count, elementOf(typeOf(x))), VALUES(x, y), FIELDS(mask));
+  return buildValueWith(b, "vector.shuffle", vectorType(count, elementOf(typeOf(x))), VALUES(x, y),
+                        FIELDS(mask));
 }
 
 MlirValue pickLanes(Builder *b, MlirValue x, MlirValue y, int count, int first, int step) {

@@ -25,6 +25,7 @@ static bool run(Pass *pass) {
 const PassInfo FORM_KERNELS_PASS = {
     .name = "fuse-form-kernels",
     .summary = "Group linalg ops into kernels",
-    .options = {{"mode", "fused; unfused, for a kernel an origin; or reference, for a scalar kernel an op", "fused"}},
+    .options = {{"mode", "fused; unfused, for a kernel an origin; or reference, for a scalar kernel an op",
+                 "fused"}},
     .run = run,
 };

@@ -33,9 +33,11 @@ LoopOrder currentOrder(const Kernel *kernel, Arena *arena, LoopOrder loops) {
 static Expr expandSplit(Expr atom, void *data) {
   const Kernel *kernel = data;
   if (!(atom->loops & kernel->split)) return NULL;
-  if (atom->kind == EXPR_OPAQUE) return exprOpaque(atom->pool, atom->source, currentLoops(kernel, atom->loops));
+  if (atom->kind == EXPR_OPAQUE)
+    return exprOpaque(atom->pool, atom->source, currentLoops(kernel, atom->loops));
   int high = kernel->high[atom->value];
-  Expr parts = exprAdd(exprMultiply(loopOf(kernel, high), kernel->extents.items[high + 1]), loopOf(kernel, high + 1));
+  Expr parts =
+      exprAdd(exprMultiply(loopOf(kernel, high), kernel->extents.items[high + 1]), loopOf(kernel, high + 1));
   return exprRewrite(parts, expandSplit, data);
 }
 
@@ -64,7 +66,8 @@ LoopSet setOf(LoopOrder loops) {
 
 Expr positionOf(ExprPool *pool, const Expr *extents, LoopOrder loops) {
   Expr position = exprConstant(pool, 0);
-  EACH(loop, loops) position = exprAdd(exprMultiply(position, extents[*loop]), exprLoop(*loop, extents[*loop]));
+  EACH(loop, loops)
+    position = exprAdd(exprMultiply(position, extents[*loop]), exprLoop(*loop, extents[*loop]));
   return position;
 }
 

@@ -26,7 +26,8 @@ static MlirValue valueInside(Cloner *c, MlirValue value) {
     cloneOp(c, op);
   } else {
     PUSH(c->body.arena, c->inputs, storedValue(c->stored, value));
-    tableSet(&c->inside, value.ptr, mlirBlockAddArgument(c->body.block, typeOf(value), mlirValueGetLocation(value)).ptr);
+    tableSet(&c->inside, value.ptr,
+             mlirBlockAddArgument(c->body.block, typeOf(value), mlirValueGetLocation(value)).ptr);
   }
   return (MlirValue){tableGet(&c->inside, value.ptr)};
 }
@@ -46,7 +47,8 @@ static void cloneOp(Cloner *c, MlirOperation op) {
 
 static MlirAttribute loopNumbers(const Builder *b, LoopOrder loops, LoopSet used) {
   int64_t numbers[MAX_LOOPS];
-  for (int i = 0; i < loops.count; i++) numbers[i] = __builtin_popcountll(used & (loopBit(loops.items[i]) - 1));
+  for (int i = 0; i < loops.count; i++)
+    numbers[i] = __builtin_popcountll(used & (loopBit(loops.items[i]) - 1));
   return mlirDenseI64ArrayGet(b->context, loops.count, numbers);
 }
 
@@ -59,7 +61,8 @@ static void describeLoops(const Builder *b, const Kernel *kernel, MlirOperation 
   AttributeList outputs = {0};
   EACH_LOOP(loop, used) PUSH(b->arena, extents, kernel->extents.items[loop]);
   EACH_LOOP(loop, kernel->shared) PUSH(b->arena, shared, loop);
-  EACH(output, kernel->outputs) PUSH(b->arena, outputs, loopNumbers(b, currentOrder(kernel, b->arena, output->loops), used));
+  EACH(output, kernel->outputs)
+    PUSH(b->arena, outputs, loopNumbers(b, currentOrder(kernel, b->arena, output->loops), used));
   setAttribute(op, "loops", writeSizes(b->context, extents.count, extents.items));
   setAttribute(op, "shared_loops", loopNumbers(b, shared, used));
   setAttribute(op, "output_loops", arrayAttribute(b, outputs));
@@ -67,7 +70,8 @@ static void describeLoops(const Builder *b, const Kernel *kernel, MlirOperation 
 
 static void buildKernel(const Plan *plan, Function *f, const Kernel *kernel, Table *stored) {
   Arena *arena = f->b.arena;
-  Cloner c = {plan->analysis, stored, builderInNewBlock(&f->b, 0, NULL), {.arena = arena}, {0}, originSetIn(arena)};
+  Cloner c = {plan->analysis,   stored, builderInNewBlock(&f->b, 0, NULL),
+              {.arena = arena}, {0},    originSetIn(arena)};
   for (int i = kernel->members.count - 1; i >= 0; i--) {
     cloneOp(&c, kernel->members.items[i]->op);
     originSetAdd(&c.origins, locationOf(kernel->members.items[i]->op));
@@ -85,13 +89,16 @@ static void buildKernel(const Plan *plan, Function *f, const Kernel *kernel, Tab
   Fields fields = FIELDS(segmentsField(&f->b, 2, (int32_t[]){inputs, types.count}),
                          {"reference", stringAttribute(&f->b, kernel->reference)},
                          {"boundary", stringAttribute(&f->b, refusalText(kernel->boundary))});
-  MlirOperation op = buildOp(&f->b, "fuse.kernel", (OpParts){ALL(operands), ALL(types), fields, BLOCKS(c.body.block)});
+  MlirOperation op =
+      buildOp(&f->b, "fuse.kernel", (OpParts){ALL(operands), ALL(types), fields, BLOCKS(c.body.block)});
   if (!kernel->reference) describeLoops(&f->b, kernel, op);
-  for (int i = 0; i < types.count; i++) tableSet(stored, kernel->outputs.items[i].value.ptr, resultAt(op, i).ptr);
+  for (int i = 0; i < types.count; i++)
+    tableSet(stored, kernel->outputs.items[i].value.ptr, resultAt(op, i).ptr);
 }
 
 static void useStoredValues(MlirOperation op, const Table *stored) {
-  for (int i = 0; i < operandCount(op); i++) mlirOperationSetOperand(op, i, storedValue(stored, operandAt(op, i)));
+  for (int i = 0; i < operandCount(op); i++)
+    mlirOperationSetOperand(op, i, storedValue(stored, operandAt(op, i)));
 }
 
 bool materializeKernels(const Plan *plan) {

@@ -3,7 +3,8 @@
 #include "pipeline/linalg/function.h"
 #include "pipeline/passes.h"
 
-static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation function, MlirOperation kernel, int number) {
+static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation function, MlirOperation kernel,
+                    int number) {
   MlirBlock body = blockOf(kernel, 0);
   MlirOperation yield = mlirBlockGetTerminator(body);
   ValueList results = operandsOf(arena, yield), inputs = operandsOf(arena, kernel);
@@ -18,7 +19,8 @@ static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation functio
 
   b = builderBefore(arena, function);
   b.origin = locationOf(kernel);
-  MlirType type = mlirFunctionTypeGet(b.context, inputTypes.count, inputTypes.items, resultTypes.count, resultTypes.items);
+  MlirType type = mlirFunctionTypeGet(b.context, inputTypes.count, inputTypes.items, resultTypes.count,
+                                      resultTypes.items);
   const char *name = arenaFormat(arena, "%s_kernel_%d", stringOf(attributeOf(function, "sym_name")), number);
   Fields fields = FIELDS({"sym_name", stringAttribute(&b, name)}, {"function_type", mlirTypeAttrGet(type)},
                          {"sym_visibility", stringAttribute(&b, "private")});
@@ -27,8 +29,10 @@ static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation functio
 
   b = builderBefore(arena, kernel);
   Field target = {"callee", mlirFlatSymbolRefAttrGet(b.context, mlirStringAttrGetValue(unique))};
-  MlirOperation call = buildOp(&b, "func.call", (OpParts){ALL(inputs), ALL(resultTypes), FIELDS(target), {0}});
-  for (int i = 0; i < resultCount(kernel); i++) mlirValueReplaceAllUsesOfWith(resultAt(kernel, i), resultAt(call, i));
+  MlirOperation call =
+      buildOp(&b, "func.call", (OpParts){ALL(inputs), ALL(resultTypes), FIELDS(target), {0}});
+  for (int i = 0; i < resultCount(kernel); i++)
+    mlirValueReplaceAllUsesOfWith(resultAt(kernel, i), resultAt(call, i));
   mlirOperationDestroy(kernel);
 }
 
@@ -38,7 +42,8 @@ static bool run(Pass *pass) {
   EACH(function, functions) {
     int number = 0;
     EACH_OP(op, blockOf(*function, 0))
-      if (opIs(op, "fuse.kernel") && resultCount(op) == segmentSize(op, 1)) outline(pass->arena, symbols, *function, op, number++);
+      if (opIs(op, "fuse.kernel") && resultCount(op) == segmentSize(op, 1))
+        outline(pass->arena, symbols, *function, op, number++);
     eraseDeadOps(pass->arena, *function);
     setAttribute(*function, SIGNATURE_ATTRIBUTE, (MlirAttribute){0});
   }
@@ -46,4 +51,5 @@ static bool run(Pass *pass) {
   return true;
 }
 
-const PassInfo OUTLINE_PASS = {.name = "fuse-outline-kernels", .summary = "Make each kernel a function of upstream ops", .run = run};
+const PassInfo OUTLINE_PASS = {
+    .name = "fuse-outline-kernels", .summary = "Make each kernel a function of upstream ops", .run = run};

@@ -27,9 +27,11 @@ static void estimateCost(const Plan *plan, Unit *unit) {
   EACH(read, s->reads) {
     const Unit *producer = producerOf(plan, read->tensor);
     bool isPlain = producer && producer->s && !isContraction(producer->s);
-    bool isOwn = isPlain && !isLongReduction(producer) && !mlirOpOperandGetNextUse(mlirValueGetFirstUse(read->tensor)).ptr;
+    bool isOwn = isPlain && !isLongReduction(producer) &&
+                 !mlirOpOperandGetNextUse(mlirValueGetFirstUse(read->tensor)).ptr;
     double elements = elementsOf(plan, read->tensor);
-    unit->inlineCost += fmin(repeats, elements / fmax(unit->elements, 1)) * (isOwn ? producer->inlineCost : READ_COST);
+    unit->inlineCost +=
+        fmin(repeats, elements / fmax(unit->elements, 1)) * (isOwn ? producer->inlineCost : READ_COST);
     if (elements <= largest || (isPlain && !producer->source)) continue;
     largest = elements;
     unit->source = isPlain ? producer->source : read->tensor.ptr;
@@ -79,7 +81,8 @@ static void placeAlone(Plan *plan, Unit *unit) {
                                                            : "it is not a structured op";
     kernel->reference = arenaFormat(arenaOf(plan), "%s: %s", opName(unit->op), reason);
     addMember(plan, kernel, unit);
-    for (int i = 0; i < resultCount(unit->op); i++) PUSH(arenaOf(plan), kernel->outputs, (Output){resultAt(unit->op, i), {0}});
+    for (int i = 0; i < resultCount(unit->op); i++)
+      PUSH(arenaOf(plan), kernel->outputs, (Output){resultAt(unit->op, i), {0}});
   }
   demandOperandsInMemory(plan, unit->op, kernel->number);
 }
@@ -123,7 +126,8 @@ static void inlineAt(Plan *plan, Unit *unit, Demand demand) {
   }
   EACH(read, s->reads) {
     Unit *producer = producerOf(plan, read->tensor);
-    if (producer && !producer->s && producer->storedFor < kernel->number) producer->storedFor = kernel->number;
+    if (producer && !producer->s && producer->storedFor < kernel->number)
+      producer->storedFor = kernel->number;
     if (!producer || !producer->s) continue;
     Expr index[MAX_RANK];
     for (int i = 0; i < read->rank; i++) index[i] = exprRewrite(read->index[i], composeAtom, demand.byLoop);
@@ -170,7 +174,8 @@ static bool coverResults(const Plan *plan, const Unit *unit, const Demand *deman
     const Access *written = &unit->s->operands[unit->s->inputCount + i];
     const Shape *shape = shapeOf(plan->analysis, resultAt(unit->op, i));
     Expr index[MAX_RANK];
-    for (int dim = 0; dim < shape->rank; dim++) index[dim] = exprSubstitute(written->index[dim], ~(LoopSet)0, demand->byLoop);
+    for (int dim = 0; dim < shape->rank; dim++)
+      index[dim] = exprSubstitute(written->index[dim], ~(LoopSet)0, demand->byLoop);
     if (!findDigits(flattenIndex(pool, shape, index), elementTotal(pool, shape), &orders[i])) return false;
   }
   return true;
@@ -178,7 +183,8 @@ static bool coverResults(const Plan *plan, const Unit *unit, const Demand *deman
 
 static void addOutputs(Plan *plan, Unit *unit, Kernel *kernel, const LoopOrder *orders) {
   for (int i = 0; i < resultCount(unit->op); i++)
-    if (isUsed(resultAt(unit->op, i))) PUSH(arenaOf(plan), kernel->outputs, (Output){resultAt(unit->op, i), orders[i]});
+    if (isUsed(resultAt(unit->op, i)))
+      PUSH(arenaOf(plan), kernel->outputs, (Output){resultAt(unit->op, i), orders[i]});
   LoopSet loops = currentLoops(kernel, setOf(orders[0]));
   kernel->pinned |= !isSubset(kernel->shared, loops);
   kernel->shared &= loops;
@@ -207,7 +213,8 @@ static bool canJoin(const Plan *plan, const Unit *unit, LoopOrder *orders) {
 static Demand demandOver(const Plan *plan, const Unit *unit, Kernel *kernel, LoopOrder loops) {
   Demand demand = {.kernel = kernel, .enclosing = setOf(loops), .share = 1};
   Expr index[MAX_RANK];
-  unflattenIndex(shapeOf(plan->analysis, resultAt(unit->op, 0)), positionOf(plan->analysis->pool, kernel->extents.items, loops), index);
+  unflattenIndex(shapeOf(plan->analysis, resultAt(unit->op, 0)),
+                 positionOf(plan->analysis->pool, kernel->extents.items, loops), index);
   loopsAtResult(unit->s, 0, index, demand.byLoop);
   for (int round = 0; round < 2; round++) refreshDemand(&demand);
   return demand;
@@ -215,7 +222,8 @@ static Demand demandOver(const Plan *plan, const Unit *unit, Kernel *kernel, Loo
 
 /// Joins a kernel that reads the same tensor in the same way, and runs before all that need the unit.
 static bool joinSibling(Plan *plan, Unit *unit, LoopOrder *orders) {
-  Kernel *sibling = unit->source ? tableGet(&plan->siblings, unit->source) : NULL, *first = firstConsumer(unit);
+  Kernel *sibling = unit->source ? tableGet(&plan->siblings, unit->source) : NULL,
+         *first = firstConsumer(unit);
   if (!sibling || plan->mode != FUSE_MODE_FUSED || sibling->number <= unit->storedFor ||
       (first && sibling->number <= first->number) || isFull(sibling) || sibling->hasContraction ||
       isContraction(unit->s) || sibling->root->reducedSource != unit->reducedSource)
@@ -289,11 +297,13 @@ static bool isUnit(Analysis *a, MlirOperation op) {
 /// Whether the op can stand between kernels: it makes tensors of known sizes, or scalars without effects.
 static bool isSeparable(Analysis *a, MlirOperation op) {
   int tensors = 0;
-  for (int i = 0; i < resultCount(op); i++) tensors += isTensor(resultAt(op, i)) && shapeOf(a, resultAt(op, i));
+  for (int i = 0; i < resultCount(op); i++)
+    tensors += isTensor(resultAt(op, i)) && shapeOf(a, resultAt(op, i));
   if (tensors) return tensors == resultCount(op);
   if (resultCount(op) && mlirTypeIsAShaped(typeOf(resultAt(op, 0)))) return false;
-  return opInDialect(op, "arith") || opInDialect(op, "math") || opIs(op, "affine.apply") || opIs(op, "tensor.dim") ||
-         opIs(op, "tensor.extract") || opIs(op, "cf.assert") || opIs(op, "fuse.call_out") || opIs(op, "func.return");
+  return opInDialect(op, "arith") || opInDialect(op, "math") || opIs(op, "affine.apply") ||
+         opIs(op, "tensor.dim") || opIs(op, "tensor.extract") || opIs(op, "cf.assert") ||
+         opIs(op, "fuse.call_out") || opIs(op, "func.return");
 }
 
 static void planOneKernel(Plan *plan, MlirOperation cause) {
@@ -326,7 +336,8 @@ Plan planKernels(Analysis *a, FuseMode mode) {
     if (!isUnit(a, op)) continue;
     const Structured *s = structuredOf(a, op);
     Unit *unit = NEW(arena, Unit, 1);
-    *unit = (Unit){.op = op, .s = s && !s->unsupported && mode != FUSE_MODE_REFERENCE ? s : NULL, .storedFor = -1};
+    *unit = (Unit){
+        .op = op, .s = s && !s->unsupported && mode != FUSE_MODE_REFERENCE ? s : NULL, .storedFor = -1};
     if (unit->s) estimateCost(&plan, unit);
     tableSet(&plan.units, op.ptr, unit);
     PUSH(arena, units, unit);

@@ -69,11 +69,11 @@ struct Kernel {
   LIST(Unit *) members; ///< From last to first.
   LIST(Output) outputs;
 
-  ExprList extents;            ///< By loop number.
-  int high[MAX_LOOPS];         ///< A loop in `split` has become loops `high` and `high + 1`.
+  ExprList extents;    ///< By loop number.
+  int high[MAX_LOOPS]; ///< A loop in `split` has become loops `high` and `high + 1`.
   LoopSet split;
-  LoopSet shared;              ///< The loops that all outputs have, and that threads divide.
-  bool pinned;                 ///< A reduction or output relies on `shared` staying as it is.
+  LoopSet shared; ///< The loops that all outputs have, and that threads divide.
+  bool pinned;    ///< A reduction or output relies on `shared` staying as it is.
   bool hasContraction;
   const Unit *root;
 };

@@ -23,7 +23,8 @@ const char *refusalText(Refusal refusal) {
       [REFUSE_OUTSIDE_USE] = "it is needed in memory by a call-out or a reference kernel",
       [REFUSE_DISABLED] = "fusion is off",
       [REFUSE_KERNEL_FULL] = "the consumer's kernel has reached its size limit",
-      [REFUSE_RECOMPUTED] = "its elements are used several times, and storing costs less than computing them again",
+      [REFUSE_RECOMPUTED] =
+          "its elements are used several times, and storing costs less than computing them again",
       [REFUSE_REDUCTION_REPEATED] = "the consumer would repeat this reduction",
       [REFUSE_LOOPS_DIFFER] = "the consumer already reduces over other dimensions",
       [REFUSE_TOO_FEW_ROWS] = "it has a few long rows, which threads share better in a kernel of their own",
@@ -47,7 +48,9 @@ LoopSet demandLoops(const Unit *unit, const Demand *demand) {
   return loops;
 }
 
-static bool hasTooFewRows(double rows, double rowLength) { return rows < ENOUGH_ROWS && rowLength > LONG_ROW; }
+static bool hasTooFewRows(double rows, double rowLength) {
+  return rows < ENOUGH_ROWS && rowLength > LONG_ROW;
+}
 
 /// Whether the kernel can make `loops` its shared ones, so that work over them is done once a row.
 static Refusal whyNotRows(const Demand *demand, LoopSet loops, double rowLength) {
@@ -71,7 +74,9 @@ static Refusal whyNotReduceThere(const Unit *unit, const Demand *demand) {
   if (kernel->hasContraction) return REFUSE_CONTRACTION_CONSUMER;
   if (loops != demand->enclosing) return whyNotRows(demand, loops, length);
   double rowLength = length * tripsOf(kernel, loops & ~kernel->shared);
-  return demand->inReduction && hasTooFewRows(tripsOf(kernel, kernel->shared), rowLength) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
+  return demand->inReduction && hasTooFewRows(tripsOf(kernel, kernel->shared), rowLength)
+             ? REFUSE_TOO_FEW_ROWS
+             : REFUSE_NONE;
 }
 
 /// The loop that is likely to be innermost around a use: the last of the first output that is there.
@@ -88,7 +93,8 @@ static double evaluations(const Unit *unit, const Demand *demand, Arena *arena) 
   const Kernel *kernel = demand->kernel;
   LoopSet loops = demandLoops(unit, demand), innermost = innermostLoop(demand, arena);
   double everywhere = tripsOf(kernel, demand->enclosing) * demand->share;
-  if (loops == innermost && !demand->inReduction && !kernel->pinned) return fmax(unit->elements, everywhere / PACKED_ROWS);
+  if (loops == innermost && !demand->inReduction && !kernel->pinned)
+    return fmax(unit->elements, everywhere / PACKED_ROWS);
   if (loops & innermost) return everywhere;
   return fmin(everywhere, tripsOf(kernel, demand->enclosing & ~innermost));
 }
@@ -107,8 +113,10 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
   EACH(demand, unit->demands) {
     if (only && demand->kernel != only) continue;
     if (isFull(demand->kernel)) return REFUSE_KERNEL_FULL;
-    if (!unit->isFree && plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, demand->kernel)) return REFUSE_DISABLED;
-    if (demand->inContraction && (!unit->isFree || unit->s->reads.count > 1)) return REFUSE_CONTRACTION_OPERAND;
+    if (!unit->isFree && plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, demand->kernel))
+      return REFUSE_DISABLED;
+    if (demand->inContraction && (!unit->isFree || unit->s->reads.count > 1))
+      return REFUSE_CONTRACTION_OPERAND;
     tableSet(&kernels, demand->kernel, demand);
     work += evaluations(unit, demand, arena);
     demands++;
@@ -118,7 +126,8 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
   if (isLongReduction(unit)) return demands > 1 ? REFUSE_REDUCTION_REPEATED : whyNotReduceThere(unit, last);
   if (unit->isFree) return demands > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
   if (demands > MAX_DEMANDS || kernels.count > MAX_COPIES) return REFUSE_RECOMPUTED;
-  double storing = unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
+  double storing =
+      unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
   return (work - unit->elements) * unit->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
 }
 
@@ -129,7 +138,9 @@ Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, L
   if (demand->inContraction) return REFUSE_CONTRACTION_OPERAND;
   if (kernel->hasContraction && loops != kernel->shared) return REFUSE_CONTRACTION_CONSUMER;
   if (isSubset(kernel->shared, loops))
-    return hasTooFewRows(tripsOf(kernel, kernel->shared), tripsOf(kernel, loops & ~kernel->shared)) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
+    return hasTooFewRows(tripsOf(kernel, kernel->shared), tripsOf(kernel, loops & ~kernel->shared))
+               ? REFUSE_TOO_FEW_ROWS
+               : REFUSE_NONE;
   // A smaller output dictates the loop order, which only a row statistic is worth.
   return unit->reducedSource ? whyNotRows(demand, loops, 1) : REFUSE_LOOPS_DIFFER;
 }

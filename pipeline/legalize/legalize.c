@@ -36,7 +36,8 @@ static bool reportCycle(Arena *arena, Path path, const Vertex *start) {
     PUSH(arena, notes, arenaFormat(arena, "'%s' is on the cycle", opName(path.items[i]->op)));
     if (path.items[i] == start) break;
   }
-  glueEmitErrorWithNotes(locationOf(start->op), "the graph has a cycle", places.count, places.items, notes.items);
+  glueEmitErrorWithNotes(locationOf(start->op), "the graph has a cycle", places.count, places.items,
+                         notes.items);
   return false;
 }
 
@@ -82,4 +83,5 @@ static bool run(Pass *pass) {
   return true;
 }
 
-const PassInfo LEGALIZE_PASS = {.name = "fuse-legalize", .summary = "Sort the nodes of graphs, or name a cycle", .run = run};
+const PassInfo LEGALIZE_PASS = {
+    .name = "fuse-legalize", .summary = "Sort the nodes of graphs, or name a cycle", .run = run};

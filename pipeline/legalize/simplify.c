@@ -38,11 +38,13 @@ static void mergeEqualNodes(Arena *arena, MlirOperation graph) {
     if (!original->origins.members.count) PUSH(arena, merged, original);
     originSetAdd(&original->origins, locationOf(original->op));
     originSetAdd(&original->origins, locationOf(op));
-    for (int i = 0; i < resultCount(op); i++) mlirValueReplaceAllUsesOfWith(resultAt(op, i), resultAt(original->op, i));
+    for (int i = 0; i < resultCount(op); i++)
+      mlirValueReplaceAllUsesOfWith(resultAt(op, i), resultAt(original->op, i));
     mlirOperationDestroy(op);
   }
   EACH(original, merged)
-    mlirOperationSetLocation((*original)->op, originSetLocation(&(*original)->origins, mlirOperationGetContext(graph)));
+    mlirOperationSetLocation((*original)->op,
+                             originSetLocation(&(*original)->origins, mlirOperationGetContext(graph)));
 }
 
 static bool run(Pass *pass) {
@@ -54,4 +56,5 @@ static bool run(Pass *pass) {
   return true;
 }
 
-const PassInfo SIMPLIFY_PASS = {.name = "fuse-simplify", .summary = "Merge equal nodes and erase dead ones", .run = run};
+const PassInfo SIMPLIFY_PASS = {
+    .name = "fuse-simplify", .summary = "Merge equal nodes and erase dead ones", .run = run};

@@ -4,7 +4,8 @@
 
 MlirType signatureOf(MlirOperation function) {
   MlirAttribute signature = attributeOf(function, SIGNATURE_ATTRIBUTE);
-  bool valid = signature.ptr && mlirAttributeIsAType(signature) && mlirTypeIsAFunction(mlirTypeAttrGetValue(signature));
+  bool valid = signature.ptr && mlirAttributeIsAType(signature) &&
+               mlirTypeIsAFunction(mlirTypeAttrGetValue(signature));
   return valid ? mlirTypeAttrGetValue(signature) : (MlirType){0};
 }
 
@@ -16,7 +17,8 @@ MlirType callSignature(MlirOperation call) {
 ExprPool *poolFor(Arena *arena, MlirOperation function) {
   ExprPool *pool = exprPoolCreate(arena);
   MlirAttribute hints = attributeOf(function, HINTS_ATTRIBUTE);
-  for (intptr_t i = 0; hints.ptr && mlirAttributeIsADictionary(hints) && i < mlirDictionaryAttrGetNumElements(hints); i++) {
+  for (intptr_t i = 0;
+       hints.ptr && mlirAttributeIsADictionary(hints) && i < mlirDictionaryAttrGetNumElements(hints); i++) {
     MlirNamedAttribute hint = mlirDictionaryAttrGetElement(hints, i);
     MlirStringRef name = mlirIdentifierStr(hint.name);
     exprSetHint(exprSymbol(pool, name.data, name.length), integerOf(hint.attribute));
@@ -45,9 +47,10 @@ Function openFunction(ExprPool *pool, MlirOperation function) {
 
 bool closeFunction(Function *f) {
   mlirOperationDestroy(f->sizesEnd);
-  return !f->unbound || errorAt(f->b.arena, locationOf(f->op),
-                                "the size '%s' has no value: it must be a whole size of an input, or a size input",
-                                f->unbound->name);
+  return !f->unbound ||
+         errorAt(f->b.arena, locationOf(f->op),
+                 "the size '%s' has no value: it must be a whole size of an input, or a size input",
+                 f->unbound->name);
 }
 
 static MlirValue symbolValue(Function *f, Builder *b, Expr symbol) {
@@ -56,8 +59,9 @@ static MlirValue symbolValue(Function *f, Builder *b, Expr symbol) {
     ValueType type = valueType(f->pool, mlirFunctionTypeGetInput(signature, i));
     MlirValue argument = argumentAt(b->block, i);
     if (type.value == symbol)
-      return mlirTypeIsAIndex(typeOf(argument)) ? argument
-                                                : buildValue(b, "arith.index_cast", indexType(b), VALUES(argument));
+      return mlirTypeIsAIndex(typeOf(argument))
+                 ? argument
+                 : buildValue(b, "arith.index_cast", indexType(b), VALUES(argument));
     for (int dim = 0; dim < type.shape.rank; dim++) {
       if (type.shape.sizes[dim] != symbol) continue;
       MlirValue position = sizeValue(f, exprConstant(f->pool, dim));
@@ -75,7 +79,8 @@ MlirValue sizeValue(Function *f, Expr size) {
   if (value.ptr) return value;
   Builder b = builderBefore(f->b.arena, f->sizesEnd);
   b.origin = f->b.origin;
-  value = size->kind == EXPR_SYMBOL ? symbolValue(f, &b, size) : buildExpr(&b, indexType(&b), size, operandSize, f);
+  value = size->kind == EXPR_SYMBOL ? symbolValue(f, &b, size)
+                                    : buildExpr(&b, indexType(&b), size, operandSize, f);
   tableSet(&f->sizeValues, size, value.ptr);
   return value;
 }

@@ -22,9 +22,12 @@ MlirValue buildExpr(Builder *b, MlirType type, Expr e, OperandValue valueOf, voi
       operand = buildBinary(b, "arith.muli", operand, buildInteger(b, type, e->factors[i]));
     if (!i) result = operand;
     else if (e->kind == EXPR_FLOORDIV) result = buildQuotient(b, type, e, result, operand);
-    else if (e->kind == EXPR_SUM) result = buildBinary(b, subtracts ? "arith.subi" : "arith.addi", result, operand);
+    else if (e->kind == EXPR_SUM)
+      result = buildBinary(b, subtracts ? "arith.subi" : "arith.addi", result, operand);
     else if (e->kind == EXPR_PRODUCT) result = buildBinary(b, "arith.muli", result, operand);
     else result = buildBinary(b, e->kind == EXPR_MIN ? "arith.minsi" : "arith.maxsi", result, operand);
   }
-  return e->kind == EXPR_SUM && e->value ? buildBinary(b, "arith.addi", result, buildInteger(b, type, e->value)) : result;
+  return e->kind == EXPR_SUM && e->value
+             ? buildBinary(b, "arith.addi", result, buildInteger(b, type, e->value))
+             : result;
 }

@@ -76,8 +76,10 @@ Guard beginGuard(Nest *nest, int count, const Expr *conditions) {
   for (int i = 0; i < count; i++) {
     if (exprNeverNegative(conditions[i])) continue;
     MlirValue value = indexValue(nest, conditions[i]);
-    MlirValue holds = compareIntegers(&nest->b, INT_SGE, value, indexValue(nest, exprScale(conditions[i], 0)));
-    guard.condition = guard.condition.ptr ? buildBinary(&nest->b, "arith.andi", guard.condition, holds) : holds;
+    MlirValue holds =
+        compareIntegers(&nest->b, INT_SGE, value, indexValue(nest, exprScale(conditions[i], 0)));
+    guard.condition =
+        guard.condition.ptr ? buildBinary(&nest->b, "arith.andi", guard.condition, holds) : holds;
   }
   if (guard.condition.ptr) nest->b = builderInNewBlock(&nest->b, 0, NULL);
   return guard;
@@ -107,7 +109,8 @@ static MlirAttribute indexingMap(const Nest *nest, const NestInput *input) {
   MlirContext context = nest->b.context;
   MlirAffineExpr results[MAX_NEST_LOOPS];
   for (int i = 0; i < input->rank; i++)
-    results[i] = input->loops[i] < 0 ? mlirAffineConstantExprGet(context, 0) : mlirAffineDimExprGet(context, input->loops[i]);
+    results[i] = input->loops[i] < 0 ? mlirAffineConstantExprGet(context, 0)
+                                     : mlirAffineDimExprGet(context, input->loops[i]);
   return mlirAffineMapAttrGet(mlirAffineMapGet(context, nest->loopCount, 0, input->rank, results));
 }
 
@@ -146,10 +149,12 @@ static MlirValue buildGeneric(Nest *nest, MlirValue destination, MlirValue eleme
     else if (loop == 0) kind = parseAttribute(b, "#linalg.iterator_type<parallel>");
     PUSH(b->arena, iterators, kind);
   }
-  Fields fields = FIELDS({"indexing_maps", arrayAttribute(b, maps)}, {"iterator_types", arrayAttribute(b, iterators)},
-                         segmentsField(b, 2, (int32_t[]){operands.count - 1, 1}));
-  return resultAt(
-      buildOp(b, "linalg.generic", (OpParts){ALL(operands), TYPES(typeOf(destination)), fields, BLOCKS(nest->body)}), 0);
+  Fields fields =
+      FIELDS({"indexing_maps", arrayAttribute(b, maps)}, {"iterator_types", arrayAttribute(b, iterators)},
+             segmentsField(b, 2, (int32_t[]){operands.count - 1, 1}));
+  return resultAt(buildOp(b, "linalg.generic",
+                          (OpParts){ALL(operands), TYPES(typeOf(destination)), fields, BLOCKS(nest->body)}),
+                  0);
 }
 
 MlirValue finishMap(Nest *nest, MlirValue element) {

@@ -18,7 +18,7 @@ typedef struct {
   Builder b; ///< Appends to the body, or to the innermost open guard.
   Function *function;
   MlirBlock body;
-  Shape shape; ///< Of the result; its dimensions are the first loops.
+  Shape shape;   ///< Of the result; its dimensions are the first loops.
   MlirType type; ///< Of the result, if it is to hide sizes that the shape knows; otherwise null.
   int loopCount;
   Expr extents[MAX_NEST_LOOPS];

@@ -26,7 +26,8 @@ static MlirValue tiedValue(MlirValue value) {
   if (!opInDialect(op, "linalg") && !opIs(op, "fuse.kernel") && !opIs(op, "scf.for")) return (MlirValue){0};
   int position = operandCount(op) - resultCount(op) + (int)mlirOpResultGetResultNumber(value);
   bool isLast = position >= 0 && mlirTypeEqual(typeOf(operandAt(op, position)), typeOf(value));
-  return isLast && !opIs(op, "linalg.pack") && !opIs(op, "linalg.unpack") ? operandAt(op, position) : (MlirValue){0};
+  return isLast && !opIs(op, "linalg.pack") && !opIs(op, "linalg.unpack") ? operandAt(op, position)
+                                                                          : (MlirValue){0};
 }
 
 /// The type of the dialect that describes an argument, a call-out's result or a buffer; else null.
@@ -51,9 +52,10 @@ static bool readOwnShape(Analysis *a, MlirValue value, Shape *shape) {
   shape->rank = (int)mlirShapedTypeGetRank(type);
   MlirOperation op = definerOf(value);
   for (int i = 0, next = 0; i < shape->rank; i++) {
-    shape->sizes[i] = mlirShapedTypeIsStaticDim(type, i) ? exprConstant(a->pool, mlirShapedTypeGetDimSize(type, i))
-                      : opIs(op, "tensor.empty")         ? sizeOf(a, operandAt(op, next++))
-                                                         : NULL;
+    shape->sizes[i] = mlirShapedTypeIsStaticDim(type, i)
+                          ? exprConstant(a->pool, mlirShapedTypeGetDimSize(type, i))
+                      : opIs(op, "tensor.empty") ? sizeOf(a, operandAt(op, next++))
+                                                 : NULL;
     if (!shape->sizes[i]) return false;
   }
   return true;
@@ -87,7 +89,8 @@ static Expr readAffineApply(Analysis *a, MlirOperation op) {
   MlirAffineMap map = mlirAffineMapAttrGetValue(attributeOf(op, "map"));
   Expr *operands = NEW(a->pool->arena, Expr, operandCount(op));
   for (int i = 0; i < operandCount(op); i++) operands[i] = indexOf(a, operandAt(op, i));
-  return readAffineExpr(a->pool, mlirAffineMapGetResult(map, 0), operands, operands + mlirAffineMapGetNumDims(map));
+  return readAffineExpr(a->pool, mlirAffineMapGetResult(map, 0), operands,
+                        operands + mlirAffineMapGetNumDims(map));
 }
 
 static Expr readArithmetic(Analysis *a, MlirOperation op) {
@@ -95,11 +98,16 @@ static Expr readArithmetic(Analysis *a, MlirOperation op) {
     const char *name;
     Expr (*combine)(Expr, Expr);
     bool divides, truncates;
-  } FORMS[] = {{"arith.addi", exprAdd, false, false},          {"arith.subi", exprSubtract, false, false},
-               {"arith.muli", exprMultiply, false, false},     {"arith.minsi", exprMin, false, false},
-               {"arith.maxsi", exprMax, false, false},         {"arith.floordivsi", exprFloorDivide, true, false},
-               {"arith.ceildivsi", exprCeilDivide, true, false}, {"arith.divui", exprFloorDivide, true, true},
-               {"arith.divsi", exprFloorDivide, true, true},   {"arith.remui", exprModulo, true, true},
+  } FORMS[] = {{"arith.addi", exprAdd, false, false},
+               {"arith.subi", exprSubtract, false, false},
+               {"arith.muli", exprMultiply, false, false},
+               {"arith.minsi", exprMin, false, false},
+               {"arith.maxsi", exprMax, false, false},
+               {"arith.floordivsi", exprFloorDivide, true, false},
+               {"arith.ceildivsi", exprCeilDivide, true, false},
+               {"arith.divui", exprFloorDivide, true, true},
+               {"arith.divsi", exprFloorDivide, true, true},
+               {"arith.remui", exprModulo, true, true},
                {"arith.remsi", exprModulo, true, true}};
   for (int i = 0; i < LENGTH(FORMS); i++) {
     if (!opIs(op, FORMS[i].name)) continue;
@@ -117,7 +125,9 @@ static Expr readArithmetic(Analysis *a, MlirOperation op) {
 static Expr readDimension(Analysis *a, MlirOperation op) {
   const Shape *shape = shapeOf(a, operandAt(op, 0));
   Expr dim = indexOf(a, operandAt(op, 1));
-  return shape && exprIsConstant(dim) && dim->value >= 0 && dim->value < shape->rank ? shape->sizes[dim->value] : NULL;
+  return shape && exprIsConstant(dim) && dim->value >= 0 && dim->value < shape->rank
+             ? shape->sizes[dim->value]
+             : NULL;
 }
 
 static Expr readLoopIndex(Analysis *a, MlirOperation op) {
@@ -172,7 +182,9 @@ bool readComparison(Analysis *a, MlirValue condition, Expr *value, bool *isEqual
   Expr x = indexOf(a, operandAt(op, 0));
   Expr y = indexOf(a, operandAt(op, 1));
   int64_t predicate = integerOf(attributeOf(op, "predicate"));
-  if (x->hasOpaque || y->hasOpaque || !(mlirTypeIsAIndex(typeOf(operandAt(op, 0))) || (!x->loops && !y->loops))) return false;
+  if (x->hasOpaque || y->hasOpaque ||
+      !(mlirTypeIsAIndex(typeOf(operandAt(op, 0))) || (!x->loops && !y->loops)))
+    return false;
   if (predicate >= INT_ULT && (x->low < 0 || y->low < 0)) return false;
   if (predicate >= INT_ULT) predicate -= INT_ULT - INT_SLT;
   *isEquality = predicate == INT_EQ;
@@ -191,8 +203,10 @@ bool findSplit(Expr e, Expr *loop, Expr *factor) {
       Expr stride = exprStride((*quotient)->operands[0], *candidate), extent = (*candidate)->operands[0];
       if (!stride || stride->loops || extent->loops || (*quotient)->operands[1]->loops) continue;
       *loop = *candidate;
-      *factor = exprExactQuotient((*quotient)->operands[1], stride->high < 0 ? exprScale(stride, -1) : stride);
-      if (*factor && !exprIs(*factor, 1) && *factor != extent && exprExactQuotient(extent, *factor)) return true;
+      *factor =
+          exprExactQuotient((*quotient)->operands[1], stride->high < 0 ? exprScale(stride, -1) : stride);
+      if (*factor && !exprIs(*factor, 1) && *factor != extent && exprExactQuotient(extent, *factor))
+        return true;
     }
   }
   return false;

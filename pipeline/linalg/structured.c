@@ -13,7 +13,8 @@ enum { CONTRACTION_REUSE = 2 };
 typedef struct {
   Analysis *analysis;
   Structured *s;
-  Table varies; ///< From a value of the body to the loops that it varies with, shifted left and with bit 0 set.
+  Table
+      varies; ///< From a value of the body to the loops that it varies with, shifted left and with bit 0 set.
 } Reader;
 
 static bool refuse(Structured *s, const char *reason) {
@@ -31,7 +32,8 @@ static bool readExtents(Analysis *a, Structured *s, MlirAttribute maps) {
     s->loopCount = (int)mlirAffineMapGetNumDims(map);
     if (!mlirTypeIsAShaped(typeOf(operand))) continue;
     const Shape *shape = isTensor(operand) ? shapeOf(a, operand) : NULL;
-    if (!shape) return refuse(s, "an operand is not a tensor whose sizes follow from the function's arguments");
+    if (!shape)
+      return refuse(s, "an operand is not a tensor whose sizes follow from the function's arguments");
     for (int dim = 0; dim < shape->rank; dim++) {
       MlirAffineExpr result = mlirAffineMapGetResult(map, dim);
       if (!mlirAffineExprIsADim(result)) continue;
@@ -58,13 +60,15 @@ static bool isSupportedType(MlirType type) {
 static bool readOperands(Analysis *a, Structured *s, MlirAttribute maps) {
   Expr loops[MAX_NEST_LOOPS];
   LoopSet all = 0;
-  for (int loop = 0; loop < s->loopCount; loop++) all |= (loops[loop] = exprLoop(loop, s->extents[loop]))->loops;
+  for (int loop = 0; loop < s->loopCount; loop++)
+    all |= (loops[loop] = exprLoop(loop, s->extents[loop]))->loops;
   s->operands = NEW(a->pool->arena, Access, operandCount(s->op));
   for (int i = 0; i < operandCount(s->op); i++) {
     MlirAffineMap map = mlirAffineMapAttrGetValue(elementAt(maps, i));
     Access *access = &s->operands[i];
     *access = (Access){.tensor = operandAt(s->op, i), .rank = (int)mlirAffineMapGetNumResults(map)};
-    if (!isSupportedType(typeOf(access->tensor))) return refuse(s, "an operand has an unsupported element type");
+    if (!isSupportedType(typeOf(access->tensor)))
+      return refuse(s, "an operand has an unsupported element type");
     for (int dim = 0; dim < access->rank; dim++)
       access->index[dim] = readAffineExpr(a->pool, mlirAffineMapGetResult(map, dim), loops, NULL);
     if (i < s->inputCount) continue;
@@ -72,11 +76,13 @@ static bool readOperands(Analysis *a, Structured *s, MlirAttribute maps) {
     LoopSet written = 0;
     for (int dim = 0; dim < access->rank; dim++) {
       Expr position = access->index[dim];
-      bool whole = position->kind == EXPR_LOOP ? !(written & position->loops) : exprIs(position, 0) && exprIs(shape->sizes[dim], 1);
+      bool whole = position->kind == EXPR_LOOP ? !(written & position->loops)
+                                               : exprIs(position, 0) && exprIs(shape->sizes[dim], 1);
       if (!whole) return refuse(s, "it does not write each element of a result exactly once");
       written |= position->loops;
     }
-    if (i > s->inputCount && s->reduced != (all & ~written)) return refuse(s, "its results have different loops");
+    if (i > s->inputCount && s->reduced != (all & ~written))
+      return refuse(s, "its results have different loops");
     s->reduced = all & ~written;
   }
   return true;
@@ -154,7 +160,8 @@ static LoopSet readBodyOp(Reader *reader, MlirOperation op, bool guarded) {
 /// A scalar that is computed outside the op counts as part of its body, unless it is a size.
 static void readCaptured(Reader *reader, MlirValue value) {
   MlirOperation op = definerOf(value);
-  if (!op.ptr || isTensor(value) || tableGet(&reader->varies, value.ptr) || sizeOf(reader->analysis, value)) return;
+  if (!op.ptr || isTensor(value) || tableGet(&reader->varies, value.ptr) || sizeOf(reader->analysis, value))
+    return;
   setVaries(reader, value, 0);
   readBodyOp(reader, op, false);
 }
@@ -178,9 +185,9 @@ static bool hasOneUse(MlirValue value) {
 
 MlirOperation combinerOf(const Structured *s, int result, MlirValue *element) {
   static const char *const ASSOCIATIVE[] = {
-      "arith.addf", "arith.mulf",  "arith.maximumf", "arith.minimumf", "arith.maxnumf", "arith.minnumf", "arith.addi",
-      "arith.muli", "arith.maxsi", "arith.minsi",    "arith.maxui",    "arith.minui",   "arith.andi",    "arith.ori",
-      "arith.xori"};
+      "arith.addf",    "arith.mulf",  "arith.maximumf", "arith.minimumf", "arith.maxnumf",
+      "arith.minnumf", "arith.addi",  "arith.muli",     "arith.maxsi",    "arith.minsi",
+      "arith.maxui",   "arith.minui", "arith.andi",     "arith.ori",      "arith.xori"};
   MlirBlock body = blockOf(s->op, 0);
   if (argumentCount(body) != operandCount(s->op)) return (MlirOperation){0};
   MlirValue accumulator = argumentAt(body, s->inputCount + result);
@@ -208,7 +215,8 @@ const Structured *structuredOf(Analysis *a, MlirOperation op) {
   readBody(a, s);
   MlirValue element;
   for (int i = 0; s->reduced && i < resultCount(op); i++)
-    if (!combinerOf(s, i, &element).ptr) refuse(s, "it does not reduce with one associative op for each result");
+    if (!combinerOf(s, i, &element).ptr)
+      refuse(s, "it does not reduce with one associative op for each result");
   return s;
 }
 
@@ -224,7 +232,8 @@ bool isShortReduction(const Structured *s) {
 bool isContraction(const Structured *s) {
   LoopSet reusable = 0, seen = 0;
   for (int loop = 0; loop < s->loopCount; loop++)
-    if (!(s->reduced & loopBit(loop)) && exprEstimate(s->extents[loop]) >= CONTRACTION_REUSE) reusable |= loopBit(loop);
+    if (!(s->reduced & loopBit(loop)) && exprEstimate(s->extents[loop]) >= CONTRACTION_REUSE)
+      reusable |= loopBit(loop);
   int streams = 0;
   EACH(read, s->reads) {
     LoopSet loops = loopsOfAccess(read);

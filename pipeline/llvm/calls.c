@@ -39,30 +39,39 @@ static void addSize(Tables *t, Expr size) {
 static void addTypeSizes(Tables *t, MlirType type, bool symbolsOnly) {
   ValueType value = valueType(t->pool, type);
   for (int i = 0; i <= 2 * value.shape.rank; i++) {
-    Expr size = i == 2 * value.shape.rank ? value.value : i < value.shape.rank ? value.shape.sizes[i] : value.strides[i - value.shape.rank];
+    Expr size = i == 2 * value.shape.rank ? value.value
+                : i < value.shape.rank    ? value.shape.sizes[i]
+                                          : value.strides[i - value.shape.rank];
     if (size && (!symbolsOnly || size->kind == EXPR_SYMBOL)) addSize(t, size);
   }
 }
 
 static void addBuffer(Tables *t, MlirValue value, Field place) {
   addTypeSizes(t, typeOf(value), false);
-  PUSH(t->b.arena, t->buffers, dictionaryAttribute(&t->b, FIELDS({"type", mlirTypeAttrGet(typeOf(value))}, place)));
+  PUSH(t->b.arena, t->buffers,
+       dictionaryAttribute(&t->b, FIELDS({"type", mlirTypeAttrGet(typeOf(value))}, place)));
   tableSet(&t->bufferNumbers, value.ptr, (const void *)(uintptr_t)t->buffers.count);
 }
 
-static int64_t numberOf(const Tables *t, MlirValue buffer) { return (int64_t)(uintptr_t)tableGet(&t->bufferNumbers, buffer.ptr) - 1; }
+static int64_t numberOf(const Tables *t, MlirValue buffer) {
+  return (int64_t)(uintptr_t)tableGet(&t->bufferNumbers, buffer.ptr) - 1;
+}
 
 static MlirAttribute defineGlobal(Tables *t, MlirOperation literal) {
   Builder b = builderAtEnd(t->b.arena, blockOf(t->module, 0), locationOf(literal));
   MlirAttribute elements = attributeOf(literal, "value");
-  MlirAttribute name = stringAttribute(&b, arenaFormat(b.arena, "fuse.literal.%s.%d", t->name, t->buffers.count));
+  MlirAttribute name =
+      stringAttribute(&b, arenaFormat(b.arena, "fuse.literal.%s.%d", t->name, t->buffers.count));
   ValueType type = valueType(t->pool, typeOf(resultAt(literal, 0)));
   MlirType array = dtypeStorage(b.context, type.dtype);
-  for (int i = type.shape.rank - 1; i >= 0; i--) array = mlirLLVMArrayTypeGet(array, (unsigned)type.shape.sizes[i]->value);
-  if (!type.shape.rank && mlirAttributeIsADenseElements(elements)) elements = mlirDenseElementsAttrGetSplatValue(elements);
-  Fields fields = FIELDS({"sym_name", name}, {"global_type", mlirTypeAttrGet(array)}, {"value", elements},
-                         {"constant", mlirUnitAttrGet(b.context)}, {"alignment", integerAttribute(&b, BUFFER_ALIGNMENT)},
-                         {"linkage", mlirLLVMLinkageAttrGet(b.context, MlirLLVMLinkageExternal)});
+  for (int i = type.shape.rank - 1; i >= 0; i--)
+    array = mlirLLVMArrayTypeGet(array, (unsigned)type.shape.sizes[i]->value);
+  if (!type.shape.rank && mlirAttributeIsADenseElements(elements))
+    elements = mlirDenseElementsAttrGetSplatValue(elements);
+  Fields fields =
+      FIELDS({"sym_name", name}, {"global_type", mlirTypeAttrGet(array)}, {"value", elements},
+             {"constant", mlirUnitAttrGet(b.context)}, {"alignment", integerAttribute(&b, BUFFER_ALIGNMENT)},
+             {"linkage", mlirLLVMLinkageAttrGet(b.context, MlirLLVMLinkageExternal)});
   buildOp(&b, "llvm.mlir.global", (OpParts){.attributes = fields, .regions = BLOCKS({0})});
   return name;
 }
@@ -77,7 +86,8 @@ static void addStep(Tables *t, MlirOperation op) {
   MlirAttribute phases = attributeOf(op, "phases");
   for (int i = 0; i < elementCount(phases); i++) {
     static const char *const FIELD_NAMES[] = {"tasks", "work", "scratch"};
-    for (int j = 0; j < LENGTH(FIELD_NAMES); j++) addSize(t, readSize(t->pool, fieldOf(elementAt(phases, i), FIELD_NAMES[j])));
+    for (int j = 0; j < LENGTH(FIELD_NAMES); j++)
+      addSize(t, readSize(t->pool, fieldOf(elementAt(phases, i), FIELD_NAMES[j])));
   }
   PUSH(t->b.arena, t->steps, step);
 }
@@ -89,11 +99,14 @@ static bool addOp(Tables *t, MlirOperation op) {
     addSize(t, readSize(t->pool, attributeOf(op, "offset")));
     addBuffer(t, resultAt(op, 0), (Field){"offset", attributeOf(op, "offset")});
   } else if (opIs(op, "fuse.literal") || opIs(op, "fuse.size")) {
-    addBuffer(t, resultAt(op, 0), (Field){"global", opIs(op, "fuse.size") ? (MlirAttribute){0} : defineGlobal(t, op)});
+    addBuffer(t, resultAt(op, 0),
+              (Field){"global", opIs(op, "fuse.size") ? (MlirAttribute){0} : defineGlobal(t, op)});
   } else if (opIs(op, "fuse.release") && t->steps.count) {
     PUSH(t->b.arena, t->steps.items[t->steps.count - 1].releases, numberOf(t, operandAt(op, 0)));
   } else if (!opIs(op, "func.return")) {
-    return errorAt(t->b.arena, locationOf(op), "'%s' is left; run fuse-vectorize, fuse-lower-reference and fuse-plan-memory first", opName(op));
+    return errorAt(t->b.arena, locationOf(op),
+                   "'%s' is left; run fuse-vectorize, fuse-lower-reference and fuse-plan-memory first",
+                   opName(op));
   }
   return true;
 }
@@ -109,7 +122,8 @@ static MlirValue evaluateSize(Expr size, void *data) {
   MlirValue value = {tableGet(&e->values, size)};
   if (value.ptr) return value;
   if (size->kind == EXPR_SYMBOL) e->unbound = size;
-  value = buildExpr(&e->b, integerType(&e->b, 64), size->kind == EXPR_SYMBOL ? exprScale(size, 0) : size, evaluateSize, e);
+  value = buildExpr(&e->b, integerType(&e->b, 64), size->kind == EXPR_SYMBOL ? exprScale(size, 0) : size,
+                    evaluateSize, e);
   tableSet(&e->values, size, value.ptr);
   return value;
 }
@@ -123,7 +137,10 @@ static bool defineEvaluation(Tables *t, const char *name) {
     else storeTo(&e.b, slot, evaluateSize(t->sizes.items[i], &e));
   }
   defineFunction(&e.b, t->module, name);
-  return !e.unbound || errorAt(t->b.arena, t->b.origin, "the size '%s' has no value: it must be a whole size or stride of an input, or a size input", e.unbound->name);
+  return !e.unbound ||
+         errorAt(t->b.arena, t->b.origin,
+                 "the size '%s' has no value: it must be a whole size or stride of an input, or a size input",
+                 e.unbound->name);
 }
 
 static MlirAttribute describeSteps(Tables *t, Builder *run, Externals *externals) {
@@ -139,9 +156,12 @@ static MlirAttribute describeSteps(Tables *t, Builder *run, Externals *externals
       PUSH(run->arena, fields, (Field){mlirIdentifierStr(attribute.name).data, attribute.attribute});
     }
     PUSH(run->arena, fields, (Field){"origin", mlirLocationGetAttribute(locationOf(op))});
-    PUSH(run->arena, fields, (Field){"operands", mlirDenseI64ArrayGet(run->context, step->operands.count, step->operands.items)});
-    PUSH(run->arena, fields, (Field){"results", mlirDenseI64ArrayGet(run->context, step->results.count, step->results.items)});
-    PUSH(run->arena, fields, (Field){"releases", mlirDenseI64ArrayGet(run->context, step->releases.count, step->releases.items)});
+    PUSH(run->arena, fields,
+         (Field){"operands", mlirDenseI64ArrayGet(run->context, step->operands.count, step->operands.items)});
+    PUSH(run->arena, fields,
+         (Field){"results", mlirDenseI64ArrayGet(run->context, step->results.count, step->results.items)});
+    PUSH(run->arena, fields,
+         (Field){"releases", mlirDenseI64ArrayGet(run->context, step->releases.count, step->releases.items)});
     PUSH(run->arena, steps, dictionaryAttribute(run, (Fields)ALL(fields)));
   }
   run->origin = t->b.origin;
@@ -151,27 +171,37 @@ static MlirAttribute describeSteps(Tables *t, Builder *run, Externals *externals
 static bool lowerFunction(Pass *pass, Externals *externals, MlirOperation function, Field *interface) {
   Arena *arena = pass->arena;
   const char *runName = stringOf(attributeOf(function, "sym_name"));
-  MlirAttribute requirements = attributeOf(function, REQUIREMENTS_ATTRIBUTE), arenaBytes = attributeOf(function, ARENA_ATTRIBUTE);
+  MlirAttribute requirements = attributeOf(function, REQUIREMENTS_ATTRIBUTE),
+                arenaBytes = attributeOf(function, ARENA_ATTRIBUTE);
   if (!arenaBytes.ptr || strncmp(runName, RUN_PREFIX, strlen(RUN_PREFIX)) != 0)
-    return errorAt(arena, locationOf(function), "the function's memory is not planned; run fuse-plan-memory first");
-  Tables t = {.pool = poolFor(arena, function), .b = builderBefore(arena, function), .module = pass->module,
-              .name = runName + strlen(RUN_PREFIX), .sizeValues = {.arena = arena}, .bufferNumbers = {.arena = arena}};
+    return errorAt(arena, locationOf(function),
+                   "the function's memory is not planned; run fuse-plan-memory first");
+  Tables t = {.pool = poolFor(arena, function),
+              .b = builderBefore(arena, function),
+              .module = pass->module,
+              .name = runName + strlen(RUN_PREFIX),
+              .sizeValues = {.arena = arena},
+              .bufferNumbers = {.arena = arena}};
   MlirBlock body = blockOf(function, 0);
-  for (intptr_t i = 0; i < mlirFunctionTypeGetNumInputs(signatureOf(function)); i++) addTypeSizes(&t, typeOf(argumentAt(body, (int)i)), true);
+  for (intptr_t i = 0; i < mlirFunctionTypeGetNumInputs(signatureOf(function)); i++)
+    addTypeSizes(&t, typeOf(argumentAt(body, (int)i)), true);
   t.symbolCount = t.sizes.count;
   for (int i = 0; i < argumentCount(body); i++) addBuffer(&t, argumentAt(body, i), (Field){0});
   EACH_OP(op, body)
     if (!addOp(&t, op)) return false;
   addSize(&t, readSize(t.pool, arenaBytes));
-  for (int i = 0; i < elementCount(requirements); i++) addSize(&t, readSize(t.pool, fieldOf(elementAt(requirements, i), "value")));
+  for (int i = 0; i < elementCount(requirements); i++)
+    addSize(&t, readSize(t.pool, fieldOf(elementAt(requirements, i), "value")));
   const char *evaluateName = arenaFormat(arena, "fuse.evaluate.%s", t.name);
   if (!defineEvaluation(&t, evaluateName)) return false;
 
   Builder run = builderInNewBlock(&t.b, 1, (MlirType[]){pointerType(&t.b)});
   MlirAttribute steps = describeSteps(&t, &run, externals);
-  Fields fields = FIELDS({"run", stringAttribute(&run, runName)}, {"evaluate", stringAttribute(&run, evaluateName)},
-                         {"signature", attributeOf(function, SIGNATURE_ATTRIBUTE)}, {"sizes", writeSizes(run.context, t.sizes.count, t.sizes.items)},
-                         {"arena_bytes", arenaBytes}, {"requirements", requirements}, {"buffers", arrayAttribute(&run, t.buffers)}, {"steps", steps});
+  Fields fields =
+      FIELDS({"run", stringAttribute(&run, runName)}, {"evaluate", stringAttribute(&run, evaluateName)},
+             {"signature", attributeOf(function, SIGNATURE_ATTRIBUTE)},
+             {"sizes", writeSizes(run.context, t.sizes.count, t.sizes.items)}, {"arena_bytes", arenaBytes},
+             {"requirements", requirements}, {"buffers", arrayAttribute(&run, t.buffers)}, {"steps", steps});
   *interface = (Field){t.name, dictionaryAttribute(&run, fields)};
   mlirOperationDestroy(function);
   defineFunction(&run, pass->module, runName);
@@ -185,8 +215,12 @@ static bool run(Pass *pass) {
   for (int i = 0; i < functions.count; i++)
     if (!lowerFunction(pass, &externals, functions.items[i], &interfaces[i])) return false;
   Builder b = builderAtEnd(pass->arena, blockOf(pass->module, 0), locationOf(pass->module));
-  if (functions.count) setAttribute(pass->module, INTERFACE_ATTRIBUTE, dictionaryAttribute(&b, (Fields){functions.count, interfaces}));
+  if (functions.count)
+    setAttribute(pass->module, INTERFACE_ATTRIBUTE,
+                 dictionaryAttribute(&b, (Fields){functions.count, interfaces}));
   return true;
 }
 
-const PassInfo LOWER_CALLS_PASS = {.name = "fuse-lower-calls", .summary = "Turn launches and call-outs into calls of the runtime", .run = run};
+const PassInfo LOWER_CALLS_PASS = {.name = "fuse-lower-calls",
+                                   .summary = "Turn launches and call-outs into calls of the runtime",
+                                   .run = run};

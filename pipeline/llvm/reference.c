@@ -30,7 +30,8 @@ static MlirValue sizeWord(Expr size, void *data) {
 
 static MlirValue insertField(Builder *b, MlirValue descriptor, MlirValue value, int field, int item) {
   Field position = {"position", mlirDenseI64ArrayGet(b->context, item < 0 ? 1 : 2, (int64_t[]){field, item})};
-  return buildValueWith(b, "llvm.insertvalue", typeOf(descriptor), VALUES(descriptor, value), FIELDS(position));
+  return buildValueWith(b, "llvm.insertvalue", typeOf(descriptor), VALUES(descriptor, value),
+                        FIELDS(position));
 }
 
 /// A memref over operand `position` of the launch, to stand for a tensor of `tensorType`.
@@ -40,7 +41,9 @@ static MlirValue memrefOf(Entry *entry, int position, const ValueType *type, Mli
   MlirType word = integerType(b, 64), array = mlirLLVMArrayTypeGet(word, (unsigned)rank);
   MlirType fields[] = {pointerType(b), pointerType(b), word, array, array};
   MlirValue data = loadWord(b, entry->arguments, 1 + position, pointerType(b));
-  MlirValue descriptor = buildValue(b, "llvm.mlir.poison", mlirLLVMStructTypeLiteralGet(b->context, rank ? 5 : 3, fields, false), (Values){0});
+  MlirValue descriptor =
+      buildValue(b, "llvm.mlir.poison", mlirLLVMStructTypeLiteralGet(b->context, rank ? 5 : 3, fields, false),
+                 (Values){0});
   descriptor = insertField(b, insertField(b, descriptor, data, 0, -1), data, 1, -1);
   descriptor = insertField(b, descriptor, buildInteger(b, word, 0), 2, -1);
   int64_t sizes[MAX_RANK], strides[MAX_RANK];
@@ -50,7 +53,8 @@ static MlirValue memrefOf(Entry *entry, int position, const ValueType *type, Mli
     sizes[i] = mlirShapedTypeGetDimSize(tensorType, i);
     strides[i] = mlirShapedTypeGetDynamicStrideOrOffset();
   }
-  MlirAttribute layout = type->hasStrides ? mlirStridedLayoutAttrGet(b->context, 0, rank, strides) : (MlirAttribute){0};
+  MlirAttribute layout =
+      type->hasStrides ? mlirStridedLayoutAttrGet(b->context, 0, rank, strides) : (MlirAttribute){0};
   MlirType memref = mlirMemRefTypeGet(elementOf(tensorType), rank, sizes, layout, (MlirAttribute){0});
   return buildValue(b, "builtin.unrealized_conversion_cast", memref, VALUES(descriptor));
 }
@@ -59,7 +63,8 @@ static MlirValue inputOf(Entry *entry, int position, const ValueType *type, Mlir
   Builder *b = &entry->b;
   if (mlirTypeIsATensor(wanted)) {
     MlirValue memref = memrefOf(entry, position, type, wanted);
-    return buildValueWith(b, "bufferization.to_tensor", wanted, VALUES(memref), FIELDS({"restrict", mlirUnitAttrGet(b->context)}));
+    return buildValueWith(b, "bufferization.to_tensor", wanted, VALUES(memref),
+                          FIELDS({"restrict", mlirUnitAttrGet(b->context)}));
   }
   if (type->value) return buildValue(b, "arith.index_cast", wanted, VALUES(sizeWord(type->value, entry)));
   return loadFrom(b, loadWord(b, entry->arguments, 1 + position, pointerType(b)), wanted);
@@ -71,8 +76,10 @@ static void replaceAssertions(Entry *entry, Externals *externals, MlirOperation 
   MlirValue frame = loadWord(&entry->b, entry->arguments, 0, pointerType(&entry->b));
   for (int i = 0; i < assertions.count; i++) {
     Builder b = builderBefore(entry->b.arena, assertions.items[i]);
-    MlirValue holds = buildValue(&b, "arith.extui", integerType(&b, 64), VALUES(operandAt(assertions.items[i], 0)));
-    callExternal(&b, externals, RUNTIME_ASSERT, (MlirType){0}, VALUES(frame, buildInteger(&b, integerType(&b, 64), i), holds));
+    MlirValue holds =
+        buildValue(&b, "arith.extui", integerType(&b, 64), VALUES(operandAt(assertions.items[i], 0)));
+    callExternal(&b, externals, RUNTIME_ASSERT, (MlirType){0},
+                 VALUES(frame, buildInteger(&b, integerType(&b, 64), i), holds));
     mlirOperationDestroy(assertions.items[i]);
   }
 }
@@ -95,7 +102,8 @@ static void moveBody(Entry *entry, ExprPool *pool, MlirOperation kernel, MlirOpe
     ValueType type = valueType(pool, typeOf(operandAt(kernel, inputs + i)));
     MlirValue result = operandAt(yield, i), memref = memrefOf(entry, inputs + i, &type, typeOf(result));
     buildOp(b, "bufferization.materialize_in_destination",
-            (OpParts){.operands = VALUES(result, memref), .attributes = FIELDS({"writable", mlirUnitAttrGet(b->context)})});
+            (OpParts){.operands = VALUES(result, memref),
+                      .attributes = FIELDS({"writable", mlirUnitAttrGet(b->context)})});
   }
 }
 
@@ -108,8 +116,10 @@ static void adoptFunctions(KernelCompiler *compiler, MlirOperation lowered, Mlir
   EACH_OP(op, blockOf(lowered, 0)) {
     MlirStringRef name = mlirStringAttrGetValue(attributeOf(op, "sym_name"));
     if (!opIs(op, "llvm.mlir.global")) continue;
-    MlirAttribute unique = mlirStringAttrGet(mlirLocationGetContext(origin),
-        stringRef(arenaFormat(compiler->pass->arena, "%.*s.%d", (int)name.length, name.data, compiler->functionCount)));
+    MlirAttribute unique =
+        mlirStringAttrGet(mlirLocationGetContext(origin),
+                          stringRef(arenaFormat(compiler->pass->arena, "%.*s.%d", (int)name.length, name.data,
+                                                compiler->functionCount)));
     mlirSymbolTableReplaceAllSymbolUses(name, mlirStringAttrGetValue(unique), lowered);
     setAttribute(op, "sym_name", unique);
   }
@@ -143,5 +153,6 @@ static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCo
 
 static bool run(Pass *pass) { return launchKernels(pass, true, lowerKernel); }
 
-const PassInfo LOWER_REFERENCE_PASS = {
-    .name = "fuse-lower-reference", .summary = "Lower reference kernels with upstream's scalar loops", .run = run};
+const PassInfo LOWER_REFERENCE_PASS = {.name = "fuse-lower-reference",
+                                       .summary = "Lower reference kernels with upstream's scalar loops",
+                                       .run = run};

@@ -12,7 +12,8 @@ static void yieldWithBias(Lowering *l, Tensor sums, int biasEnd) {
   }
   Nest nest = beginResult(l);
   Scalar sum = readHere(&nest, &sums, sums.dtype);
-  yieldElement(l, &nest, scalarAdd(&nest.b, sum, readBroadcast(&nest, bias, nest.index + biasEnd, sums.dtype)));
+  yieldElement(l, &nest,
+               scalarAdd(&nest.b, sum, readBroadcast(&nest, bias, nest.index + biasEnd, sums.dtype)));
 }
 
 void lowerMatmul(Lowering *l) {
@@ -72,7 +73,8 @@ static Tensor attentionScores(Lowering *l, DType dtype) {
   Scalar hidden = scalarLiteral(b, dtype, -INFINITY), score = readHere(&nest, &products, dtype);
   if (operand(l, "scale")) score = scalarMultiply(b, score, readHere(&nest, operand(l, "scale"), dtype));
   else score = scalarDivide(b, score, scalarMath(b, "math.sqrt", readIndex(&nest, sizes[3], dtype)));
-  if (mask && mask->dtype == FUSE_BOOL) score = scalarWhere(b, readHere(&nest, mask, FUSE_BOOL), score, hidden);
+  if (mask && mask->dtype == FUSE_BOOL)
+    score = scalarWhere(b, readHere(&nest, mask, FUSE_BOOL), score, hidden);
   else if (mask) score = scalarAdd(b, score, readHere(&nest, mask, dtype));
   if (nodeHas(l->node, "causal")) {
     Guard past = beginGuard(&nest, 1, (Expr[]){exprSubtract(at[2], at[3])});

@@ -28,7 +28,8 @@ void lowerIndexSelect(Lowering *l) {
   int dim = nodeDim(l->node);
   Nest nest = beginResult(l);
   Expr which = nest.shape.rank ? nest.index[dim] : exprConstant(l->pool, 0);
-  nest.index[dim] = checkedPosition(l, &nest, readAt(&nest, operand(l, "index"), &which, FUSE_I64), dim, false);
+  nest.index[dim] =
+      checkedPosition(l, &nest, readAt(&nest, operand(l, "index"), &which, FUSE_I64), dim, false);
   yieldInputAt(l, &nest, nest.index);
 }
 
@@ -49,7 +50,8 @@ void lowerIndex(Lowering *l) {
     if (!(indexing.dims >> i & 1)) index[i] = nest.index[next++];
   }
   const Expr *end = nest.index + indexing.position + indexing.indexShape.rank;
-  for (int i = 0, dim; operandItem(l, "indices", i) && wrapDim(l->node, nodeIntAt(l->node, "dims", i), rank, &dim); i++) {
+  for (int i = 0, dim;
+       operandItem(l, "indices", i) && wrapDim(l->node, nodeIntAt(l->node, "dims", i), rank, &dim); i++) {
     const Tensor *positions = operandItem(l, "indices", i);
     Scalar position = readBroadcast(&nest, positions, end, FUSE_I64);
     index[dim] = checkedPosition(l, &nest, position, dim, true);

@@ -54,12 +54,14 @@ static void lowerCallOut(Lowering *l, MlirOperation op) {
   for (int i = 0; i < operandCount(op); i++) PUSH(b->arena, inputs, typeOf(operandAt(op, i)));
   for (int i = 0; i < resultCount(op); i++) PUSH(b->arena, outputs, typeOf(resultAt(op, i)));
   EACH(type, outputs) PUSH(b->arena, lowered, loweredType(l->pool, *type));
-  MlirType signature = mlirFunctionTypeGet(b->context, inputs.count, inputs.items, outputs.count, outputs.items);
+  MlirType signature =
+      mlirFunctionTypeGet(b->context, inputs.count, inputs.items, outputs.count, outputs.items);
   Fields fields = FIELDS({"target", attributeOf(op, "target")}, {"id", attributeOf(op, "id")},
                          {"signature", mlirTypeAttrGet(signature)});
   ValueList operands = loweredOperands(l, op);
   MlirOperation call = buildOp(b, "fuse.call_out", (OpParts){ALL(operands), ALL(lowered), fields, {0}});
-  for (int i = 0; i < resultCount(op); i++) bindTensor(l, resultAt(op, i), describe(l, resultAt(op, i), resultAt(call, i)));
+  for (int i = 0; i < resultCount(op); i++)
+    bindTensor(l, resultAt(op, i), describe(l, resultAt(op, i), resultAt(call, i)));
 }
 
 static bool lowerOp(Lowering *l, MlirOperation op) {
@@ -102,9 +104,10 @@ static MlirOperation declareFunction(ExprPool *pool, MlirOperation graph) {
   for (intptr_t i = 0; i < mlirFunctionTypeGetNumResults(signature); i++)
     PUSH(b.arena, outputs, loweredType(pool, mlirFunctionTypeGetResult(signature, i)));
   MlirType type = mlirFunctionTypeGet(b.context, inputs.count, inputs.items, outputs.count, outputs.items);
-  Fields fields = FIELDS({"sym_name", attributeOf(graph, "sym_name")}, {"function_type", mlirTypeAttrGet(type)},
-                         {SIGNATURE_ATTRIBUTE, mlirTypeAttrGet(signature)},
-                         {HINTS_ATTRIBUTE, attributeOf(graph, HINTS_ATTRIBUTE)});
+  Fields fields =
+      FIELDS({"sym_name", attributeOf(graph, "sym_name")}, {"function_type", mlirTypeAttrGet(type)},
+             {SIGNATURE_ATTRIBUTE, mlirTypeAttrGet(signature)},
+             {HINTS_ATTRIBUTE, attributeOf(graph, HINTS_ATTRIBUTE)});
   return buildOp(&b, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS(body)});
 }
 
@@ -134,4 +137,5 @@ static bool run(Pass *pass) {
   return true;
 }
 
-const PassInfo LOWER_PASS = {.name = "fuse-lower", .summary = "Lower graphs to linalg, arith and math on tensors", .run = run};
+const PassInfo LOWER_PASS = {
+    .name = "fuse-lower", .summary = "Lower graphs to linalg, arith and math on tensors", .run = run};

@@ -20,7 +20,8 @@ void yieldElement(Lowering *l, Nest *nest, Scalar element) {
 void yieldTensor(Lowering *l, Tensor tensor) {
   const ValueType *type = resultType(l, l->results.count);
   bool sameShape = tensor.shape.rank == type->shape.rank;
-  for (int i = 0; sameShape && i < type->shape.rank; i++) sameShape = tensor.shape.sizes[i] == type->shape.sizes[i];
+  for (int i = 0; sameShape && i < type->shape.rank; i++)
+    sameShape = tensor.shape.sizes[i] == type->shape.sizes[i];
   if (sameShape && tensor.dtype == type->dtype) {
     PUSH(l->pool->arena, l->results, tensor);
     return;
@@ -51,7 +52,8 @@ Scalar readIndex(Nest *nest, Expr index, DType as) {
 Scalar readAt(Nest *nest, const Tensor *tensor, const Expr *index, DType as) {
   if (tensor->size) return readIndex(nest, tensor->size, as);
   MlirValue value = tensor->value;
-  if (tensor->constant.ptr) value = buildConstant(&nest->b, mlirAttributeGetType(tensor->constant), tensor->constant);
+  if (tensor->constant.ptr)
+    value = buildConstant(&nest->b, mlirAttributeGetType(tensor->constant), tensor->constant);
   else if (isTensor(value)) value = readElement(nest, value, &tensor->shape, index);
   return scalarCast(&nest->b, (Scalar){value, tensor->dtype}, as);
 }
@@ -74,15 +76,19 @@ Tensor mapResult(Nest *nest, Scalar element) {
 }
 
 static MlirAttribute identityAttribute(const Builder *b, DType dtype, Reducer reducer) {
-  static const double REALS[] = {[REDUCE_SUM] = 0, [REDUCE_PRODUCT] = 1, [REDUCE_MAX] = -INFINITY, [REDUCE_MIN] = INFINITY};
+  static const double REALS[] = {
+      [REDUCE_SUM] = 0, [REDUCE_PRODUCT] = 1, [REDUCE_MAX] = -INFINITY, [REDUCE_MIN] = INFINITY};
   MlirType type = dtypeStorage(b->context, dtype);
   if (isFloat(dtype)) return mlirFloatAttrDoubleGet(b->context, type, REALS[reducer]);
   int64_t greatest = isUnsigned(dtype) ? -1 : (int64_t)((UINT64_C(1) << (8 * dtypeBytes(dtype) - 1)) - 1);
-  return wrappedInteger(type, reducer == REDUCE_MIN ? greatest : reducer == REDUCE_MAX ? ~greatest : (int64_t)REALS[reducer]);
+  return wrappedInteger(type, reducer == REDUCE_MIN   ? greatest
+                              : reducer == REDUCE_MAX ? ~greatest
+                                                      : (int64_t)REALS[reducer]);
 }
 
 Scalar identityOf(Builder *b, DType dtype, Reducer reducer) {
-  return (Scalar){buildConstant(b, dtypeStorage(b->context, dtype), identityAttribute(b, dtype, reducer)), dtype};
+  return (Scalar){buildConstant(b, dtypeStorage(b->context, dtype), identityAttribute(b, dtype, reducer)),
+                  dtype};
 }
 
 Tensor reduceResult(Nest *nest, Scalar element, Reducer reducer) {
@@ -94,8 +100,10 @@ Tensor reduceResult(Nest *nest, Scalar element, Reducer reducer) {
       [REDUCE_MIN] = {"arith.minimumf", "arith.minsi", "arith.minui", "arith.andi"},
   };
   DType dtype = element.type;
-  const char *combiner = COMBINERS[reducer][isFloat(dtype) ? 0 : 1 + isUnsigned(dtype) + (dtype == FUSE_BOOL)];
-  MlirValue value = finishReduction(nest, element.value, combiner, identityAttribute(&nest->b, dtype, reducer));
+  const char *combiner =
+      COMBINERS[reducer][isFloat(dtype) ? 0 : 1 + isUnsigned(dtype) + (dtype == FUSE_BOOL)];
+  MlirValue value =
+      finishReduction(nest, element.value, combiner, identityAttribute(&nest->b, dtype, reducer));
   return (Tensor){.value = value, .dtype = dtype, .shape = nest->shape};
 }
 

@@ -34,7 +34,9 @@ Tensor softmax(Lowering *l, const Tensor *input, int dim, MlirType type) {
   return mapResult(&nest, scalarCast(&nest.b, weight, input->dtype));
 }
 
-void lowerSoftmax(Lowering *l) { yieldTensor(l, softmax(l, operand(l, "input"), nodeDim(l->node), (MlirType){0})); }
+void lowerSoftmax(Lowering *l) {
+  yieldTensor(l, softmax(l, operand(l, "input"), nodeDim(l->node), (MlirType){0}));
+}
 
 void lowerLogSoftmax(Lowering *l) {
   Softmax parts = softmaxAlong(l, operand(l, "input"), nodeDim(l->node));

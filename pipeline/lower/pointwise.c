@@ -12,7 +12,8 @@ void lowerPointwise(Lowering *l) {
     const ValueType *type = l->node->arguments[i].types;
     bool keepsPrecision = info->promotion != PROMOTE_COMPARE && type->shape.rank == 0;
     DType stored = isCondition ? FUSE_BOOL : keepsPrecision ? computeType(common) : common;
-    operands[i] = scalarCast(&nest.b, readHere(&nest, operand(l, info->params[i].name), stored), computeType(stored));
+    operands[i] =
+        scalarCast(&nest.b, readHere(&nest, operand(l, info->params[i].name), stored), computeType(stored));
   }
   yieldElement(l, &nest, LOWERING_TABLE[info - OP_TABLE].body(&nest.b, operands));
 }
@@ -33,7 +34,8 @@ void lowerBitcast(Lowering *l) {
   Nest nest = beginResult(l);
   Scalar x = readHere(&nest, input, isFloat(input->dtype) || isFloat(dtype) ? input->dtype : dtype);
   if (x.type != dtype)
-    x = (Scalar){buildValue(&nest.b, "arith.bitcast", dtypeStorage(nest.b.context, dtype), VALUES(x.value)), dtype};
+    x = (Scalar){buildValue(&nest.b, "arith.bitcast", dtypeStorage(nest.b.context, dtype), VALUES(x.value)),
+                 dtype};
   yieldElement(l, &nest, x);
 }
 

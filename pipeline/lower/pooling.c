@@ -20,7 +20,8 @@ static void yieldMaxPositions(Lowering *l, const Tensor *maxima) {
   Builder *b = &nest.b;
   Scalar maximum = readHere(&nest, maxima, maxima->dtype), none = identityOf(b, FUSE_I64, REDUCE_MIN);
   enterWindow(l, &nest);
-  Expr position = exprAdd(exprMultiply(nest.index[rank - 2], input->shape.sizes[rank - 1]), nest.index[rank - 1]);
+  Expr position =
+      exprAdd(exprMultiply(nest.index[rank - 2], input->shape.sizes[rank - 1]), nest.index[rank - 1]);
   Guard inside = beginBoundsGuard(&nest, &input->shape, nest.index);
   Scalar x = readAt(&nest, input, nest.index, maximum.type), here = readIndex(&nest, position, FUSE_I64);
   Scalar key = scalarWhere(b, scalarEqual(b, x, maximum), here, none), flipped = scalarNot(b, here);

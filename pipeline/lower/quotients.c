@@ -32,7 +32,8 @@ static Scalar wasRoundedUp(Builder *b, Scalar remainder, Scalar divisor) {
 }
 
 Scalar scalarTruncDivide(Builder *b, Scalar x, Scalar y) {
-  return isFloat(x.type) ? scalarMath(b, "math.trunc", scalarDivide(b, x, y)) : divideIntegers(b, x, y).quotient;
+  return isFloat(x.type) ? scalarMath(b, "math.trunc", scalarDivide(b, x, y))
+                         : divideIntegers(b, x, y).quotient;
 }
 
 Scalar scalarFmod(Builder *b, Scalar x, Scalar y) {

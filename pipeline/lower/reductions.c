@@ -24,7 +24,8 @@ void lowerMean(Lowering *l) {
   yieldTensor(l, meanOf(l, operand(l, "input"), reducedDims(l->node), computeType(resultType(l, 0)->dtype)));
 }
 
-static Tensor sumDistances(Lowering *l, const Tensor *input, const Tensor *centre, DimSet dims, bool squared) {
+static Tensor sumDistances(Lowering *l, const Tensor *input, const Tensor *centre, DimSet dims,
+                           bool squared) {
   Nest nest = beginReduction(l, &input->shape, dims);
   Scalar x = readHere(&nest, input, centre->dtype);
   Scalar distance = scalarSubtract(&nest.b, x, readHere(&nest, centre, centre->dtype));
@@ -65,7 +66,8 @@ void lowerVar(Lowering *l) {
   Nest nest = beginNest(l->function, squares.shape);
   Builder *b = &nest.b;
   Scalar count = readIndex(&nest, reducedCount(l, &input->shape, dims), FUSE_F64);
-  count = scalarSubtract(b, count, correction ? readHere(&nest, correction, FUSE_F64) : scalarLiteral(b, FUSE_F64, 1));
+  count = scalarSubtract(b, count,
+                         correction ? readHere(&nest, correction, FUSE_F64) : scalarLiteral(b, FUSE_F64, 1));
   count = scalarMaximum(b, count, scalarLiteral(b, FUSE_F64, 0));
   yieldTensor(l, mapResult(&nest, scalarDivide(b, readHere(&nest, &squares, FUSE_F64), count)));
 }
@@ -85,7 +87,8 @@ static void lowerPosition(Lowering *l, Reducer reducer) {
   Scalar matches = scalarEqual(b, x, readHere(&nest, &extreme, extreme.dtype));
   if (isFloat(x.type)) matches = scalarOr(b, matches, scalarNotEqual(b, x, x));
   Scalar here = readIndex(&nest, position, dtype);
-  yieldTensor(l, reduceResult(&nest, scalarWhere(b, matches, here, identityOf(b, dtype, REDUCE_MIN)), REDUCE_MIN));
+  yieldTensor(
+      l, reduceResult(&nest, scalarWhere(b, matches, here, identityOf(b, dtype, REDUCE_MIN)), REDUCE_MIN));
 }
 
 void lowerArgmax(Lowering *l) { lowerPosition(l, REDUCE_MAX); }

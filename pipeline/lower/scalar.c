@@ -4,7 +4,8 @@
 
 Scalar scalarInteger(Builder *b, DType type, int64_t value) {
   if (isFloat(type)) return scalarLiteral(b, type, (double)value);
-  return (Scalar){buildInteger(b, dtypeStorage(b->context, type), type == FUSE_BOOL ? value != 0 : value), type};
+  return (Scalar){buildInteger(b, dtypeStorage(b->context, type), type == FUSE_BOOL ? value != 0 : value),
+                  type};
 }
 
 Scalar scalarLiteral(Builder *b, DType type, double value) {
@@ -19,7 +20,8 @@ static int64_t integerValue(Scalar x) {
 
 bool scalarConstant(Scalar x, double *value) {
   MlirAttribute constant = constantOf(x.value);
-  if (constant.ptr) *value = isFloat(x.type) ? mlirFloatAttrGetValueDouble(constant) : (double)integerValue(x);
+  if (constant.ptr)
+    *value = isFloat(x.type) ? mlirFloatAttrGetValueDouble(constant) : (double)integerValue(x);
   return constant.ptr;
 }
 
@@ -43,7 +45,8 @@ Scalar scalarCast(Builder *b, Scalar x, DType type) {
   if (isFloat(x.type)) // Narrow integers wrap, as they do when C converts through an int.
     return scalarCast(b, convert(b, "arith.fptosi", x, type == FUSE_I64 ? FUSE_I64 : FUSE_I32), type);
   if (widens) return convert(b, isUnsigned(x.type) ? "arith.extui" : "arith.extsi", x, type);
-  return dtypeBytes(type) == dtypeBytes(x.type) ? (Scalar){x.value, type} : convert(b, "arith.trunci", x, type);
+  return dtypeBytes(type) == dtypeBytes(x.type) ? (Scalar){x.value, type}
+                                                : convert(b, "arith.trunci", x, type);
 }
 
 static Scalar binary(Builder *b, const char *name, Scalar x, Scalar y) {

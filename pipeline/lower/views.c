@@ -17,7 +17,8 @@ void lowerReshape(Lowering *l) {
 void lowerPermute(Lowering *l) {
   Nest nest = beginResult(l);
   Expr index[MAX_RANK];
-  for (int i = 0, dim; i < nest.shape.rank && wrapDim(l->node, nodeIntAt(l->node, "dims", i), nest.shape.rank, &dim); i++)
+  for (int i = 0, dim;
+       i < nest.shape.rank && wrapDim(l->node, nodeIntAt(l->node, "dims", i), nest.shape.rank, &dim); i++)
     index[dim] = nest.index[i];
   yieldInputAt(l, &nest, index);
 }
@@ -45,7 +46,8 @@ void lowerSelect(Lowering *l) {
   Nest nest = beginResult(l);
   Expr index[MAX_RANK];
   for (int i = 0; i < input->rank; i++)
-    index[i] = i == dim ? wrapPosition(nodeSize(l->node, "index"), input->sizes[i]) : nest.index[i - (i > dim)];
+    index[i] =
+        i == dim ? wrapPosition(nodeSize(l->node, "index"), input->sizes[i]) : nest.index[i - (i > dim)];
   yieldInputAt(l, &nest, index);
 }
 

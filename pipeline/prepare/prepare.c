@@ -23,7 +23,8 @@ static void boxScalarResults(Function *f, bool staysBoxed) {
     }
     PUSH(f->b.arena, outputs, typeOf(result));
   }
-  for (int i = 0; i < argumentCount(f->b.block); i++) PUSH(f->b.arena, inputs, typeOf(argumentAt(f->b.block, i)));
+  for (int i = 0; i < argumentCount(f->b.block); i++)
+    PUSH(f->b.arena, inputs, typeOf(argumentAt(f->b.block, i)));
   MlirType type = mlirFunctionTypeGet(f->b.context, inputs.count, inputs.items, outputs.count, outputs.items);
   setAttribute(f->op, "function_type", mlirTypeAttrGet(type));
 }
@@ -60,7 +61,8 @@ static bool sameLayout(ExprPool *pool, MlirType a, MlirType b) {
 }
 
 /// `layouts` maps each tensor whose layout is settled to a type that has it.
-static void claimOperand(Function *f, Analysis *a, Table *layouts, MlirOperation user, int position, MlirType wanted) {
+static void claimOperand(Function *f, Analysis *a, Table *layouts, MlirOperation user, int position,
+                         MlirType wanted) {
   MlirValue value = operandAt(user, position);
   if (!isTensor(value)) return;
   MlirType settled = {tableGet(layouts, value.ptr)};
@@ -101,8 +103,10 @@ static bool checkStructure(Arena *arena, MlirOperation function) {
   EACH(op, ops) {
     if (opIs(*op, "func.call"))
       return errorAt(arena, locationOf(*op), "the callee cannot be inlined: it is recursive, or has no body");
-    if (opIs(*op, "fuse.call_out") && (!callSignature(*op).ptr || mlirOperationGetParentOperation(*op).ptr != function.ptr))
-      return errorAt(arena, locationOf(*op), "a call-out on builtin tensors needs a signature, and cannot be nested");
+    if (opIs(*op, "fuse.call_out") &&
+        (!callSignature(*op).ptr || mlirOperationGetParentOperation(*op).ptr != function.ptr))
+      return errorAt(arena, locationOf(*op),
+                     "a call-out on builtin tensors needs a signature, and cannot be nested");
   }
   return true;
 }

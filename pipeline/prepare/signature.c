@@ -16,9 +16,10 @@ static bool readElementType(MlirType type, DType *dtype) {
 }
 
 static bool rejectType(Arena *arena, MlirOperation function, const char *role, int position, MlirType type) {
-  return errorAt(arena, locationOf(function),
-                 "%s %d has type %s; it must be a scalar, or a tensor of rank 8 at most, of a supported dtype", role,
-                 position, typeString(arena, type));
+  return errorAt(
+      arena, locationOf(function),
+      "%s %d has type %s; it must be a scalar, or a tensor of rank 8 at most, of a supported dtype", role,
+      position, typeString(arena, type));
 }
 
 bool nameArguments(Arena *arena, MlirOperation function) {
@@ -32,7 +33,8 @@ bool nameArguments(Arena *arena, MlirOperation function) {
     if (!readElementType(type, &dtype)) return rejectType(arena, function, "argument", i, type);
     Shape shape = {mlirTypeIsATensor(type) ? (int)mlirShapedTypeGetRank(type) : 0, {0}};
     for (int dim = 0; dim < shape.rank; dim++) {
-      if (mlirShapedTypeIsStaticDim(type, dim)) shape.sizes[dim] = exprConstant(pool, mlirShapedTypeGetDimSize(type, dim));
+      if (mlirShapedTypeIsStaticDim(type, dim))
+        shape.sizes[dim] = exprConstant(pool, mlirShapedTypeGetDimSize(type, dim));
       else shape.sizes[dim] = exprNamed(pool, arenaFormat(arena, "s%d", symbols++));
     }
     ValueType described = denseType(dtype, shape);
@@ -63,7 +65,8 @@ static Equalities findEqualities(Analysis *a) {
         MlirAffineExpr position = mlirAffineMapGetResult(mlirAffineMapAttrGetValue(elementAt(maps, i)), dim);
         if (!mlirAffineExprIsADim(position)) continue;
         Expr extent = s->extents[mlirAffineDimExprGetPosition(position)];
-        if (extent != shape->sizes[dim]) PUSH(a->pool->arena, found, (Equality){shape->sizes[dim], extent, op});
+        if (extent != shape->sizes[dim])
+          PUSH(a->pool->arena, found, (Equality){shape->sizes[dim], extent, op});
       }
     }
   }
@@ -90,7 +93,8 @@ static TypeList unifyArguments(Arena *arena, MlirOperation function) {
   TypeList inputs = {0};
   for (int i = 0; i < argumentCount(blockOf(function, 0)); i++) {
     ValueType type = valueType(a.pool, mlirFunctionTypeGetInput(signatureOf(function), i));
-    for (int dim = 0; dim < type.shape.rank; dim++) type.shape.sizes[dim] = representative(type.shape.sizes[dim], &renamed);
+    for (int dim = 0; dim < type.shape.rank; dim++)
+      type.shape.sizes[dim] = representative(type.shape.sizes[dim], &renamed);
     if (type.value) type.value = representative(type.value, &renamed);
     PUSH(arena, inputs, writeType(mlirOperationGetContext(function), &type));
   }
@@ -114,9 +118,12 @@ bool completeSignature(Arena *arena, MlirOperation function) {
   for (int i = 0; i < operandCount(end); i++) {
     MlirValue result = operandAt(end, i);
     DType dtype;
-    if (!readElementType(typeOf(result), &dtype)) return rejectType(arena, function, "result", i, typeOf(result));
+    if (!readElementType(typeOf(result), &dtype))
+      return rejectType(arena, function, "result", i, typeOf(result));
     const Shape *shape = isTensor(result) ? shapeOf(&a, result) : &(Shape){0};
-    if (!shape) return errorAt(arena, locationOf(end), "the sizes of result %d do not follow from those of the arguments", i);
+    if (!shape)
+      return errorAt(arena, locationOf(end),
+                     "the sizes of result %d do not follow from those of the arguments", i);
     ValueType described = denseType(dtype, *shape);
     described.isScalar = !isTensor(result);
     PUSH(arena, outputs, writeType(mlirOperationGetContext(function), &described));

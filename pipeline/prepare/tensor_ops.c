@@ -46,7 +46,8 @@ static bool readMixed(Rewrite *r, const char *name, Shape *list) {
 
 static void assertUnlessKnown(Rewrite *r, Expr value, bool isEquality, const char *what) {
   if (isEquality ? exprIs(value, 0) : exprNeverNegative(value)) return;
-  assertSize(r->f, value, isEquality, FUSE_ERROR_ARGUMENT, arenaFormat(r->f->b.arena, "%s: %s", opName(r->op), what));
+  assertSize(r->f, value, isEquality, FUSE_ERROR_ARGUMENT,
+             arenaFormat(r->f->b.arena, "%s: %s", opName(r->op), what));
 }
 
 static MlirValue reshapeTo(Rewrite *r, Shape shape) {
@@ -104,7 +105,8 @@ static MlirValue rewriteExtractSlice(Rewrite *r) {
   Nest nest = beginTyped(r->f, shape, r->type);
   Expr *index = slice.offsets.sizes;
   for (int i = 0; i < r->source->rank; i++)
-    if (slice.partDim[i] >= 0) index[i] = exprAdd(index[i], exprMultiply(nest.index[slice.partDim[i]], slice.steps.sizes[i]));
+    if (slice.partDim[i] >= 0)
+      index[i] = exprAdd(index[i], exprMultiply(nest.index[slice.partDim[i]], slice.steps.sizes[i]));
   return finishMap(&nest, readElement(&nest, operandAt(r->op, 0), r->source, index));
 }
 
@@ -129,7 +131,8 @@ static MlirValue rewriteInsertSlice(Rewrite *r) {
                       "the source and the slice have different sizes");
   }
   Guard inside = beginGuard(&nest, count, conditions);
-  return finishMap(&nest, endGuard(&nest, inside, readElement(&nest, operandAt(r->op, 0), r->source, index), old));
+  return finishMap(&nest,
+                   endGuard(&nest, inside, readElement(&nest, operandAt(r->op, 0), r->source, index), old));
 }
 
 static MlirValue readWithin(Nest *nest, MlirValue tensor, const Shape *shape, MlirValue otherwise) {
@@ -143,7 +146,8 @@ static MlirValue rewritePad(Rewrite *r) {
   if (!readMixed(r, "static_low", &low) || !readMixed(r, "static_high", &high) ||
       (isWithin(scopeOf(margin), r->op) && !constantOf(margin).ptr))
     return (MlirValue){0};
-  for (int i = 0; i < shape.rank; i++) shape.sizes[i] = exprAdd(shape.sizes[i], exprAdd(low.sizes[i], high.sizes[i]));
+  for (int i = 0; i < shape.rank; i++)
+    shape.sizes[i] = exprAdd(shape.sizes[i], exprAdd(low.sizes[i], high.sizes[i]));
   Nest nest = beginTyped(r->f, shape, r->type);
   if (constantOf(margin).ptr) margin = buildConstant(&nest.b, typeOf(margin), constantOf(margin));
   for (int i = 0; i < shape.rank; i++) nest.index[i] = exprSubtract(nest.index[i], low.sizes[i]);
@@ -161,7 +165,8 @@ static MlirValue rewriteConcat(Rewrite *r) {
   }
   if (!dtypeOf(elementOf(r->type), &dtype)) return (MlirValue){0};
   Nest nest = beginTyped(r->f, shape, r->type);
-  MlirValue element = (isFloat(dtype) ? buildReal(&nest.b, elementOf(r->type), 0) : buildInteger(&nest.b, elementOf(r->type), 0));
+  MlirValue element = (isFloat(dtype) ? buildReal(&nest.b, elementOf(r->type), 0)
+                                      : buildInteger(&nest.b, elementOf(r->type), 0));
   for (int i = 0; i < operandCount(r->op); i++) {
     const Shape *piece = shapeOf(r->a, operandAt(r->op, i));
     for (int other = 0; other < shape.rank; other++)
@@ -178,7 +183,8 @@ static MlirValue rewriteCast(Rewrite *r) { return buildCopy(r->f, operandAt(r->o
 
 static MlirValue rewriteSoftmax(Rewrite *r) {
   Tensor input = {.value = operandAt(r->op, 0), .shape = *r->source};
-  if (!dtypeOf(elementOf(r->type), &input.dtype) || !isFloat(input.dtype) || !mlirTypeEqual(r->type, typeOf(input.value)))
+  if (!dtypeOf(elementOf(r->type), &input.dtype) || !isFloat(input.dtype) ||
+      !mlirTypeEqual(r->type, typeOf(input.value)))
     return (MlirValue){0};
   Lowering l = {.function = r->f, .pool = r->f->pool};
   return softmax(&l, &input, (int)integerOf(attributeOf(r->op, "dimension")), r->type).value;
@@ -194,7 +200,8 @@ static MlirValue rewriteUniform(Rewrite *r) {
   if (!elements.ptr || !mlirAttributeIsADenseElements(elements) || !mlirDenseElementsAttrIsSplat(elements) ||
       mlirTypeIsAComplex(elementOf(r->type)))
     return (MlirValue){0};
-  MlirValue scalar = buildConstant(&r->f->b, elementOf(r->type), mlirDenseElementsAttrGetSplatValue(elements));
+  MlirValue scalar =
+      buildConstant(&r->f->b, elementOf(r->type), mlirDenseElementsAttrGetSplatValue(elements));
   return buildFill(r->f, scalar, shape, r->type);
 }
 

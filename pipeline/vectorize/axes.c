@@ -8,11 +8,12 @@
 static const double TRANSPOSE_COST = 5, HORIZONTAL_COST = 12;
 
 Expr transposedLoop(const Program *p, Term load, Expr vector) {
-  if (load->kind != TERM_LOAD || load->operands[0] != p->kernel->terms.always || !containsLoop(p->shared, vector) ||
-      !isSubset(load->loops, bitsOf(p->shared)))
+  if (load->kind != TERM_LOAD || load->operands[0] != p->kernel->terms.always ||
+      !containsLoop(p->shared, vector) || !isSubset(load->loops, bitsOf(p->shared)))
     return NULL;
   Expr step = exprStride(load->expr, vector);
-  if (!step || load->expr->hasOpaque || (exprIsConstant(step) && llabs(step->value) <= MAX_SHUFFLED_STRIDE)) return NULL;
+  if (!step || load->expr->hasOpaque || (exprIsConstant(step) && llabs(step->value) <= MAX_SHUFFLED_STRIDE))
+    return NULL;
   EACH(store, p->stores)
     if (store->loops.count || store->value->level) return NULL;
   EACH(loop, p->shared) {
@@ -26,7 +27,8 @@ static double accessCost(const Program *p, Expr offset, Expr vector, bool writes
   Expr step = exprStride(offset, vector);
   int64_t stride = step && exprIsConstant(step) ? step->value : INT64_MAX;
   if (stride == 0 || stride == 1) return 1;
-  if (stride == -1 || (stride > 1 && stride <= MAX_SHUFFLED_STRIDE)) return (writes ? 3.0 : 2.0) * (double)llabs(stride);
+  if (stride == -1 || (stride > 1 && stride <= MAX_SHUFFLED_STRIDE))
+    return (writes ? 3.0 : 2.0) * (double)llabs(stride);
   return (writes ? 2.0 : 1.5) * p->kernel->lanes;
 }
 
@@ -52,7 +54,8 @@ static double costWith(const Program *p, TermList terms, ExprList all, LoopSet c
   }
   EACH(item, terms) {
     Term term = *item;
-    double count = executions(p, all, term->loops | bitsOf(term->over), chosen, &vector), cost = termCost(term);
+    double count = executions(p, all, term->loops | bitsOf(term->over), chosen, &vector),
+           cost = termCost(term);
     if (isinf(count)) return INFINITY;
     if (vector && term->kind == TERM_LOAD)
       cost = transposedLoop(p, term, vector) ? TRANSPOSE_COST : accessCost(p, term->expr, vector, false);

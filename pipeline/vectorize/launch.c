@@ -14,7 +14,8 @@ OpList assertionsOf(Arena *arena, MlirOperation kernel) {
   return assertions;
 }
 
-void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module, Expr tasks, Expr work, Expr scratchBytes) {
+void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module,
+                    Expr tasks, Expr work, Expr scratchBytes) {
   const char *name = arenaFormat(body->arena, KERNEL_PREFIX "%d", compiler->functionCount++);
   defineFunction(body, module, name);
   Fields fields = FIELDS({"function", mlirFlatSymbolRefAttrGet(body->context, stringRef(name))},
@@ -38,14 +39,16 @@ static void addValue(Structure *s, MlirValue value) {
 static void describeOp(Structure *s, MlirOperation op, bool isKernel) {
   PUSH(s->arena, s->words, opName(op));
   for (int i = 0; i < operandCount(op); i++)
-    PUSH(s->arena, s->words, isKernel ? typeOf(operandAt(op, i)).ptr : tableGet(&s->numbers, operandAt(op, i).ptr));
+    PUSH(s->arena, s->words,
+         isKernel ? typeOf(operandAt(op, i)).ptr : tableGet(&s->numbers, operandAt(op, i).ptr));
   for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
     MlirNamedAttribute attribute = mlirOperationGetAttribute(op, i);
     if (refIs(mlirIdentifierStr(attribute.name), "boundary")) continue;
     PUSH(s->arena, s->words, attribute.name.ptr);
     PUSH(s->arena, s->words, attribute.attribute.ptr);
   }
-  for (intptr_t i = 0; i < mlirOperationGetNumSuccessors(op); i++) PUSH(s->arena, s->words, mlirOperationGetSuccessor(op, i).ptr);
+  for (intptr_t i = 0; i < mlirOperationGetNumSuccessors(op); i++)
+    PUSH(s->arena, s->words, mlirOperationGetSuccessor(op, i).ptr);
   for (int region = 0; region < regionCount(op); region++) {
     for (MlirBlock block = blockOf(op, region); block.ptr; block = mlirBlockGetNextInRegion(block)) {
       for (int i = 0; i < argumentCount(block); i++) addValue(s, argumentAt(block, i));
@@ -60,7 +63,8 @@ static MlirAttribute describeChecks(const Builder *b, MlirOperation kernel) {
   OpList assertions = assertionsOf(b->arena, kernel);
   AttributeList checks = {0};
   EACH(assertion, assertions) {
-    Fields fields = FIELDS({"code", integerAttribute(b, assertCode(*assertion))}, {"message", attributeOf(*assertion, "msg")},
+    Fields fields = FIELDS({"code", integerAttribute(b, assertCode(*assertion))},
+                           {"message", attributeOf(*assertion, "msg")},
                            {"origin", mlirLocationGetAttribute(locationOf(*assertion))});
     PUSH(b->arena, checks, dictionaryAttribute(b, fields));
   }
@@ -70,26 +74,32 @@ static MlirAttribute describeChecks(const Builder *b, MlirOperation kernel) {
 static void buildLaunch(Arena *arena, MlirOperation kernel, const KernelCode *code) {
   Builder b = builderBefore(arena, kernel);
   ValueList operands = operandsOf(arena, kernel);
-  EACH(type, code->temporaries) PUSH(arena, operands, buildValue(&b, "fuse.alloc", writeType(b.context, type), (Values){0}));
+  EACH(type, code->temporaries)
+    PUSH(arena, operands, buildValue(&b, "fuse.alloc", writeType(b.context, type), (Values){0}));
   EACH(symbol, code->sizes.symbols)
-    PUSH(arena, operands, buildValue(&b, "fuse.size", glueSizeTypeGet(writeSize(b.context, *symbol)), (Values){0}));
-  Fields fields = FIELDS({"phases", arrayAttribute(&b, code->phases)}, {"checks", describeChecks(&b, kernel)},
-                         {"reference", attributeOf(kernel, "reference")}, {"boundary", attributeOf(kernel, "boundary")});
+    PUSH(arena, operands,
+         buildValue(&b, "fuse.size", glueSizeTypeGet(writeSize(b.context, *symbol)), (Values){0}));
+  Fields fields =
+      FIELDS({"phases", arrayAttribute(&b, code->phases)}, {"checks", describeChecks(&b, kernel)},
+             {"reference", attributeOf(kernel, "reference")}, {"boundary", attributeOf(kernel, "boundary")});
   buildOp(&b, "fuse.launch", (OpParts){.operands = ALL(operands), .attributes = fields});
 }
 
-static bool launchKernel(KernelCompiler *compiler, MlirOperation kernel, CompileKernel compile, OpList *replaced) {
+static bool launchKernel(KernelCompiler *compiler, MlirOperation kernel, CompileKernel compile,
+                         OpList *replaced) {
   Arena *arena = compiler->pass->arena;
   Structure structure = {.arena = arena, .numbers = {.arena = arena}};
   describeOp(&structure, kernel, true);
-  void **slot = internerSlot(&compiler->compiled, structure.words.items, (size_t)structure.words.count * sizeof(void *));
+  void **slot = internerSlot(&compiler->compiled, structure.words.items,
+                             (size_t)structure.words.count * sizeof(void *));
   if (!*slot) {
     *slot = NEW(arena, KernelCode, 1);
     if (!compile(compiler, kernel, *slot)) return false;
   }
   const KernelCode *code = *slot;
   if (code->reference) {
-    setAttribute(kernel, "reference", mlirStringAttrGet(mlirOperationGetContext(kernel), stringRef(code->reference)));
+    setAttribute(kernel, "reference",
+                 mlirStringAttrGet(mlirOperationGetContext(kernel), stringRef(code->reference)));
   } else {
     buildLaunch(arena, kernel, code);
     PUSH(arena, *replaced, kernel);
@@ -99,7 +109,8 @@ static bool launchKernel(KernelCompiler *compiler, MlirOperation kernel, Compile
 
 bool launchKernels(Pass *pass, bool references, CompileKernel compile) {
   Arena *arena = pass->arena;
-  KernelCompiler compiler = {.pass = pass, .externals = externalsOf(arena, pass->module), .compiled = internerIn(arena)};
+  KernelCompiler compiler = {
+      .pass = pass, .externals = externalsOf(arena, pass->module), .compiled = internerIn(arena)};
   if (!readTarget(arena, pass->module, &compiler.target)) return false;
   EACH_OP(op, blockOf(pass->module, 0)) {
     const char *name = stringOf(attributeOf(op, "sym_name"));

@@ -29,7 +29,8 @@ typedef bool (*CompileKernel)(KernelCompiler *compiler, MlirOperation kernel, Ke
 bool launchKernels(Pass *pass, bool references, CompileKernel compile);
 
 /// Defines the function in `module`, and adds it to the code's phases.
-void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module, Expr tasks, Expr work, Expr scratchBytes);
+void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module,
+                    Expr tasks, Expr work, Expr scratchBytes);
 
 /// The `cf.assert` ops of a kernel. A failure is reported by its position here.
 OpList assertionsOf(Arena *arena, MlirOperation kernel);

@@ -11,7 +11,9 @@ MlirType heldType(MlirType type) {
 
 static bool isBool(MlirType type) { return mlirTypeIsAInteger(type) && mlirIntegerTypeGetWidth(type) == 1; }
 
-MlirType memoryType(MlirType type) { return isBool(type) ? mlirIntegerTypeGet(mlirTypeGetContext(type), 8) : heldType(type); }
+MlirType memoryType(MlirType type) {
+  return isBool(type) ? mlirIntegerTypeGet(mlirTypeGetContext(type), 8) : heldType(type);
+}
 
 static Term withInteger(Terms *t, const char *name, Term x, int64_t y) {
   return termBinary(t, name, x, termInteger(t, x->type, y));
@@ -19,7 +21,8 @@ static Term withInteger(Terms *t, const char *name, Term x, int64_t y) {
 
 Term widen(Terms *t, Term x, MlirType type) {
   MlirType f32 = mlirF32TypeGet(t->context);
-  if (mlirTypeIsAF16(type)) return termConvert(t, "arith.extf", f32, termConvert(t, "arith.bitcast", type, x));
+  if (mlirTypeIsAF16(type))
+    return termConvert(t, "arith.extf", f32, termConvert(t, "arith.bitcast", type, x));
   if (!mlirTypeIsABF16(type)) return x;
   Term bits = termConvert(t, "arith.extui", mlirIntegerTypeGet(t->context, 32), x);
   return termConvert(t, "arith.bitcast", f32, withInteger(t, "arith.shli", bits, 16));
@@ -28,7 +31,8 @@ Term widen(Terms *t, Term x, MlirType type) {
 Term narrow(Terms *t, Term x, MlirType type) {
   if (!isNarrowFloatType(type)) return x;
   x = termConvert(t, "arith.truncf", mlirF32TypeGet(t->context), x);
-  if (mlirTypeIsAF16(type)) return termConvert(t, "arith.bitcast", heldType(type), termConvert(t, "arith.truncf", type, x));
+  if (mlirTypeIsAF16(type))
+    return termConvert(t, "arith.bitcast", heldType(type), termConvert(t, "arith.truncf", type, x));
   // Adding just under half a unit, and one more if the kept part is odd, rounds ties to even.
   Term bits = termConvert(t, "arith.bitcast", mlirIntegerTypeGet(t->context, 32), x);
   Term odd = withInteger(t, "arith.andi", withInteger(t, "arith.shrui", bits, 16), 1);
@@ -49,7 +53,8 @@ Term heldConstant(Terms *t, MlirAttribute value) {
 }
 
 Term fromMemory(Terms *t, Term loaded, MlirType type) {
-  return isBool(type) ? termOp(t, "arith.cmpi", type, INT_NE, 2, (Term[]){loaded, termZero(t, loaded->type)}) : loaded;
+  return isBool(type) ? termOp(t, "arith.cmpi", type, INT_NE, 2, (Term[]){loaded, termZero(t, loaded->type)})
+                      : loaded;
 }
 
 Term toMemory(Terms *t, Term value) { return termConvert(t, "arith.extui", memoryType(value->type), value); }

@@ -3,9 +3,13 @@
 /// Loop numbers that are kept for tiles, blocks and chunks.
 enum { SCHEDULING_LOOPS = 12 };
 
-Expr newLoop(Program *p, Expr extent) { return exprIs(extent, 1) ? exprLoop(0, extent) : exprLoop(p->loopCount++, extent); }
+Expr newLoop(Program *p, Expr extent) {
+  return exprIs(extent, 1) ? exprLoop(0, extent) : exprLoop(p->loopCount++, extent);
+}
 
-bool hasSpareLoops(const Program *p, int count) { return p->loopCount + count + SCHEDULING_LOOPS <= MAX_LOOPS; }
+bool hasSpareLoops(const Program *p, int count) {
+  return p->loopCount + count + SCHEDULING_LOOPS <= MAX_LOOPS;
+}
 
 TermList programTerms(const Program *p) {
   Arena *arena = p->kernel->terms.arena;

@@ -17,8 +17,8 @@ typedef LIST(Store) StoreList;
 typedef struct {
   Terms terms;
   const Target *target;
-  int lanes;                    ///< 32-bit elements in a register; every type uses this many.
-  int argumentCount;            ///< The kernel's operands, and then its temporaries.
+  int lanes;         ///< 32-bit elements in a register; every type uses this many.
+  int argumentCount; ///< The kernel's operands, and then its temporaries.
   LIST(ValueType) temporaries;
 } KernelContext;
 
@@ -26,7 +26,7 @@ typedef struct {
   KernelContext *kernel;
   ExprList shared; ///< The parallel loops of every store.
   StoreList stores;
-  int loopCount;   ///< The next free loop number.
+  int loopCount; ///< The next free loop number.
 } Program;
 typedef LIST(Program) ProgramList;
 
@@ -94,10 +94,10 @@ typedef struct {
   KernelContext *kernel;
   ExprList tasks, rows;
   LIST(RowStage) stages;
-  LoopSet vectorLoops;   ///< Each is vectorized unless it is inside another.
-  int unroll;            ///< Vectors an iteration; 0 to choose for each loop.
-  bool blocksSums;       ///< Whether long sums are added up in blocks.
-  TermList reductions;   ///< Every one, so that siblings can share a loop.
+  LoopSet vectorLoops; ///< Each is vectorized unless it is inside another.
+  int unroll;          ///< Vectors an iteration; 0 to choose for each loop.
+  bool blocksSums;     ///< Whether long sums are added up in blocks.
+  TermList reductions; ///< Every one, so that siblings can share a loop.
   Expr scratchBytes, work;
 } Phase;
 typedef LIST(Phase) PhaseList;
@@ -128,7 +128,8 @@ void stageStores(Phase *phase, StoreList stores);
 /// The cost of a term with all that it is computed from within `loops`.
 double costWithin(Arena *arena, Term term, LoopSet loops);
 
-// In tiles.c. Each returns false if it does not apply; otherwise it has filled in the phase's loops and stages.
+// In tiles.c. Each returns false if it does not apply; otherwise it has filled in the phase's loops and
+// stages.
 
 bool scheduleContraction(Program *p, Phase *phase);
 bool schedulePackedTiles(Program *p, Phase *phase, Expr vector);

@@ -46,7 +46,8 @@ static Term loadArgument(Reader *r, MlirValue argument, const Expr *index, Term 
 static Expr bindAtom(Expr atom, void *data) {
   Iteration *it = data;
   if (atom->kind == EXPR_SYMBOL) return NULL;
-  return atom->kind == EXPR_LOOP ? it->byLoop[atom->value] : termAsIndex(it->reader->t, scalarOf(it, (MlirValue){atom->source}));
+  return atom->kind == EXPR_LOOP ? it->byLoop[atom->value]
+                                 : termAsIndex(it->reader->t, scalarOf(it, (MlirValue){atom->source}));
 }
 
 static Expr bindIndex(Iteration *it, Expr index) { return exprRewrite(index, bindAtom, it); }
@@ -72,12 +73,19 @@ static Term applyOp(Terms *t, MlirOperation op, Term *x) {
   if (opIs(op, "arith.bitcast")) return termConvert(t, opName(op), held, x[0]);
   if (opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui")) {
     bool shrinks = mlirIntegerTypeGetWidth(held) < mlirIntegerTypeGetWidth(x[0]->type);
-    return termConvert(t, shrinks ? "arith.trunci" : opIs(op, "arith.index_cast") ? "arith.extsi" : "arith.extui", held, x[0]);
+    return termConvert(t,
+                       shrinks                        ? "arith.trunci"
+                       : opIs(op, "arith.index_cast") ? "arith.extsi"
+                                                      : "arith.extui",
+                       held, x[0]);
   }
   for (int i = 0; i < operandCount(op); i++) x[i] = widen(t, x[i], typeOf(operandAt(op, i)));
   MlirType computed = isNarrowFloatType(type) ? mlirF32TypeGet(t->context) : held;
-  if (opIs(op, "arith.extf") || opIs(op, "arith.truncf")) return narrow(t, termConvert(t, opName(op), computed, x[0]), type);
-  return narrow(t, termOp(t, opName(op), computed, (int)integerOf(attributeOf(op, "predicate")), operandCount(op), x), type);
+  if (opIs(op, "arith.extf") || opIs(op, "arith.truncf"))
+    return narrow(t, termConvert(t, opName(op), computed, x[0]), type);
+  return narrow(
+      t, termOp(t, opName(op), computed, (int)integerOf(attributeOf(op, "predicate")), operandCount(op), x),
+      type);
 }
 
 static void evaluateIf(Iteration *it, MlirOperation op) {
@@ -87,7 +95,8 @@ static void evaluateIf(Iteration *it, MlirOperation op) {
   for (int side = 0; side < 2 && blockOf(op, side).ptr; side++) {
     it->guard = termAnd(t, outer, side ? termNot(t, condition) : condition);
     EACH_OP(inner, blockOf(op, side)) evaluateOp(it, inner);
-    for (int i = 0; i < resultCount(op); i++) yielded[2 * i + side] = scalarOf(it, operandAt(terminatorOf(op, side), i));
+    for (int i = 0; i < resultCount(op); i++)
+      yielded[2 * i + side] = scalarOf(it, operandAt(terminatorOf(op, side), i));
   }
   it->guard = outer;
   for (int i = 0; i < resultCount(op); i++)
@@ -115,7 +124,8 @@ static Term evaluateValue(Iteration *it, MlirOperation op) {
   }
   if (opIs(op, "tensor.extract")) {
     Expr index[MAX_RANK];
-    for (int i = 1; i < operandCount(op); i++) index[i - 1] = bindIndex(it, indexOf(r->analysis, operandAt(op, i)));
+    for (int i = 1; i < operandCount(op); i++)
+      index[i - 1] = bindIndex(it, indexOf(r->analysis, operandAt(op, i)));
     return evaluate(r, operandAt(op, 0), index, it->guard);
   }
   Term operands[3];
@@ -132,7 +142,8 @@ static void evaluateOp(Iteration *it, MlirOperation op) {
     evaluateAssert(it, op);
   } else if (resultCount(op)) {
     MlirValue result = resultAt(op, 0);
-    bool isExpression = mlirTypeIsAIndex(typeOf(result)) && indexOf(it->reader->analysis, result)->source != result.ptr;
+    bool isExpression =
+        mlirTypeIsAIndex(typeOf(result)) && indexOf(it->reader->analysis, result)->source != result.ptr;
     if (!isExpression) tableSet(&it->values, result.ptr, evaluateValue(it, op));
   }
 }
@@ -157,7 +168,8 @@ static Term evaluateBody(Reader *r, const Structured *s, const Expr *byLoop, Ter
   memcpy(it.byLoop, byLoop, sizeof it.byLoop);
   MlirBlock body = blockOf(s->op, 0);
   for (int i = 0; i < (s->reduced ? s->inputCount : argumentCount(body)); i++)
-    if (isUsed(argumentAt(body, i))) tableSet(&it.values, argumentAt(body, i).ptr, readAccess(&it, &s->operands[i]));
+    if (isUsed(argumentAt(body, i)))
+      tableSet(&it.values, argumentAt(body, i).ptr, readAccess(&it, &s->operands[i]));
   EACH_OP(op, body)
     if (!isCombiner(s, op)) evaluateOp(&it, op);
   Term value = scalarOf(&it, wanted);
@@ -177,7 +189,8 @@ static Expr reducedLoop(Reader *r, Expr extent, LoopSet taken) {
   return r->reusable.items[r->reusable.count - 1];
 }
 
-static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *byLoop, const Expr *index, Term guard) {
+static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *byLoop, const Expr *index,
+                              Term guard) {
   Terms *t = r->t;
   MlirValue element;
   MlirOperation combiner = combinerOf(s, result, &element);
@@ -215,7 +228,8 @@ static Term evaluate(Reader *r, MlirValue tensor, const Expr *index, Term guard)
   const Structured *s = structuredOf(r->analysis, op);
   if (!s || s->unsupported || guard == r->t->never || r->failure) {
     if (s ? s->unsupported != NULL : !opIs(op, "tensor.empty"))
-      r->failure = arenaFormat(r->t->arena, "%s: %s", opName(op), s ? s->unsupported : "it is not a structured op");
+      r->failure =
+          arenaFormat(r->t->arena, "%s: %s", opName(op), s ? s->unsupported : "it is not a structured op");
     return termZero(r->t, heldType(elementOf(typeOf(tensor))));
   }
   int rank = (int)mlirShapedTypeGetRank(typeOf(tensor)), result = (int)mlirOpResultGetResultNumber(tensor);
@@ -263,20 +277,24 @@ static void readOutput(Reader *r, int output, ExprList loops) {
 const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context, Program *program) {
   Arena *arena = a->pool->arena;
   *program = (Program){.kernel = context};
-  Reader r = {a, &context->terms, program, kernel, NEW(arena, Buffer, operandCount(kernel)), {0}, internerIn(arena), {.arena = arena}, NULL};
+  Reader r = {a,   &context->terms,   program,          kernel, NEW(arena, Buffer, operandCount(kernel)),
+              {0}, internerIn(arena), {.arena = arena}, NULL};
   for (int i = 0; i < operandCount(kernel); i++) {
     DType dtype = valueType(a->pool, typeOf(operandAt(kernel, i))).dtype;
     r.buffers[i] = (Buffer){memoryType(dtypeStorage(r.t->context, dtype)), i, NULL};
   }
   OpList assertions = assertionsOf(arena, kernel);
-  for (int i = 0; i < assertions.count; i++) tableSet(&r.checks, assertions.items[i].ptr, (void *)(uintptr_t)(i + 1));
+  for (int i = 0; i < assertions.count; i++)
+    tableSet(&r.checks, assertions.items[i].ptr, (void *)(uintptr_t)(i + 1));
   MlirAttribute extents = attributeOf(kernel, "loops");
   if (!hasSpareLoops(program, elementCount(extents))) return "it has too many loops";
   Expr loops[MAX_LOOPS];
-  for (int i = 0; i < elementCount(extents); i++) loops[i] = newLoop(program, readSize(a->pool, elementAt(extents, i)));
+  for (int i = 0; i < elementCount(extents); i++)
+    loops[i] = newLoop(program, readSize(a->pool, elementAt(extents, i)));
   program->shared = loopsNumbered(arena, loops, attributeOf(kernel, "shared_loops"));
   for (int i = 0; i < elementCount(extents); i++)
-    if (loops[i]->kind == EXPR_LOOP && !containsLoop(program->shared, loops[i])) PUSH(arena, r.reusable, loops[i]);
+    if (loops[i]->kind == EXPR_LOOP && !containsLoop(program->shared, loops[i]))
+      PUSH(arena, r.reusable, loops[i]);
   for (int i = 0; i < segmentSize(kernel, 1); i++)
     readOutput(&r, i, loopsNumbered(arena, loops, elementAt(attributeOf(kernel, "output_loops"), i)));
   return r.failure;

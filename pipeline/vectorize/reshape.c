@@ -35,11 +35,15 @@ static Expr forgetLoops(Expr atom, void *data) {
   return atom->kind == EXPR_OPAQUE ? exprOpaque(atom->pool, atom->source, 0) : NULL;
 }
 
-static bool goTogether(ExprList loops, Expr a, Expr b) { return containsLoop(loops, a) == containsLoop(loops, b); }
+static bool goTogether(ExprList loops, Expr a, Expr b) {
+  return containsLoop(loops, a) == containsLoop(loops, b);
+}
 
 /// The indices inside an opaque atom are among `exprs` themselves, so the atom can be taken as fixed.
 static bool canMerge(const Program *p, TermList terms, ExprList exprs, Expr outer, Expr inner) {
-  if (outer == inner || extentOf(outer)->loops || extentOf(inner)->loops || !goTogether(p->shared, outer, inner)) return false;
+  if (outer == inner || extentOf(outer)->loops || extentOf(inner)->loops ||
+      !goTogether(p->shared, outer, inner))
+    return false;
   EACH(e, exprs) {
     if (!((*e)->loops & (bitOf(outer) | bitOf(inner)))) continue;
     Expr plain = (*e)->hasOpaque ? exprRewrite(*e, forgetLoops, NULL) : *e;
@@ -80,7 +84,8 @@ typedef struct {
 
 static int compareRanks(const void *a, const void *b) {
   const RankedLoop *x = a, *y = b;
-  return x->stride != y->stride ? (x->stride < y->stride) - (x->stride > y->stride) : (int)(x->loop->value - y->loop->value);
+  return x->stride != y->stride ? (x->stride < y->stride) - (x->stride > y->stride)
+                                : (int)(x->loop->value - y->loop->value);
 }
 
 /// The loop's stride in the largest access that moves with it; a store wins a tie.
@@ -100,7 +105,8 @@ static double strideOf(const Program *p, TermList terms, ExprList loops, Expr lo
 
 static ExprList sortedBy(Arena *arena, ExprList loops, const double *strides) {
   RankedLoop ranked[MAX_LOOPS];
-  for (int i = 0; i < loops.count; i++) ranked[i] = (RankedLoop){loops.items[i], strides[loops.items[i]->value]};
+  for (int i = 0; i < loops.count; i++)
+    ranked[i] = (RankedLoop){loops.items[i], strides[loops.items[i]->value]};
   qsort(ranked, (size_t)loops.count, sizeof *ranked, compareRanks);
   ExprList sorted = {0};
   for (int i = 0; i < loops.count; i++) PUSH(arena, sorted, ranked[i].loop);
@@ -115,13 +121,16 @@ void sortLoops(Program *p, LoopSet innermost) {
   LoopSet bounding = 0;
   EACH(loop, loops) bounding |= extentOf(*loop)->loops;
   EACH(loop, loops)
-    strides[(*loop)->value] = innermost & bitOf(*loop) ? -1 : bounding & bitOf(*loop) ? INFINITY : strideOf(p, terms, loops, *loop);
+    strides[(*loop)->value] = innermost & bitOf(*loop)  ? -1
+                              : bounding & bitOf(*loop) ? INFINITY
+                                                        : strideOf(p, terms, loops, *loop);
   Rewriter *r = rewriterCreate(t);
   EACH(term, terms) {
     if ((*term)->kind != TERM_REDUCE) continue;
     Term element = rewriteTerm(r, (*term)->operands[0]);
     t->origin = (*term)->origin;
-    tableSet(&r->done, *term, termReduce(t, (*term)->name, element, sortedBy(t->arena, (*term)->over, strides)));
+    tableSet(&r->done, *term,
+             termReduce(t, (*term)->name, element, sortedBy(t->arena, (*term)->over, strides)));
   }
   rewriteProgram(p, r);
   p->shared = sortedBy(t->arena, p->shared, strides);
@@ -129,8 +138,10 @@ void sortLoops(Program *p, LoopSet innermost) {
 }
 
 void simplifyLoops(Program *p) {
-  while (splitOnce(p)) {}
-  while (mergeOnce(p)) {}
+  while (splitOnce(p)) {
+  }
+  while (mergeOnce(p)) {
+  }
   sortLoops(p, 0);
 }
 
@@ -138,7 +149,8 @@ typedef LIST(int64_t) Seams;
 
 /// Adds the positions along `loop` at which a conjunction of index conditions changes.
 static void addSeams(Arena *arena, Term condition, Expr loop, Seams *seams) {
-  for (int i = 0; termIs(condition, "arith.andi") && i < 2; i++) addSeams(arena, condition->operands[i], loop, seams);
+  for (int i = 0; termIs(condition, "arith.andi") && i < 2; i++)
+    addSeams(arena, condition->operands[i], loop, seams);
   if (condition->kind != TERM_CONDITION) return;
   Expr step = exprStride(condition->expr, loop);
   if (!step || !exprIsConstant(step) || !step->value) return;
@@ -162,7 +174,8 @@ static Seams findSeams(const Program *p, TermList terms, Expr loop) {
   Seams seams = {0};
   if (!exprIsConstant(extentOf(loop))) return seams;
   EACH(term, terms) {
-    bool choosesSource = termIs(*term, "arith.select") && (*term)->operands[1]->loops && (*term)->operands[2]->loops;
+    bool choosesSource =
+        termIs(*term, "arith.select") && (*term)->operands[1]->loops && (*term)->operands[2]->loops;
     if (choosesSource) addSeams(arena, (*term)->operands[0], loop, &seams);
   }
   PUSH(arena, seams, extentOf(loop)->value);

@@ -27,11 +27,14 @@ static Expr workOf(const Program *p) {
   Expr work = exprConstant(pool, 0);
   for (int i = 0; i < terms.count + p->stores.count; i++) {
     Term term = i < terms.count ? terms.items[i] : NULL;
-    LoopSet which = term ? term->loops | bitsOf(term->over) : bitsOf(p->shared) | bitsOf(p->stores.items[i - terms.count].loops);
+    LoopSet which = term ? term->loops | bitsOf(term->over)
+                         : bitsOf(p->shared) | bitsOf(p->stores.items[i - terms.count].loops);
     Expr count = exprConstant(pool, !term || term->kind == TERM_LOAD ? 4 : (int64_t)termCost(term));
     EACH(loop, loops) {
       Expr extent = extentOf(*loop);
-      if (which & bitOf(*loop)) count = exprMultiply(count, extent->loops ? exprConstant(pool, (int64_t)exprEstimate(extent) + 1) : extent);
+      if (which & bitOf(*loop))
+        count = exprMultiply(count,
+                             extent->loops ? exprConstant(pool, (int64_t)exprEstimate(extent) + 1) : extent);
     }
     work = exprAdd(work, count);
   }
@@ -42,8 +45,8 @@ static bool needsSweep(const Program *p, Expr vector) {
   TermList terms = programTerms(p);
   if (exprEstimate(extentOf(vector)) <= SWEEP_VECTORS * p->kernel->lanes) return false;
   EACH(term, terms)
-    if (((*term)->loops & bitOf(vector)) && isSubset((*term)->loops, bitsOf(p->shared)) && (*term)->over.count &&
-        tripsOver((*term)->over, ~(LoopSet)0) >= SWEEP_ROWS)
+    if (((*term)->loops & bitOf(vector)) && isSubset((*term)->loops, bitsOf(p->shared)) &&
+        (*term)->over.count && tripsOver((*term)->over, ~(LoopSet)0) >= SWEEP_ROWS)
       return true;
   return false;
 }
@@ -76,7 +79,11 @@ static void scheduleRows(Program *p, Phase *phase) {
 
 static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
   Terms *t = &p.kernel->terms;
-  Phase phase = {.kernel = p.kernel, .vectorLoops = vectorLoops, .blocksSums = true, .scratchBytes = exprConstant(t->exprs, 0), .work = workOf(&p)};
+  Phase phase = {.kernel = p.kernel,
+                 .vectorLoops = vectorLoops,
+                 .blocksSums = true,
+                 .scratchBytes = exprConstant(t->exprs, 0),
+                 .work = workOf(&p)};
   if (!scheduleContraction(&p, &phase)) scheduleRows(&p, &phase);
   Table seen = {.arena = t->arena};
   TermList terms = {0};
@@ -95,15 +102,18 @@ static TermList findLongReductions(const Program *p, LoopSet vectorLoops, double
   TermList terms = programTerms(p), group = {0};
   *rows = tripsOver(p->shared, ~(LoopSet)0);
   double elements = *rows;
-  if (vector) *rows = tripsOver(p->shared, ~bitOf(vector)) * ceil(exprEstimate(extentOf(vector)) / SWEEP_LENGTH);
+  if (vector)
+    *rows = tripsOver(p->shared, ~bitOf(vector)) * ceil(exprEstimate(extentOf(vector)) / SWEEP_LENGTH);
   if (*rows >= FEW_ROWS || p->shared.count >= MAX_RANK || !hasSpareLoops(p, 2)) return group;
   EACH(store, p->stores)
     if (store->loops.count) return group;
   EACH(item, terms) {
     Term term = *item;
     double length = tripsOver(term->over, ~(LoopSet)0);
-    bool isLong = term->over.count && term->loops == bitsOf(p->shared) && length > 4 * MAX_CHUNKS && elements * length > MANY_ELEMENTS;
-    if (isLong && (!group.count || (term->level == group.items[0]->level && sameLoops(term->over, group.items[0]->over))))
+    bool isLong = term->over.count && term->loops == bitsOf(p->shared) && length > 4 * MAX_CHUNKS &&
+                  elements * length > MANY_ELEMENTS;
+    if (isLong && (!group.count ||
+                   (term->level == group.items[0]->level && sameLoops(term->over, group.items[0]->over))))
       PUSH(p->kernel->terms.arena, group, term);
   }
   return group;
@@ -126,7 +136,9 @@ static Program reduceInChunks(Program *p, TermList group, double rows) {
   while (count > 2 && elements < (double)count * rows * MIN_CHUNK_ELEMENTS) count /= 2;
   Expr cut = over.items[0];
   EACH(loop, over)
-    if (exprEstimate(extentOf(cut)) < (double)count * 4 && exprEstimate(extentOf(*loop)) > exprEstimate(extentOf(cut))) cut = *loop;
+    if (exprEstimate(extentOf(cut)) < (double)count * 4 &&
+        exprEstimate(extentOf(*loop)) > exprEstimate(extentOf(cut)))
+      cut = *loop;
   // Chunks of the innermost loop start on whole vectors.
   int64_t unit = cut == over.items[over.count - 1] ? 4 * p->kernel->lanes : 1;
   Expr length = exprScale(exprCeilDivide(extentOf(cut), exprConstant(t->exprs, count * unit)), unit);
@@ -155,8 +167,10 @@ static Program reduceInChunks(Program *p, TermList group, double rows) {
     t->origin = reduction->origin;
     Term value = termReduce(t, reduction->name, element, rewriteLoops(chunks, over));
     PUSH(t->arena, partial.stores, (Store){buffer, position, toMemory(t, value), {0}});
-    Term part = fromMemory(t, termLoad(t, buffer, exprSubstituteLoop(position, chunk, again), t->always), reduction->type);
-    tableSet(&combined->done, reduction, termReduce(t, reduction->name, part, (ExprList){COPY(t->arena, &again, 1), 1, 1}));
+    Term part = fromMemory(t, termLoad(t, buffer, exprSubstituteLoop(position, chunk, again), t->always),
+                           reduction->type);
+    tableSet(&combined->done, reduction,
+             termReduce(t, reduction->name, part, (ExprList){COPY(t->arena, &again, 1), 1, 1}));
   }
   partial.loopCount = p->loopCount;
   rewriteProgram(p, combined);

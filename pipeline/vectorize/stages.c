@@ -15,7 +15,8 @@ static Arena *arenaOf(const Phase *phase) { return phase->kernel->terms.arena; }
 
 const Buffer *addScratch(Phase *phase, MlirType element, Expr count) {
   Buffer buffer = {element, 0, phase->scratchBytes};
-  int64_t bytes = (mlirTypeIsAFloat(element) ? mlirFloatTypeGetWidth(element) : mlirIntegerTypeGetWidth(element)) / 8;
+  int64_t bytes =
+      (mlirTypeIsAFloat(element) ? mlirFloatTypeGetWidth(element) : mlirIntegerTypeGetWidth(element)) / 8;
   Expr lines = exprCeilDivide(exprScale(count, bytes), exprConstant(count->pool, BUFFER_ALIGNMENT));
   phase->scratchBytes = exprAdd(phase->scratchBytes, exprScale(lines, BUFFER_ALIGNMENT));
   return COPY(arenaOf(phase), &buffer, 1);
@@ -32,7 +33,8 @@ void stageStores(Phase *phase, StoreList stores) {
     RowStage *stage = NULL;
     for (int i = 0; i < phase->stages.count && !stage; i++) {
       RowStage *candidate = &phase->stages.items[i];
-      bool isReady = i >= first || (candidate->reductions.count && candidate->reductions.items[0]->level > store->value->level);
+      bool isReady = i >= first || (candidate->reductions.count &&
+                                    candidate->reductions.items[0]->level > store->value->level);
       if (isReady && sameLoops(candidate->loops, store->loops)) stage = candidate;
     }
     if (!stage) stage = addStage(phase, store->loops);
@@ -63,7 +65,8 @@ static TermList rowReductions(const Program *p, LoopSet row, LoopSet innermost) 
   for (int level = 1; level <= deepest; level++) {
     EACH(term, terms) {
       bool isPerRow = isSubset((*term)->loops, row) && (!innermost || ((*term)->loops & innermost));
-      if ((*term)->kind == TERM_REDUCE && (*term)->level == level && isPerRow) PUSH(p->kernel->terms.arena, ordered, *term);
+      if ((*term)->kind == TERM_REDUCE && (*term)->level == level && isPerRow)
+        PUSH(p->kernel->terms.arena, ordered, *term);
     }
   }
   return ordered;
@@ -108,8 +111,8 @@ static void findReuse(RowBuffers *buffers, Term term) {
   if (!isSubset(loops, term->loops) || tableGet(&buffers->seen, term)) return;
   tableSet(&buffers->seen, term, term);
   RowStage *producer = tableGet(&buffers->firstStage, term);
-  if (producer && sameLoops(producer->loops, buffers->stage->loops) && !mlirTypeEqual(term->type, t->always->type) &&
-      costWithin(t->arena, term, loops) > RECOMPUTE_LIMIT) {
+  if (producer && sameLoops(producer->loops, buffers->stage->loops) &&
+      !mlirTypeEqual(term->type, t->always->type) && costWithin(t->arena, term, loops) > RECOMPUTE_LIMIT) {
     keepInRowBuffer(buffers, producer, term);
     return;
   }
@@ -159,12 +162,15 @@ static void addPrefetches(Phase *phase, Expr row) {
   EACH(root, roots) collectTerms(arena, *root, &seen, &terms);
   EACH(term, terms) {
     Expr offset = (*term)->expr;
-    if ((*term)->kind == TERM_LOAD && isStream(offset, row, vector) && isSubset(offset->loops, bitsOf(phase->tasks) | bitsOf(phase->rows) | bitsOf(first->loops)))
-      PUSH(arena, second->prefetches, (Prefetch){(*term)->buffer, exprAdd(offset, exprStride(offset, row)), false});
+    if ((*term)->kind == TERM_LOAD && isStream(offset, row, vector) &&
+        isSubset(offset->loops, bitsOf(phase->tasks) | bitsOf(phase->rows) | bitsOf(first->loops)))
+      PUSH(arena, second->prefetches,
+           (Prefetch){(*term)->buffer, exprAdd(offset, exprStride(offset, row)), false});
   }
   EACH(store, last->stores)
     if (!store->buffer->scratchOffset && isStream(store->offset, row, vector))
-      PUSH(arena, (second == last ? first : second)->prefetches, (Prefetch){store->buffer, store->offset, true});
+      PUSH(arena, (second == last ? first : second)->prefetches,
+           (Prefetch){store->buffer, store->offset, true});
 }
 
 void stageRows(const Program *p, Phase *phase) {
@@ -192,7 +198,8 @@ static ExprList followedBy(Arena *arena, ExprList loops, Expr last) {
 }
 
 /// Adds the stages that reduce `group` into scratch space, and has `totals` read the results from there.
-static void sweepColumns(Program *p, Phase *phase, TermList group, Expr column, int64_t tileLength, Rewriter *totals) {
+static void sweepColumns(Program *p, Phase *phase, TermList group, Expr column, int64_t tileLength,
+                         Rewriter *totals) {
   Terms *t = &p->kernel->terms;
   ExprList over = group.items[0]->over, block = {0};
   Rewriter *blocks = rewriterCreate(t);
@@ -212,7 +219,8 @@ static void sweepColumns(Program *p, Phase *phase, TermList group, Expr column, 
     Term total = fromMemory(t, termLoad(t, buffer, column, t->always), type);
     Term part = termConvert(t, "arith.extf", type, termReduce(t, reduction->name, element, block));
     PUSH(t->arena, starts, (Store){buffer, column, toMemory(t, termIdentity(t, reduction->name, type)), {0}});
-    PUSH(t->arena, updates, (Store){buffer, column, toMemory(t, termCombine(t, reduction->name, total, part)), {0}});
+    PUSH(t->arena, updates,
+         (Store){buffer, column, toMemory(t, termCombine(t, reduction->name, total, part)), {0}});
     tableSet(&totals->done, reduction, termConvert(t, "arith.truncf", reduction->type, total));
   }
   addStage(phase, followedBy(t->arena, (ExprList){0}, column))->stores = starts;
@@ -221,7 +229,8 @@ static void sweepColumns(Program *p, Phase *phase, TermList group, Expr column, 
 
 void stageColumns(Program *p, Phase *phase, Expr column, int64_t tileLength) {
   Arena *arena = arenaOf(phase);
-  TermList reductions = rowReductions(p, bitsOf(phase->tasks) | bitsOf(phase->rows) | bitOf(column), bitOf(column));
+  TermList reductions =
+      rowReductions(p, bitsOf(phase->tasks) | bitsOf(phase->rows) | bitOf(column), bitOf(column));
   Rewriter *totals = rewriterCreate(&p->kernel->terms);
   EACH(reduction, reductions) {
     if (tableGet(&totals->done, *reduction) || p->loopCount + 2 > MAX_LOOPS) continue;

@@ -9,8 +9,14 @@
 static Term share(Terms *t, struct TermNode node) {
   if (node.name) node.name = findScalarOp(node.name)->name;
   const void *key[9 + MAX_LOOPS] = {(void *)(uintptr_t)((unsigned)node.detail << 8 | node.kind),
-                                    node.type.ptr, node.name, node.constant.ptr, node.expr, node.buffer,
-                                    node.operands[0], node.operands[1], node.operands[2]};
+                                    node.type.ptr,
+                                    node.name,
+                                    node.constant.ptr,
+                                    node.expr,
+                                    node.buffer,
+                                    node.operands[0],
+                                    node.operands[1],
+                                    node.operands[2]};
   for (int i = 0; i < node.over.count; i++) key[9 + i] = node.over.items[i];
   void **slot = internerSlot(&t->shared, key, (size_t)(9 + node.over.count) * sizeof *key);
   if (*slot) return *slot;
@@ -28,23 +34,29 @@ static Term share(Terms *t, struct TermNode node) {
 }
 
 Terms termsCreate(ExprPool *exprs, MlirLocation origin) {
-  Terms t = {exprs->arena, exprs, mlirLocationGetContext(origin), internerIn(exprs->arena), origin, NULL, NULL};
+  Terms t = {exprs->arena, exprs, mlirLocationGetContext(origin), internerIn(exprs->arena), origin,
+             NULL,         NULL};
   t.always = termConstant(&t, mlirBoolAttrGet(t.context, 1));
   t.never = termConstant(&t, mlirBoolAttrGet(t.context, 0));
   return t;
 }
 
 Term termConstant(Terms *t, MlirAttribute value) {
-  return share(t, (struct TermNode){.kind = TERM_CONSTANT, .type = mlirAttributeGetType(value), .constant = value});
+  return share(
+      t, (struct TermNode){.kind = TERM_CONSTANT, .type = mlirAttributeGetType(value), .constant = value});
 }
 
-Term termInteger(Terms *t, MlirType type, int64_t value) { return termConstant(t, wrappedInteger(type, value)); }
+Term termInteger(Terms *t, MlirType type, int64_t value) {
+  return termConstant(t, wrappedInteger(type, value));
+}
 
 static Term termReal(Terms *t, MlirType type, double value) {
   return termConstant(t, mlirFloatAttrDoubleGet(t->context, type, value));
 }
 
-Term termZero(Terms *t, MlirType type) { return mlirTypeIsAFloat(type) ? termReal(t, type, 0) : termInteger(t, type, 0); }
+Term termZero(Terms *t, MlirType type) {
+  return mlirTypeIsAFloat(type) ? termReal(t, type, 0) : termInteger(t, type, 0);
+}
 
 Term termIndex(Terms *t, Expr index) {
   MlirType type = mlirIntegerTypeGet(t->context, 64);
@@ -66,15 +78,21 @@ Term termCondition(Terms *t, Expr value) {
 
 Term termLoad(Terms *t, const Buffer *buffer, Expr offset, Term guard) {
   if (guard == t->never) return termZero(t, buffer->element);
-  return share(t, (struct TermNode){
-      .kind = TERM_LOAD, .type = buffer->element, .expr = offset, .buffer = buffer, .count = 1, .operands = {guard}});
+  return share(t, (struct TermNode){.kind = TERM_LOAD,
+                                    .type = buffer->element,
+                                    .expr = offset,
+                                    .buffer = buffer,
+                                    .count = 1,
+                                    .operands = {guard}});
 }
 
 bool termIs(Term term, const char *name) { return term->name && strcmp(term->name, name) == 0; }
 
 static Term foldLogic(Terms *t, const char *name, const Term *x) {
-  if (strcmp(name, "arith.select") == 0) return x[0] == t->never ? x[2] : x[0] == t->always || x[1] == x[2] ? x[1] : NULL;
-  if (strcmp(name, "arith.xori") == 0 && x[1] == t->always) return x[0] == t->never ? t->always : x[0] == t->always ? t->never : NULL;
+  if (strcmp(name, "arith.select") == 0)
+    return x[0] == t->never ? x[2] : x[0] == t->always || x[1] == x[2] ? x[1] : NULL;
+  if (strcmp(name, "arith.xori") == 0 && x[1] == t->always)
+    return x[0] == t->never ? t->always : x[0] == t->always ? t->never : NULL;
   if (strcmp(name, "arith.andi") != 0) return NULL;
   if (x[0] == t->never || x[1] == t->always || x[0] == x[1]) return x[0];
   return x[1] == t->never || x[0] == t->always ? x[1] : NULL;
@@ -92,7 +110,9 @@ Term termConvert(Terms *t, const char *name, MlirType type, Term x) {
   return mlirTypeEqual(type, x->type) ? x : termOp(t, name, type, 0, 1, &x);
 }
 
-Term termBinary(Terms *t, const char *name, Term x, Term y) { return termOp(t, name, x->type, 0, 2, (Term[]){x, y}); }
+Term termBinary(Terms *t, const char *name, Term x, Term y) {
+  return termOp(t, name, x->type, 0, 2, (Term[]){x, y});
+}
 Term termAnd(Terms *t, Term x, Term y) { return termBinary(t, "arith.andi", x, y); }
 Term termNot(Terms *t, Term x) { return termBinary(t, "arith.xori", x, t->always); }
 
@@ -104,7 +124,8 @@ Term termIdentity(Terms *t, const char *name, MlirType type) {
   bool isMax = strstr(name, "max"), isMin = strstr(name, "min"), isProduct = strstr(name, "mul");
   if (mlirTypeIsAFloat(type))
     return termReal(t, type, strstr(name, "num") ? NAN : isMax ? -INFINITY : isMin ? INFINITY : isProduct);
-  int64_t greatest = strstr(name, "si") ? (int64_t)((UINT64_C(1) << (mlirIntegerTypeGetWidth(type) - 1)) - 1) : -1;
+  int64_t greatest =
+      strstr(name, "si") ? (int64_t)((UINT64_C(1) << (mlirIntegerTypeGetWidth(type) - 1)) - 1) : -1;
   return termInteger(t, type, isMax ? ~greatest : isMin || strstr(name, "and") ? greatest : isProduct);
 }
 
@@ -112,25 +133,33 @@ Term termCombine(Terms *t, const char *name, Term x, Term y) {
   Term identity = termIdentity(t, name, x->type);
   // Adding 0 changes -0, so that is dropped only before a whole reduction, which starts from 0 itself.
   if (x == identity && (y->kind == TERM_REDUCE || strcmp(name, "arith.addf") != 0)) return y;
-  return share(t, (struct TermNode){.kind = TERM_COMBINE, .count = 2, .type = x->type, .name = name, .operands = {x, y}});
+  return share(t, (struct TermNode){
+                      .kind = TERM_COMBINE, .count = 2, .type = x->type, .name = name, .operands = {x, y}});
 }
 
 Term termReduce(Terms *t, const char *name, Term element, ExprList over) {
   EACH(loop, over)
     if (exprIs(extentOf(*loop), 0)) return termIdentity(t, name, element->type);
   if (!over.count) return element;
-  return share(t, (struct TermNode){
-      .kind = TERM_REDUCE, .count = 1, .type = element->type, .name = name, .operands = {element}, .over = over});
+  return share(t, (struct TermNode){.kind = TERM_REDUCE,
+                                    .count = 1,
+                                    .type = element->type,
+                                    .name = name,
+                                    .operands = {element},
+                                    .over = over});
 }
 
 Term termCheck(Terms *t, Term fails, int number) {
   if (fails == t->never) return t->never;
-  return share(t, (struct TermNode){.kind = TERM_CHECK, .detail = number, .count = 1, .type = fails->type, .operands = {fails}});
+  return share(
+      t, (struct TermNode){
+             .kind = TERM_CHECK, .detail = number, .count = 1, .type = fails->type, .operands = {fails}});
 }
 
 Term termAfter(Terms *t, Term value, Term check) {
   if (check == t->never) return value;
-  return share(t, (struct TermNode){.kind = TERM_AFTER, .count = 2, .type = value->type, .operands = {value, check}});
+  return share(
+      t, (struct TermNode){.kind = TERM_AFTER, .count = 2, .type = value->type, .operands = {value, check}});
 }
 
 double termCost(Term term) {

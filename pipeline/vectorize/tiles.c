@@ -15,7 +15,8 @@ void divideIntoTasks(Phase *phase, ExprList loops) {
   Arena *arena = phase->kernel->terms.arena;
   EACH(loop, loops) {
     bool isTask = !phase->rows.count && !(phase->vectorLoops & bitOf(*loop)) && !extentOf(*loop)->loops &&
-                  (tripsOver(phase->tasks, ~(LoopSet)0) < ENOUGH_TASKS || !exprIsConstant(extentOf(phase->tasks.items[phase->tasks.count - 1])));
+                  (tripsOver(phase->tasks, ~(LoopSet)0) < ENOUGH_TASKS ||
+                   !exprIsConstant(extentOf(phase->tasks.items[phase->tasks.count - 1])));
     if (isTask) PUSH(arena, phase->tasks, *loop);
     else PUSH(arena, phase->rows, *loop);
   }
@@ -88,9 +89,11 @@ bool scheduleContraction(Program *p, Phase *phase) {
     right = sum->operands[0]->operands[0];
   }
   // Three quarters of the registers accumulate, and the others hold operands.
-  bool isWide = mlirTypeIsAFloat(sum->type) ? mlirFloatTypeGetWidth(sum->type) > 32 : mlirIntegerTypeGetWidth(sum->type) > 32;
+  bool isWide = mlirTypeIsAFloat(sum->type) ? mlirFloatTypeGetWidth(sum->type) > 32
+                                            : mlirIntegerTypeGetWidth(sum->type) > 32;
   int accumulators = p->kernel->target->registers * 3 / (isWide ? 8 : 4), columns = accumulators > 12 ? 4 : 2;
-  Expr rowLoop = reuseLoop(p, right, left, across), columnLoop = across ? p->shared.items[p->shared.count - 1] : reuseLoop(p, left, right, 0);
+  Expr rowLoop = reuseLoop(p, right, left, across),
+       columnLoop = across ? p->shared.items[p->shared.count - 1] : reuseLoop(p, left, right, 0);
   Expr panels = NULL, lanes = NULL;
   phase->unroll = 1;
   if (across) {
@@ -181,7 +184,8 @@ bool schedulePackedTiles(Program *p, Phase *phase, Expr vector) {
     int64_t pitch = length + lanes;
     const Buffer *tile = addScratch(phase, load->type, exprConstant(t->exprs, lanes * pitch));
     PUSH(t->arena, pack->transpositions, (Transposition){load, rows.inner, columns.inner, tile, pitch});
-    tableSet(&packing->done, load, termLoad(t, tile, exprAdd(exprScale(rows.inner, pitch), columns.inner), t->always));
+    tableSet(&packing->done, load,
+             termLoad(t, tile, exprAdd(exprScale(rows.inner, pitch), columns.inner), t->always));
   }
   EACH(item, repeated) {
     Term term = rewriteTerm(tiling, *item);

@@ -22,9 +22,11 @@ static bool vectorizeKernel(KernelCompiler *compiler, MlirOperation kernel, Kern
     EACH(loop, phase->tasks) tasks = exprMultiply(tasks, extentOf(*loop));
     addKernelPhase(compiler, code, &body, compiler->pass->module, tasks, phase->work, phase->scratchBytes);
   }
-  return !pool->overflowed || errorAt(pool->arena, locationOf(kernel), "an index or a size overflows 64 bits");
+  return !pool->overflowed ||
+         errorAt(pool->arena, locationOf(kernel), "an index or a size overflows 64 bits");
 }
 
 static bool run(Pass *pass) { return launchKernels(pass, false, vectorizeKernel); }
 
-const PassInfo VECTORIZE_PASS = {.name = "fuse-vectorize", .summary = "Turn kernels into functions of vector loops", .run = run};
+const PassInfo VECTORIZE_PASS = {
+    .name = "fuse-vectorize", .summary = "Turn kernels into functions of vector loops", .run = run};

@@ -29,7 +29,8 @@ typedef struct {
 } FuseCompileOptions;
 
 /// `options` may be null. The graph is not changed, and may be extended and compiled again.
-FUSE_API FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options, FuseExecutable **executable);
+FUSE_API FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options,
+                                 FuseExecutable **executable);
 
 /// Frees the code. Takes null too. No run may be under way.
 FUSE_API void fuseExecutableDestroy(FuseExecutable *executable);

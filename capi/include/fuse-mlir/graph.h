@@ -44,7 +44,8 @@ typedef struct {
 } FuseType;
 
 // Literals for C: `FUSE_SIZES(FUSE_SYMBOL("n"), FUSE_SIZE(64))`, `FUSE_INTS(1, 0)`.
-#define FUSE_LIST(List, Item, ...) ((List){(Item[]){__VA_ARGS__}, sizeof((Item[]){__VA_ARGS__}) / sizeof(Item)})
+#define FUSE_LIST(List, Item, ...)                                                                           \
+  ((List){(Item[]){__VA_ARGS__}, sizeof((Item[]){__VA_ARGS__}) / sizeof(Item)})
 #define FUSE_VALUES(...) FUSE_LIST(FuseValues, FuseValue, __VA_ARGS__)
 #define FUSE_INTS(...) FUSE_LIST(FuseInts, int64_t, __VA_ARGS__)
 #define FUSE_SIZES(...) FUSE_LIST(FuseSizes, FuseSize, __VA_ARGS__)
@@ -99,7 +100,8 @@ FUSE_API FuseValue fuseGraphAddBool(FuseGraph *graph, bool value);
 FUSE_API FuseValue fuseGraphAddSize(FuseGraph *graph, FuseSize size);
 
 /// A tensor with a copy of `elements`, which are in row-major order.
-FUSE_API FuseValue fuseGraphAddLiteral(FuseGraph *graph, FuseDType dtype, FuseInts sizes, const void *elements);
+FUSE_API FuseValue fuseGraphAddLiteral(FuseGraph *graph, FuseDType dtype, FuseInts sizes,
+                                       const void *elements);
 
 /// Work for the `callOut` of FuseRunOptions, which is told `target` and `id`. Call-outs run in the
 /// order in which they were added, whether or not their results are used.
@@ -119,5 +121,5 @@ typedef struct {
 /// Adds any op of ops.h by its name, such as `fuse.add`, with an argument for each parameter.
 /// `types` may be null; otherwise it gives the layouts of the results, and their dtypes and sizes are
 /// checked. `resultCount` may be less than the op has.
-FUSE_API void fuseGraphAddOp(FuseGraph *graph, const char *name, const FuseArgument *arguments, int argumentCount,
-                             const FuseType *types, FuseValue *results, int resultCount);
+FUSE_API void fuseGraphAddOp(FuseGraph *graph, const char *name, const FuseArgument *arguments,
+                             int argumentCount, const FuseType *types, FuseValue *results, int resultCount);
