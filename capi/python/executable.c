@@ -1,0 +1,226 @@
+// The type Executable: compiles a Graph, and is the whole of a call when the graph needs nothing of Python.
+#include "native.h"
+
+#include <stddef.h>
+
+typedef struct {
+  PyObject base;
+  vectorcallfunc call;
+  FuseExecutable *executable;
+  int inputCount, outputCount;
+  PyObject *outputDTypes;   ///< A tuple of torch.dtype.
+  PyObject *borrowedCounts; ///< As in Host.
+  int hasSymbols;
+  PyObject *fixedLayouts; ///< Without symbols, every call has the output layouts of the first.
+} Executable;
+
+/// Where a Python number lives while it is passed as a tensor of rank 0.
+typedef union {
+  int64_t integer;
+  double real;
+  bool truth;
+} Scalar;
+
+/// Calls with no more tensors than this allocate nothing to describe them.
+enum { STACK_TENSORS = 32 };
+
+static bool readInput(PyObject *object, FuseDType dtype, DLTensor *input, Scalar *scalar) {
+  if (dtype == FUSE_HANDLE) {
+    *input = handleToken()->dl_tensor;
+    return true;
+  }
+  if (!PyLong_Check(object) && !PyFloat_CheckExact(object)) return viewTensor(object, input);
+  if (dtype == FUSE_F64) scalar->real = PyFloat_AsDouble(object);
+  else if (dtype == FUSE_BOOL) scalar->truth = PyObject_IsTrue(object);
+  else scalar->integer = PyLong_AsLongLong(object);
+  *input = (DLTensor){.data = scalar, .device = {kDLCPU, 0}, .dtype = fuseDTypeToDLPack(dtype)};
+  return !PyErr_Occurred();
+}
+
+static PyObject *integerTuple(const int64_t *integers, int count) {
+  PyObject *tuple = PyTuple_New(count);
+  for (int i = 0; tuple && i < count; i++) {
+    PyObject *integer = PyLong_FromLongLong(integers[i]);
+    if (integer) PyTuple_SET_ITEM(tuple, i, integer);
+    else Py_CLEAR(tuple);
+  }
+  return tuple;
+}
+
+/// For each output, the arguments of `torch.emptyStrided`.
+static PyObject *inferLayouts(const Executable *self, const DLTensor *inputs) {
+  FuseLayout *layouts = PyMem_Calloc((size_t)self->outputCount, sizeof *layouts);
+  if (!layouts) return PyErr_NoMemory();
+  bool inferred = succeeded(
+      fuseExecutableInferOutputs(self->executable, inputs, self->inputCount, layouts, self->outputCount));
+  PyObject *all = inferred ? PyTuple_New(self->outputCount) : NULL;
+  for (int i = 0; all && i < self->outputCount; i++) {
+    PyObject *sizes = integerTuple(layouts[i].sizes, layouts[i].rank);
+    PyObject *strides = integerTuple(layouts[i].strides, layouts[i].rank);
+    PyObject *layout = Py_BuildValue("NNO", sizes, strides, PyTuple_GET_ITEM(self->outputDTypes, i));
+    if (layout) PyTuple_SET_ITEM(all, i, layout);
+    else Py_CLEAR(all);
+  }
+  PyMem_Free(layouts);
+  return all;
+}
+
+static PyObject *allocateOutputs(Executable *self, const DLTensor *inputs, DLTensor *outputs) {
+  PyObject *layouts = self->fixedLayouts ? Py_NewRef(self->fixedLayouts) : inferLayouts(self, inputs);
+  if (!layouts) return NULL;
+  if (!self->hasSymbols && !self->fixedLayouts) self->fixedLayouts = Py_NewRef(layouts);
+  PyObject *tensors = PyList_New(self->outputCount);
+  for (int i = 0; tensors && i < self->outputCount; i++) {
+    PyObject *tensor = PyObject_Call(torch.emptyStrided, PyTuple_GET_ITEM(layouts, i), NULL);
+    PyList_SET_ITEM(tensors, i, tensor);
+    if (!tensor || !viewTensor(tensor, &outputs[i])) Py_CLEAR(tensors);
+  }
+  Py_DECREF(layouts);
+  return tensors;
+}
+
+static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *outputs, PyObject *callback) {
+  PyObject *threads = PyObject_CallNoArgs(torch.threadCount);
+  if (!threads) return false;
+  Host host = {.callback = callback, .borrowedCounts = self->borrowedCounts};
+  FuseRunOptions options = {sizeof options, (int)PyLong_AsLong(threads), callback ? callOut : NULL, &host};
+  Py_DECREF(threads);
+  host.thread = PyEval_SaveThread();
+  FuseStatus *status =
+      fuseRun(self->executable, inputs, self->inputCount, outputs, self->outputCount, &options);
+  PyEval_RestoreThread(host.thread);
+  if (!host.errorType) return succeeded(status);
+  fuseStatusDestroy(status);
+  PyErr_Restore(host.errorType, host.error, host.traceback);
+  return false;
+}
+
+/// `tensors` has room for the inputs and then the outputs, and `scalars` for the inputs.
+static PyObject *callWith(Executable *self, PyObject *inputs, PyObject *callback, DLTensor *tensors,
+                          Scalar *scalars) {
+  for (int i = 0; i < self->inputCount; i++) {
+    FuseDType dtype = fuseExecutableGetInputType(self->executable, i)->dtype;
+    if (!readInput(PyList_GET_ITEM(inputs, i), dtype, &tensors[i], &scalars[i])) return NULL;
+  }
+  PyObject *outputs = allocateOutputs(self, tensors, tensors + self->inputCount);
+  if (outputs && !run(self, tensors, tensors + self->inputCount, callback)) Py_CLEAR(outputs);
+  return outputs;
+}
+
+static PyObject *call(PyObject *object, PyObject *const *arguments, size_t flaggedCount, PyObject *keywords) {
+  Executable *self = (Executable *)object;
+  Py_ssize_t count = PyVectorcall_NARGS(flaggedCount);
+  if (keywords || count < 1 || count > 2 || !PyList_Check(arguments[0]) ||
+      PyList_GET_SIZE(arguments[0]) != self->inputCount)
+    return PyErr_Format(PyExc_TypeError, "expected a list of %d inputs, and perhaps a callback",
+                        self->inputCount);
+  PyObject *callback = count == 2 ? arguments[1] : NULL;
+  size_t total = (size_t)self->inputCount + (size_t)self->outputCount;
+  if (total <= STACK_TENSORS) {
+    DLTensor tensors[STACK_TENSORS];
+    Scalar scalars[STACK_TENSORS];
+    return callWith(self, arguments[0], callback, tensors, scalars);
+  }
+  DLTensor *tensors = PyMem_Malloc(total * (sizeof(DLTensor) + sizeof(Scalar)));
+  if (!tensors) return PyErr_NoMemory();
+  PyObject *outputs = callWith(self, arguments[0], callback, tensors, (Scalar *)(tensors + total));
+  PyMem_Free(tensors);
+  return outputs;
+}
+
+// Steps.
+
+/// A list of `count` items of `itemSize` bytes, each made by `describe`.
+static PyObject *describeAll(const void *items, int count, size_t itemSize,
+                             PyObject *(*describe)(const void *)) {
+  PyObject *list = PyList_New(count);
+  for (int i = 0; list && i < count; i++) {
+    PyObject *description = describe((const char *)items + (size_t)i * itemSize);
+    if (description) PyList_SET_ITEM(list, i, description);
+    else Py_CLEAR(list);
+  }
+  return list;
+}
+
+static PyObject *describeFrame(const void *item) {
+  const FuseFrame *frame = item;
+  return Py_BuildValue("sis", frame->file, frame->line, frame->function);
+}
+
+static PyObject *describeOrigin(const void *item) {
+  const FuseOrigin *origin = item;
+  PyObject *frames = describeAll(origin->frames, origin->frameCount, sizeof(FuseFrame), describeFrame);
+  return Py_BuildValue("sssN", origin->name, origin->target, origin->module, frames);
+}
+
+static PyObject *listKernels(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+  const FuseExecutable *executable = ((Executable *)object)->executable;
+  PyObject *kernels = PyList_New(0);
+  for (int i = 0; kernels && i < fuseExecutableGetStepCount(executable); i++) {
+    const FuseStep *step = fuseExecutableGetStep(executable, i);
+    if (step->kind == FUSE_STEP_CALL_OUT) continue;
+    PyObject *origins = describeAll(step->origins, step->originCount, sizeof(FuseOrigin), describeOrigin);
+    PyObject *kernel = Py_BuildValue("ssN", step->name, step->reason, origins);
+    if (!kernel || PyList_Append(kernels, kernel) < 0) Py_CLEAR(kernels);
+    Py_XDECREF(kernel);
+  }
+  return kernels;
+}
+
+// Lifetime.
+
+static bool compile(Executable *self, FuseGraph *graph) {
+  PyThreadState *thread = PyEval_SaveThread();
+  FuseStatus *status = fuseCompile(graph, NULL, &self->executable);
+  PyEval_RestoreThread(thread);
+  if (!succeeded(status)) return false;
+  self->inputCount = fuseExecutableGetInputCount(self->executable);
+  self->outputCount = fuseExecutableGetOutputCount(self->executable);
+  if (PyTuple_GET_SIZE(self->outputDTypes) == self->outputCount) return true;
+  PyErr_SetString(PyExc_ValueError, "there must be a dtype for each output");
+  return false;
+}
+
+static PyObject *createExecutable(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
+  PyObject *graph, *outputDTypes, *borrowedCounts;
+  int hasSymbols;
+  if (!PyArg_ParseTuple(arguments, "O!O!O!p", &GraphType, &graph, &PyTuple_Type, &outputDTypes, &PyTuple_Type,
+                        &borrowedCounts, &hasSymbols))
+    return NULL;
+  Executable *self = (Executable *)type->tp_alloc(type, 0);
+  if (!self) return NULL;
+  self->call = call;
+  self->outputDTypes = Py_NewRef(outputDTypes);
+  self->borrowedCounts = Py_NewRef(borrowedCounts);
+  self->hasSymbols = hasSymbols;
+  if (!compile(self, graphOf(graph))) Py_CLEAR(self);
+  return (PyObject *)self;
+}
+
+static void destroyExecutable(PyObject *object) {
+  Executable *self = (Executable *)object;
+  fuseExecutableDestroy(self->executable);
+  Py_XDECREF(self->outputDTypes);
+  Py_XDECREF(self->borrowedCounts);
+  Py_XDECREF(self->fixedLayouts);
+  Py_TYPE(object)->tp_free(object);
+}
+
+/// Tells AOTAutograd to pass the inputs as one list.
+static PyObject *isBoxed(PyObject *Py_UNUSED(object), void *Py_UNUSED(closure)) { return Py_NewRef(Py_True); }
+
+static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL}, {0}};
+static PyGetSetDef properties[] = {{.name = "_boxed_call", .get = isBoxed}, {0}};
+
+PyTypeObject ExecutableType = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "fuse_mlir._native.Executable",
+    .tp_basicsize = sizeof(Executable),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_new = createExecutable,
+    .tp_dealloc = destroyExecutable,
+    .tp_call = PyVectorcall_Call,
+    .tp_vectorcall_offset = offsetof(Executable, call),
+    .tp_methods = methods,
+    .tp_getset = properties,
+};

@@ -1,0 +1,64 @@
+"""The C API of fuse-mlir, on PyTorch's tensors. <fuse-mlir/graph.h> documents the methods of Graph."""
+
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import torch
+
+_Value: TypeAlias = int
+_Type: TypeAlias = tuple[int, list[int | str], list[int | str]]
+_Frame: TypeAlias = tuple[str, int, str]
+_Origin: TypeAlias = tuple[str, str, str, list[_Frame]]
+
+MAX_RANK: int
+
+bool: int
+u8: int
+i8: int
+i16: int
+i32: int
+i64: int
+f16: int
+bf16: int
+f32: int
+f64: int
+handle: int
+
+class GraphError(RuntimeError): ...
+class OutOfRangeError(IndexError, RuntimeError): ...
+
+class Graph:
+    """A method that the C API refuses raises a RuntimeError and leaves the graph as it was."""
+
+    def push_origin(self, name: str, target: str, module: str, frames: Sequence[_Frame], /) -> None: ...
+    def pop_origin(self) -> None: ...
+    def add_input(self, tensor_type: _Type, /) -> _Value: ...
+    def add_scalar_input(self, dtype: int, /) -> _Value: ...
+    def add_size_input(self, symbol: str, /) -> _Value: ...
+    def set_size_hint(self, symbol: str, hint: int, /) -> None: ...
+    def add_scalar(self, number_or_size: float | str, /) -> _Value: ...
+    def add_op(self, name: str, arguments: list[tuple[str, Any] | None], types: Sequence[_Type], /) -> list[_Value]:
+        """An argument is the name of a field of FuseArgument and its content, or None if it is absent."""
+
+    def add_call_out(
+        self, target: str, number: int, inputs: list[_Value], types: Sequence[_Type], /
+    ) -> list[_Value]: ...
+    def add_output(self, value: _Value, strides: list[int | str], /) -> None: ...
+
+class Executable:
+    def __new__(
+        cls,
+        graph: Graph,
+        output_dtypes: tuple[torch.dtype, ...],
+        borrowed_counts: tuple[int, ...],
+        has_symbols: builtins.bool,
+        /,
+    ) -> Executable:
+        """`borrowed_counts` says how many leading operands of each call-out its callback gets."""
+
+    def __call__(
+        self, inputs: list[Any], callback: Callable[[int, list[torch.Tensor]], list[torch.Tensor | None]] = ..., /
+    ) -> list[Any]: ...
+    def kernels(self) -> list[tuple[str, str, list[_Origin]]]:
+        """Each kernel's name, why it is not vector code (or an empty string), and its origins."""

@@ -1,0 +1,70 @@
+"""The entry point that `torch.compile` calls: options, decompositions and AOTAutograd."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch._decomp import core_aten_decompositions
+from torch._dynamo.backends.common import aot_autograd
+from torch.fx import GraphModule
+
+from .op_table import patterns
+from .origins import Frame, Origin
+from .tally import count_compile
+from .translate import Translation
+
+_log = logging.getLogger("fuse_mlir")
+
+# The decompositions of these accept negative indices, for which eager raises.
+_KEPT_WHOLE = (torch.ops.aten.index_add, torch.ops.aten.index_copy)
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    freeze: bool = False
+    fallback: bool = True
+
+
+def _read_options(given: Mapping[str, Any]) -> Options:
+    known = [option.name for option in dataclasses.fields(Options)]
+    for name, value in given.items():
+        if name not in known:
+            raise ValueError(f"the backend 'fuse' has no option {name!r}; its options are {' and '.join(known)}")
+        if not isinstance(value, bool):
+            raise TypeError(f"the option {name!r} of the backend 'fuse' must be True or False, not {value!r}")
+    return Options(**given)
+
+
+@functools.cache
+def _decompositions() -> dict[Any, Callable[..., Any]]:
+    return {
+        op: decomposition
+        for op, decomposition in core_aten_decompositions().items()
+        if str(op) not in patterns() and getattr(op, "overloadpacket", None) not in _KEPT_WHOLE
+    }
+
+
+def _compile_graph(options: Options, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
+    translation = Translation(module, options.fallback)
+    _log.debug("compiling\n%s", translation.native)
+    executable, function = translation.compile()
+    kernels = executable.kernels()
+    count_compile(len(kernels), (call_out.target for call_out in translation.call_outs))
+    for name, reason, described in kernels if _log.isEnabledFor(logging.INFO) else ():
+        origins = [Origin(*names, [Frame(*frame) for frame in frames]) for *names, frames in described]
+        note = f" (scalar code: {reason})" if reason else ""
+        _log.info("%s%s: %s", name, note, "; ".join(map(str, origins)), extra={"origins": origins})
+    return function
+
+
+def fuse(
+    module: GraphModule, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str | None = None
+) -> Callable[..., Any]:
+    """Compiles a graph that Dynamo captured, and its backward graph when that is first needed."""
+    if mode is not None:
+        raise ValueError(f"the backend 'fuse' has no modes, but got mode={mode!r}")
+    compiler = functools.partial(_compile_graph, _read_options(options or {}))
+    return aot_autograd(fw_compiler=compiler, decompositions=_decompositions())(module, inputs)

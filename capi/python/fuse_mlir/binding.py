@@ -1,0 +1,118 @@
+"""Adds an FX node to the native graph as the op of the first pattern that takes it."""
+
+import operator
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from .errors import UnsupportedError
+from .layouts import DTYPES
+from .op_table import Op, Parameter, Pattern, patterns_of
+from .values import Values, traced
+from .views import AS_STRIDED, locate_in_root
+
+Argument = tuple[str, Any] | None
+
+# Elsewhere an empty list of dimensions means all of them.
+_EMPTY_MEANS_NONE = (torch.ops.aten.any.dims, torch.ops.aten.all.dims)
+
+
+def parts_of(node: Node) -> list[tuple[Node, int | None]]:
+    """The nodes that hold this one's results, each with its position if the node gives a sequence."""
+    if not isinstance(traced(node), list | tuple):
+        return [(node, None)]
+    parts: list[tuple[Node, int | None]] = []
+    for user in node.users:
+        position = user.args[1] if user.target is operator.getitem else None
+        part = (user, position % len(traced(node))) if isinstance(position, int) else (node, None)
+        if part[0] is user or part not in parts:
+            parts.append(part)
+    return parts
+
+
+def _needed_results(node: Node, op: Op) -> list[Any]:
+    results = traced(node)
+    if not isinstance(results, list | tuple):
+        return [results]
+    used = [position for _, position in parts_of(node) if position is not None]
+    count = max(used, default=0) + 1 if op.result_count else len(results)
+    if count > op.result_count > 0:
+        raise UnsupportedError(f"its result {count - 1} is used, which {op.name} does not give")
+    if len(used) < len(node.users):
+        raise UnsupportedError("its results are used as one sequence")
+    return list(results[:count])
+
+
+def _respell(node: Node, named: dict[str, Any]) -> None:
+    """Rewrites the arguments that ATen spells differently from the op table."""
+    if "indices" in named:
+        named["dims"] = [dim for dim, index in enumerate(named["indices"]) if index is not None]
+        named["indices"] = [index for index in named["indices"] if index is not None]
+    elif node.target is AS_STRIDED:
+        named["input"], named["offset"] = locate_in_root(node)
+    elif node.target in _EMPTY_MEANS_NONE and named["dims"] is not None and not named["dims"]:
+        raise UnsupportedError("it reduces no dimension")
+
+
+def _argument(values: Values, parameter: Parameter, given: Any) -> Argument:
+    if given is None:
+        if parameter.optional:
+            return None
+        raise UnsupportedError(f"it has no '{parameter.name}'")
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    match parameter.kind:
+        case "Value":
+            return "values", [values.operand(given)]
+        case "Tensor" | "Tensors":
+            return "values", [values.tensor(item) for item in items]
+        case "Size" | "Sizes":
+            return "sizes", [values.size(item) for item in items]
+        case "Ints":
+            return ("ints", [values.integer(item) for item in items]) if items or not parameter.optional else None
+        case "Int":
+            return "integer", values.integer(given)
+        case "Flag":
+            return ("integer", 1) if values.integer(given) else None
+        case "DType":
+            return "integer", DTYPES[given]
+        case "Real" if isinstance(given, int | float):
+            return "real", given
+    raise UnsupportedError(f"its '{parameter.name}' is not a constant")
+
+
+def _add(values: Values, node: Node, pattern: Pattern, named: dict[str, Any]) -> None:
+    op = pattern.op
+    types = [values.result_type(result, op.is_view) for result in _needed_results(node, op)]
+    _respell(node, named)
+    from_result = {"dtype": ("integer", types[0].dtype), "sizes": ("sizes", types[0].sizes)} if types else {}
+    arguments = [
+        _argument(values, parameter, named[parameter.name])
+        if parameter.name in named
+        else from_result.get(parameter.name)
+        for parameter in op.parameters
+    ]
+    try:
+        results = values.native.add_op(op.name, arguments, types)
+    except RuntimeError as refusal:
+        raise UnsupportedError(str(refusal)) from refusal
+    for part, position in parts_of(node):
+        values.of[part] = results[position or 0]
+
+
+def bind(values: Values, node: Node, may_prefer_host: bool) -> None:
+    """Raises UnsupportedError with the reason of the pattern that came closest."""
+    mismatch, refusal = "no fuse op does this", None
+    for pattern in patterns_of(node):
+        if pattern.op.prefers_host and may_prefer_host:
+            raise UnsupportedError("PyTorch's own kernel is faster")
+        try:
+            named = pattern.match(node)
+        except UnsupportedError as error:
+            mismatch = str(error)
+            continue
+        try:
+            return _add(values, node, pattern, named)
+        except UnsupportedError as error:
+            refusal = refusal or str(error)
+    raise UnsupportedError(refusal or mismatch)

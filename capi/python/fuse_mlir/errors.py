@@ -1,0 +1,9 @@
+"""The exceptions of translation. Those of compiling and running come from the extension."""
+
+
+class UnsupportedError(Exception):
+    """A node cannot be compiled, so it becomes a call-out. The message is the reason."""
+
+
+class FallbackError(RuntimeError):
+    """An op would run in PyTorch, but the option `fallback` is False."""

@@ -1,0 +1,78 @@
+"""Dtypes and memory layouts of traced tensors. Symbolic sizes are read by their hints, which adds no guards."""
+
+import math
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+
+from . import _native
+
+DTYPES = {
+    torch.bool: _native.bool,
+    torch.uint8: _native.u8,
+    torch.int8: _native.i8,
+    torch.int16: _native.i16,
+    torch.int32: _native.i32,
+    torch.int64: _native.i64,
+    torch.float16: _native.f16,
+    torch.bfloat16: _native.bf16,
+    torch.float32: _native.f32,
+    torch.float64: _native.f64,
+}
+
+
+def hint(size: int | torch.SymInt) -> int:
+    return int(size.node.hint) if isinstance(size, torch.SymInt) else size
+
+
+def why_opaque(value: Any) -> str | None:
+    """Why native code cannot hold this as a tensor, if it cannot."""
+    if not isinstance(value, torch.Tensor):
+        return "is not a tensor"
+    if value.device.type != "cpu":
+        return f"is on the device '{value.device}'"
+    if value.dtype not in DTYPES:
+        return f"has the dtype {value.dtype}"
+    if value.layout != torch.strided or value.is_nested:
+        return "is sparse or nested"
+    if value.dim() > _native.MAX_RANK:
+        return f"has more than {_native.MAX_RANK} dimensions"
+    if value.is_conj() or value.is_neg() or value._is_zerotensor():
+        return "is lazily negated, conjugated or zeroed"
+    if any(isinstance(size, torch.SymInt) and free_unbacked_symbols(size) for size in (*value.shape, *value.stride())):
+        return "has a size that depends on data"
+    return None
+
+
+def element_count(tensor: torch.Tensor) -> int:
+    return math.prod(map(hint, tensor.shape))
+
+
+def memory_order(tensor: torch.Tensor) -> list[int]:
+    """The dimensions, outermost first. Those whose strides say nothing keep their places."""
+    strides = [hint(stride) for stride in tensor.stride()]
+    order = list(range(tensor.dim()))
+    telling = [dim for dim in order if hint(tensor.shape[dim]) > 1 and strides[dim] > 0]
+    for place, dim in zip(telling, sorted(telling, key=lambda dim: -strides[dim]), strict=True):
+        order[place] = dim
+    return order
+
+
+def is_compact(tensor: torch.Tensor) -> bool:
+    """Whether the elements fill a block of memory, each once."""
+    expected = 1
+    for dim in reversed(memory_order(tensor)):
+        size = hint(tensor.shape[dim])
+        if size > 1 and hint(tensor.stride(dim)) != expected:
+            return element_count(tensor) == 0
+        expected *= size
+    return True
+
+
+def compacted(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
+    """A real tensor, copied only if it is not compact in that order."""
+    permuted = tensor.permute(order)
+    if permuted.is_contiguous():
+        return tensor
+    return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype).copy_(tensor)

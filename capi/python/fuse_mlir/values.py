@@ -1,0 +1,161 @@
+"""The native graph's inputs, and the native value and type that stand for each FX node."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch.fx import Graph, Node
+from torch.utils._pytree import tree_leaves
+
+from . import _native
+from .errors import UnsupportedError
+from .layouts import DTYPES, hint, is_compact, memory_order, why_opaque
+from .symbols import Formula, Size, Symbolic, Symbols, product
+
+
+class Type(NamedTuple):
+    dtype: int
+    sizes: list[Size]
+    strides: list[Size]
+    """Empty for row-major."""
+
+
+HANDLE = Type(_native.handle, [], [])
+
+_SCALAR_DTYPES = {torch.SymInt: _native.i64, torch.SymFloat: _native.f64, torch.SymBool: _native.bool}
+
+
+def traced(node: Node) -> Any:
+    return node.meta.get("val")
+
+
+def _is_backed(value: Any) -> bool:
+    return isinstance(value, torch.SymInt) and value.node.hint is not None
+
+
+def _guard_unit_sizes(graph: Graph) -> None:
+    """Only a constant 1 broadcasts, so a size that is 0 or 1 now is made to stay so."""
+    for node in graph.nodes:
+        for tensor in tree_leaves(traced(node)):
+            for size in tensor.shape if isinstance(tensor, torch.Tensor) and not tensor.is_nested else ():
+                if _is_backed(size) and hint(size) < 2:
+                    int(size)
+
+
+def _numbers_in(value: Any, source: str) -> Iterator[tuple[Any, str]]:
+    """The numbers that an input brings, each with the Python code that reads it."""
+    if isinstance(value, Symbolic):
+        yield value, source
+    elif not why_opaque(value):
+        for dim in range(value.dim()):
+            yield value.shape[dim], f"{source}.size({dim})"
+            yield value.stride(dim), f"{source}.stride({dim})"
+
+
+class Values:
+    """The native inputs are the FX graph's placeholders, followed by `extra_inputs`."""
+
+    def __init__(self, native: _native.Graph, graph: Graph) -> None:
+        self.native = native
+        self.symbols = Symbols()
+        self.extra_inputs: list[Formula] = []
+        self.of: dict[Node, int] = {}
+        """Tensors and handles. A view that only Python looks at has none."""
+        _guard_unit_sizes(graph)
+        self._declare_symbols([traced(node) for node in graph.find_nodes(op="placeholder")])
+
+    def _declare_symbols(self, inputs: list[Any]) -> None:
+        numbers = []
+        for position, value in enumerate(inputs):
+            for number, source in _numbers_in(value, f"arguments[{position}]"):
+                if isinstance(number, Symbolic):
+                    self.symbols.add_source(number, source)
+                # The comparison guards an integer argument's sign, since symbols are never negative.
+                if _is_backed(number) and number >= 0:
+                    numbers.append(number)
+        # Plain symbols go first. A backward graph may get a product without its factors; that is a symbol too.
+        for number in sorted(numbers, key=lambda number: not number.node.expr.is_Symbol):
+            if not self.symbols.can_express(number):
+                self.symbols.declare(number)
+
+    def add_input(self, node: Node, value: Any) -> None:
+        if isinstance(value, torch.SymInt) and (name := self.symbols.declared_name(value)):
+            self.native.add_size_input(name)
+        elif why_opaque(value):
+            self.of[node] = self.native.add_input(HANDLE)
+        else:
+            sizes = [self.symbols.express(size) for size in value.shape]
+            strides = [self.symbols.express(stride) for stride in value.stride()]
+            self.of[node] = self.native.add_input(Type(DTYPES[value.dtype], sizes, strides))
+
+    def add_constant(self, node: Node, constant: Any) -> None:
+        self.add_input(node, constant)
+        self.extra_inputs.append(lambda _: constant)
+
+    def _extent(self, value: int | torch.SymInt) -> Size:
+        """A size or a stride. One that the compiler cannot compute is computed in Python and passed in."""
+        if isinstance(value, torch.SymInt) and not self.symbols.can_express(value):
+            self.extra_inputs.append(self.symbols.formula(value))
+            self.native.add_size_input(self.symbols.declare(value))
+        return self.symbols.express(value)
+
+    def can_type(self, value: Any) -> bool:
+        """Whether native code can hold this as a tensor, and know its sizes."""
+        return not why_opaque(value) and all(
+            self.symbols.can_express(size) or self.symbols.is_computable(size) for size in value.shape
+        )
+
+    def sizes(self, tensor: torch.Tensor) -> list[Size]:
+        return [hint(size) if hint(size) < 2 else self._extent(size) for size in tensor.shape]
+
+    def strides(self, tensor: torch.Tensor) -> list[Size]:
+        return [self._extent(stride) for stride in tensor.stride()]
+
+    def compact_type(self, tensor: torch.Tensor) -> Type:
+        """The tensor's type, with any gaps closed. Every view of the tensor is also a view of that layout."""
+        sizes, order = self.sizes(tensor), memory_order(tensor)
+        if order == sorted(order):
+            return Type(DTYPES[tensor.dtype], sizes, [])
+        strides: list[Size] = [1] * len(order)
+        for inner, outer in zip(order[:0:-1], order[-2::-1], strict=True):
+            strides[outer] = product(strides[inner], sizes[inner])
+        return Type(DTYPES[tensor.dtype], sizes, strides)
+
+    def result_type(self, value: Any, is_view: bool) -> Type:
+        if reason := why_opaque(value):
+            raise UnsupportedError(f"its result {reason}")
+        if is_view and not is_compact(value):
+            return Type(DTYPES[value.dtype], self.sizes(value), self.strides(value))
+        return self.compact_type(value)
+
+    def tensor(self, argument: Any) -> int:
+        value = traced(argument) if isinstance(argument, Node) else argument
+        if not self.can_type(value) or argument not in self.of:
+            raise UnsupportedError(f"its operand '{argument}' {why_opaque(value) or 'exists only in PyTorch'}")
+        return self.of[argument]
+
+    def operand(self, argument: Any) -> int:
+        """A tensor, a number or a symbolic number."""
+        value = traced(argument) if isinstance(argument, Node) else argument
+        if isinstance(value, torch.SymInt) and self.symbols.can_express(value):
+            return self.native.add_scalar(self.symbols.express(value))
+        if isinstance(value, Symbolic):
+            self.extra_inputs.append(self.symbols.formula(value))
+            return self.native.add_scalar_input(_SCALAR_DTYPES[type(value)])
+        if isinstance(value, float) or (isinstance(value, int) and -(2**63) <= value < 2**63):
+            return self.native.add_scalar(value)
+        if isinstance(value, torch.Tensor):
+            return self.tensor(argument)
+        raise UnsupportedError(f"its operand {value!r} is not a real number of 64 bits")
+
+    def size(self, argument: Any) -> Size:
+        value = traced(argument) if isinstance(argument, Node) else argument
+        if not isinstance(value, int | torch.SymInt):
+            raise UnsupportedError(f"'{argument}' is not an integer")
+        return self.symbols.express(value)
+
+    def integer(self, argument: Any) -> int:
+        size = self.size(argument)
+        if isinstance(size, str):
+            raise UnsupportedError(f"an argument that must be constant is the symbolic {size}")
+        return size

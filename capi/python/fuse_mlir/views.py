@@ -1,0 +1,61 @@
+"""Which nodes share memory with which."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch._ops import OpOverload
+from torch.fx import Node
+
+from .errors import UnsupportedError
+from .layouts import is_compact
+from .op_table import patterns_of
+
+AS_STRIDED = torch.ops.aten.as_strided.default
+
+
+def viewed(node: Node) -> Node | None:
+    """The node that this one is a view of."""
+    source = node.args[0] if node.op == "call_function" and node.args else None
+    if not isinstance(source, Node):
+        return None
+    if node.target is operator.getitem:
+        return source if viewed(source) else None
+    if not isinstance(node.target, OpOverload):
+        return None
+    return source if node.target.is_view or any(pattern.op.is_view for pattern in patterns_of(node)) else None
+
+
+def _chain(node: Node) -> Iterator[Node]:
+    link: Node | None = node
+    while link is not None:
+        yield link
+        link = viewed(link)
+
+
+def root_of(node: Node) -> Node:
+    """The node that owns this one's memory."""
+    *_, root = _chain(node)
+    return root
+
+
+def _has_absolute_offset(node: Node) -> bool:
+    offset = node.args[3] if len(node.args) > 3 else node.kwargs.get("storage_offset")
+    return node.target is AS_STRIDED and offset is not None
+
+
+def locate_in_root(node: Node) -> tuple[Node, Any]:
+    """The root whose memory an `as_strided` node reads, and where it starts, in elements from the root's first."""
+    root = root_of(node)
+    view, whole = node.meta["val"], root.meta.get("val")
+    if not isinstance(whole, torch.Tensor) or whole.dtype != view.dtype or not is_compact(whole):
+        raise UnsupportedError("it reads the memory of a tensor that has gaps, overlaps or another dtype")
+    if root.op == "placeholder" and any(map(_has_absolute_offset, _chain(node))):
+        raise UnsupportedError("its offset counts from the start of an input's storage, which may differ at each call")
+    return root, view.storage_offset() - whole.storage_offset()
+
+
+def reads_storage(node: Node) -> bool:
+    """Whether the node can see the memory around its operand's elements."""
+    return isinstance(node.target, OpOverload) and "as_strided" in node.target.name()

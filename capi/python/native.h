@@ -1,0 +1,61 @@
+// What the files of the extension `fuse_mlir._native` share. `fuse_mlir/_native.pyi` describes it to Python.
+//
+// Unless a comment says otherwise, a function needs the GIL, and reports failure with null or false and a
+// Python exception.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <fuse-mlir/executable.h>
+
+// module.c
+
+/// The parts of PyTorch that a call needs. They are found through Python, so libtorch is not linked.
+typedef struct {
+  PyObject *tensorType;
+  PyObject *emptyStrided; ///< (sizes, strides, dtype) -> Tensor
+  PyObject *threadCount;  ///< () -> int
+} Torch;
+
+extern Torch torch;
+
+/// Whether `status` is success. Otherwise it is destroyed, and raised as the exception that fits its code.
+bool succeeded(FuseStatus *status);
+
+// graph.c
+
+extern PyTypeObject GraphType;
+
+FuseGraph *graphOf(PyObject *graph);
+
+// executable.c
+
+extern PyTypeObject ExecutableType;
+
+// tensors.c
+
+/// Finds DLPack's table of C functions on `torch.tensorType`.
+bool loadExchange(void);
+/// Describes a tensor for as long as it lives unchanged.
+bool viewTensor(PyObject *tensor, DLTensor *view);
+/// Shares ownership of a tensor. The deleter does not need the GIL.
+DLManagedTensor *retainTensor(PyObject *tensor);
+/// A PyTorch tensor on memory that it does not own.
+PyObject *borrowTensor(const DLTensor *view);
+/// Stands for a value that stays in Python, where it is found by its node and not by these bits.
+DLManagedTensor *handleToken(void);
+
+// call_outs.c
+
+/// One run's link to Python, while the GIL is released.
+typedef struct {
+  PyThreadState *thread;
+  PyObject *callback;       ///< (id, borrowed operands) -> results, with None for a handle.
+  PyObject *borrowedCounts; ///< For each id, how many leading operands Python does not already hold.
+  PyObject *errorType, *error, *traceback; ///< What the callback raised.
+} Host;
+
+/// A FuseCallOutFunction whose `user` is a Host. It takes the GIL itself.
+FuseStatus *callOut(void *user, const char *target, int64_t id, const DLTensor *inputs, int inputCount,
+                    DLManagedTensor **outputs, int outputCount);

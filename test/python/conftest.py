@@ -1,0 +1,29 @@
+import logging
+
+import fuse_mlir
+import pytest
+import torch
+
+
+def pytest_addoption(parser):
+    parser.addoption("--programs", default="0:20", help="the seeds of the random programs, as START:STOP")
+
+
+def pytest_generate_tests(metafunc):
+    if "program_seed" in metafunc.fixturenames:
+        start, stop = map(int, metafunc.config.getoption("programs").split(":"))
+        metafunc.parametrize("program_seed", range(start, stop))
+
+
+@pytest.fixture(autouse=True)
+def _fresh_state():
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    fuse_mlir.reset_counters()
+
+
+@pytest.fixture
+def kernels(caplog):
+    """A function that lists the origins of each kernel compiled so far."""
+    caplog.set_level(logging.INFO, logger="fuse_mlir")
+    return lambda: [record.origins for record in caplog.records if hasattr(record, "origins")]
