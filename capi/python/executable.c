@@ -206,11 +206,7 @@ static void destroyExecutable(PyObject *object) {
   Py_TYPE(object)->tp_free(object);
 }
 
-/// Tells AOTAutograd to pass the inputs as one list.
-static PyObject *isBoxed(PyObject *Py_UNUSED(object), void *Py_UNUSED(closure)) { return Py_NewRef(Py_True); }
-
 static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL}, {0}};
-static PyGetSetDef properties[] = {{.name = "_boxed_call", .get = isBoxed}, {0}};
 
 PyTypeObject ExecutableType = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
@@ -222,5 +218,4 @@ PyTypeObject ExecutableType = {
     .tp_call = PyVectorcall_Call,
     .tp_vectorcall_offset = offsetof(Executable, call),
     .tp_methods = methods,
-    .tp_getset = properties,
 };

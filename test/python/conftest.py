@@ -1,8 +1,9 @@
 import logging
 
-import fuse_mlir
 import pytest
 import torch
+
+import fuse_mlir
 
 
 def pytest_addoption(parser):

@@ -1,18 +1,21 @@
 """Seeded programs that mix views, joins, padding, gathers and reductions. `--programs 0:1000` runs more of them.
 
-Values are small integers, so results are exact in any order of summation, and ties are common.
+Values are small integers, so results are exact in any order of summation, and ties are common. Only the last
+line of a program may round.
 """
 
+import math
 import random
 
 import pytest
 import torch
 import torch.nn.functional as F
+
 from parity import compiled
 
-SIZES = [1, 2, 3, 3, 4, 5, 7, 8, 15, 16, 17, 31, 33, 65]
-DTYPES = [torch.float32, torch.float32, torch.float32, torch.float64, torch.int32, torch.int64]
-MOST_ELEMENTS = 100_000
+SIZES = [1, 2, 3, 3, 4, 5, 7, 8, 15, 16, 17, 31, 33, 65, 197, 1031]
+DTYPES = [torch.float32] * 4 + [torch.float64, torch.int8, torch.int16, torch.int32, torch.int64]
+MOST_ELEMENTS = 300_000
 LARGEST_VALUE = 2000
 
 
@@ -24,11 +27,15 @@ class Program:
         torch.manual_seed(seed)
         self.dtype = self.random.choice(DTYPES)
         self.inputs, self.values, self.lines = {}, {}, []
-        self.new_input(self.random.choices(SIZES, k=self.random.randint(1, 3)))
+        while math.prod(shape := self.random.choices(SIZES, k=self.random.randint(1, 4))) > MOST_ELEMENTS:
+            pass
+        self.new_input(shape)
         self.values.update(self.inputs)
         length = self.random.randint(3, 12)
         while len(self.lines) < length:
             self.grow()
+        if self.random.random() < 0.4:
+            self.grow(self.round)
         names = list(self.values)[1:]
         self.outputs = sorted({names[-1], *self.random.choices(names, k=self.random.randint(0, 2))})
 
@@ -43,18 +50,18 @@ class Program:
         self.inputs[name] = tensor.permute([order.index(dim) for dim in range(len(shape))])
         return name
 
-    def grow(self):
+    def grow(self, kind=None):
         names = list(self.values)
         name = names[-1] if self.random.random() < 0.7 else self.random.choice(names)
         shape = list(self.values[name].shape)
         known = dict(self.inputs)
         if shape:
-            kind = self.random.choice([self.pointwise, self.pointwise, self.view, self.view, self.move, self.reduce])
-            text = kind(name, shape, self.random.randrange(len(shape)))
+            kinds = [self.pointwise, self.view] * 4 + [self.move, self.reduce] * 2 + [self.contract]
+            text = (kind or self.random.choice(kinds))(name, shape, self.random.randrange(len(shape)))
         else:
             text = f"{name} + {self.new_input([self.random.choice(SIZES)])}"
         value = eval(text, {"torch": torch, "F": F}, self.inputs | self.values)
-        if 0 < value.numel() <= MOST_ELEMENTS and value.dim() <= 5 and value.abs().max() <= LARGEST_VALUE:
+        if 0 < value.numel() <= MOST_ELEMENTS and value.dim() <= 5 and value.double().abs().max() <= LARGEST_VALUE:
             self.values[f"v{len(self.lines)}"] = value
             self.lines.append(f"v{len(self.lines)} = {text}")
         else:
@@ -110,7 +117,7 @@ class Program:
 
     def move(self, x, shape, dim):
         size, pick = shape[dim], self.random
-        count = pick.choice(SIZES)
+        count = pick.choice(SIZES[:-2])
         resized = [*shape[:dim], count, *shape[dim + 1 :]]
         margins = [pick.randint(-(extent > 2), 3) for extent in shape[::-1][: pick.randint(1, 2)] for _ in range(2)]
         return pick.choice(
@@ -143,6 +150,24 @@ class Program:
             ]
         )
 
+    def contract(self, x, shape, dim):
+        if len(shape) > 2 and self.random.random() < 0.5:
+            window, stride = self.random.randint(2, 3), self.random.randint(1, 3)
+            return f"F.max_pool2d({x}.flatten(0, -3).float(), {window}, {stride}, 1)"
+        right = self.new_input([shape[-1], self.random.choice(SIZES[:-2])], -1, 2, torch.float32)
+        return f"{x}.float() @ {right}"
+
+    def round(self, x, shape, dim):
+        return self.random.choice(
+            [
+                f"{x}.float().softmax({dim})",
+                f"{x}.double().log_softmax({dim}).mean(0)",
+                f"F.layer_norm({x}.double(), {shape[dim:]})",
+                f"{x}.double().var({dim}, correction=0)",
+                f"{x}.bfloat16().float().tanh()",
+            ]
+        )
+
     def source(self):
         body = [*self.lines, f"return {', '.join(self.outputs)},"]
         return "\n    ".join([f"def program({', '.join(self.inputs)}):", *body])
@@ -157,4 +182,4 @@ def test_random_program(program_seed, dynamic):
     scope = {"torch": torch, "F": F, "__name__": __name__}
     exec(program.source(), scope)
     got = compiled(scope["program"], dynamic=dynamic)(*program.inputs.values())
-    torch.testing.assert_close(got, tuple(program.values[name] for name in program.outputs), rtol=0, atol=0)
+    torch.testing.assert_close(got, tuple(program.values[name] for name in program.outputs), rtol=1e-5, atol=1e-6)

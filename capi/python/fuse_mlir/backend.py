@@ -11,6 +11,7 @@ from torch._decomp import core_aten_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx import GraphModule
 
+from ._native import Executable
 from .op_table import patterns
 from .origins import Frame, Origin
 from .tally import count_compile
@@ -47,17 +48,24 @@ def _decompositions() -> dict[Any, Callable[..., Any]]:
     }
 
 
+def _log_kernels(executable: Executable) -> None:
+    for kernel, reason, described in executable.kernels():
+        origins = [Origin(name, op, module, list(map(Frame._make, stack))) for name, op, module, stack in described]
+        note = f" (scalar code: {reason})" if reason else ""
+        _log.info("%s%s: %s", kernel, note, "; ".join(map(str, origins)), extra={"origins": origins})
+
+
 def _compile_graph(options: Options, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
     translation = Translation(module, options.fallback)
     _log.debug("compiling\n%s", translation.native)
     executable, function = translation.compile()
-    kernels = executable.kernels()
-    count_compile(len(kernels), (call_out.target for call_out in translation.call_outs))
-    for name, reason, described in kernels if _log.isEnabledFor(logging.INFO) else ():
-        origins = [Origin(*names, [Frame(*frame) for frame in frames]) for *names, frames in described]
-        note = f" (scalar code: {reason})" if reason else ""
-        _log.info("%s%s: %s", name, note, "; ".join(map(str, origins)), extra={"origins": origins})
-    return function
+    count_compile(len(executable.kernels()), (call_out.target for call_out in translation.call_outs))
+    if _log.isEnabledFor(logging.INFO):
+        _log_kernels(executable)
+    # This tells AOTAutograd to pass the arguments as one list. Dynamo's wrappers copy only an instance's attributes.
+    boxed = functools.partial(function)
+    vars(boxed)["_boxed_call"] = True
+    return boxed
 
 
 def fuse(

@@ -22,6 +22,8 @@ from .tally import count_call
 
 Objects = dict[Node, Any]
 
+_is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
+
 
 def _call(node: Node, objects: Objects) -> Any:
     assert callable(node.target)
@@ -91,7 +93,7 @@ class CallOut:
             return _call(self.node, self.operands.run(arguments, held, [tensor.clone() for tensor in borrowed]))
 
         def owned(tensor: torch.Tensor) -> torch.Tensor:
-            return tensor.clone() if any(torch._C._is_alias_of(tensor, other) for other in borrowed) else tensor
+            return tensor.clone() if any(_is_alias_of(tensor, other) for other in borrowed) else tensor
 
         returned = _call(self.node, self.operands.run(arguments, held, borrowed))
         return owned(returned) if isinstance(returned, torch.Tensor) else tree_map_only(torch.Tensor, owned, returned)
@@ -109,9 +111,6 @@ class Program:
     call_outs: list[CallOut]
     epilogue: Replay
     outputs: Sequence[Any]
-
-    # Tells AOTAutograd to pass the arguments as one list.
-    _boxed_call = True
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
         held = {node: arguments[position] for node, position in self.inputs.items()} | self.constants

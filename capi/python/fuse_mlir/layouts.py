@@ -1,7 +1,7 @@
 """Dtypes and memory layouts of traced tensors. Symbolic sizes are read by their hints, which adds no guards."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
@@ -23,7 +23,7 @@ DTYPES = {
 
 
 def hint(size: int | torch.SymInt) -> int:
-    return int(size.node.hint) if isinstance(size, torch.SymInt) else size
+    return cast(int, size.node.hint) if isinstance(size, torch.SymInt) else size
 
 
 def why_opaque(value: Any) -> str | None:

@@ -10,6 +10,7 @@ from torch.utils._sympy import functions
 from torch.utils._sympy.printers import PythonPrinter
 
 from .errors import UnsupportedError
+from .layouts import hint
 
 Size = int | str
 Symbolic = torch.SymInt | torch.SymFloat | torch.SymBool
@@ -48,7 +49,7 @@ class Symbols:
         """Makes the value a symbol of the compiler's. It must never be negative, and some input must bind it."""
         expression = value.node.expr
         name = self._names.setdefault(expression, str(expression) if expression.is_Symbol else f"d{len(self._names)}")
-        self.hints[name] = int(value.node.hint)
+        self.hints[name] = hint(value)
         return name
 
     def declared_name(self, value: torch.SymInt) -> str | None:

@@ -4,7 +4,7 @@ import logging
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch._ops import OpOverload
@@ -58,7 +58,7 @@ class Translation:
                 self.native.push_origin(*origin_of(node))
                 self._add(node)
                 self.native.pop_origin()
-        self._outputs = list(module.graph.output_node().args[0])
+        self._outputs = list(cast(Iterable[Any], module.graph.output_node().args[0]))
         self._epilogue = self._add_outputs([output for output in self._outputs if isinstance(output, Node)])
         for symbol, size in self._values.symbols.hints.items():
             self.native.set_size_hint(symbol, size)

@@ -42,6 +42,14 @@ def _guard_unit_sizes(graph: Graph) -> None:
                     int(size)
 
 
+def _untype_tokens(graph: Graph) -> None:
+    """The tokens that order side effects are traced as tensors, but may be None in a call."""
+    for node in graph.nodes:
+        if getattr(node.target, "__name__", None) == "with_effects":
+            for token in (node.args[0], *(user for user in node.users if user.args[1:] == (0,))):
+                token.meta["val"] = None
+
+
 def _numbers_in(value: Any, source: str) -> Iterator[tuple[Any, str]]:
     """The numbers that an input brings, each with the Python code that reads it."""
     if isinstance(value, Symbolic):
@@ -61,6 +69,7 @@ class Values:
         self.extra_inputs: list[Formula] = []
         self.of: dict[Node, int] = {}
         """Tensors and handles. A view that only Python looks at has none."""
+        _untype_tokens(graph)
         _guard_unit_sizes(graph)
         self._declare_symbols([traced(node) for node in graph.find_nodes(op="placeholder")])
 

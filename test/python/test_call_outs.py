@@ -1,0 +1,133 @@
+"""Ops that run in PyTorch, from inside the one native call."""
+
+import weakref
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import fuse_mlir
+from parity import assert_same, check, compiled, sample
+
+seen = []
+
+
+@torch.library.custom_op("fuse_test::observe", mutates_args=())
+def observe(x: torch.Tensor) -> torch.Tensor:
+    """Keeps its operand, and returns other strides than it declares."""
+    seen.append(x)
+    return x.mT.contiguous().mT + 0
+
+
+@observe.register_fake
+def _(x):
+    return x.new_empty(x.shape)
+
+
+@torch.library.custom_op("fuse_test::count_living", mutates_args=())
+def count_living(x: torch.Tensor) -> torch.Tensor:
+    """Adds the number of its earlier results that are still alive."""
+    result = x + sum(storage() is not None for storage in seen)
+    seen.append(weakref.ref(result.untyped_storage()))
+    return result
+
+
+count_living.register_fake(torch.empty_like)
+
+
+@pytest.fixture(autouse=True)
+def _nothing_seen():
+    seen.clear()
+
+
+def test_counts_nodes_and_calls():
+    function, x = compiled(lambda x: (x * 2).sort().values.cumsum(0).cumsum(1) + 1, fallback=True), sample(4, 19)
+    for _ in range(3):
+        assert_same(function(x), (x * 2).sort().values.cumsum(0).cumsum(1) + 1)
+    totals = fuse_mlir.counters()
+    assert (totals.compiles, totals.kernels) == (1, 2)
+    assert totals.fallbacks == {"aten.sort.default": 1, "aten.cumsum.default": 2}
+    assert totals.calls == {"aten.sort.default": 3, "aten.cumsum.default": 6}
+    fuse_mlir.reset_counters()
+    assert fuse_mlir.counters() == fuse_mlir.Counters()
+    assert totals.compiles == 1
+
+
+def test_convolution_runs_in_pytorch_unless_fallbacks_are_forbidden():
+    arguments = sample(1, 2, 5, 5), sample(3, 2, 3, 3)
+    check(lambda x, weight: F.conv2d(x, weight).relu(), *arguments)
+    assert not fuse_mlir.counters().fallbacks
+    check(lambda x, weight: F.conv2d(x, weight).relu(), *arguments, fallback=True)
+    assert fuse_mlir.counters().fallbacks == {"aten.convolution.default": 1}
+
+
+def test_view_of_an_input_is_not_copied():
+    x = sample(6, 20)
+    compiled(lambda x: observe(x.t()[3::2]), fallback=True)(x)
+    assert (seen[0].data_ptr(), seen[0].stride()) == (x[:, 3:].data_ptr(), (2, 20))
+
+
+def test_operand_has_eagers_strides_and_may_be_kept():
+    function, x = compiled(lambda x: observe((x + 1).t()[3::2]) * 2, fallback=True), sample(6, 20)
+    function(x)
+    function(-x)
+    assert_same(seen[0], (x + 1).t()[3::2])
+
+
+def test_result_is_given_its_declared_strides():
+    x = sample(6, 20)
+    assert_same(compiled(lambda x: (observe(x) + 1, observe(-x)), fallback=True)(x), (x + 1, -x))
+
+
+def test_results_are_freed_after_their_last_use():
+    def chain(x):
+        for _ in range(5):
+            x = count_living(x) * 1.0
+        return x
+
+    assert compiled(chain, fallback=True)(torch.zeros(1)).item() == 0
+
+
+def test_random_numbers_are_drawn_in_order():
+    def noise(x):
+        return x + torch.rand(5), torch.randn(5) * x
+
+    function, x = compiled(noise, fallback=True), sample(5)
+    torch.manual_seed(1)
+    got = function(x)
+    torch.manual_seed(1)
+    assert_same(got, noise(x))
+
+
+OPAQUE = {
+    "complex": lambda x: torch.fft.rfft(x + 1).conj().abs() * 2,
+    "real view of complex": lambda x: torch.view_as_real(torch.complex(x, x + 1) * 2j) + 1,
+    "complex view of real": lambda x: torch.view_as_complex((x + 1).view(4, 3, 2)),
+    "negated view": lambda x: torch.complex(x, x + 1).conj().imag * 2,
+    "float8": lambda x: (x * 2).to(torch.float8_e4m3fn).float() + 1,
+    "rank 9": lambda x: ((x + 1).view(2, 2, 1, 1, 1, 1, 1, 2, 3) * 2).sum(0) + 1,
+    "another device": lambda x: (x + 1, (x.to("meta") * 2).shape),
+    "size from data": lambda x: (x + 1)[x > 0].exp().sum() * 2,
+    "number from data": lambda x: x * (x > 0).sum().item() + 1,
+    "view with no op": lambda x: (x + 1).diagonal() * 2 + (x * 2).unfold(1, 3, 1).sum((1, 2)),
+    "wider dtype view": lambda x: (x + 1).view(torch.int64) >> 3,
+    "no dimension reduced": lambda x: torch.ops.aten.any.dims(x > 0, []),
+    "refused argument": lambda x: torch.addmm(x[:, :4], x, x.t(), beta=2),
+    "branch": lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x + 1,)) * 2,
+}
+
+
+@pytest.mark.parametrize("name", OPAQUE)
+@torch._dynamo.config.patch(capture_scalar_outputs=True, capture_dynamic_output_shape_ops=True)
+def test_what_native_code_cannot_hold(name):
+    function = compiled(OPAQUE[name], fallback=True)
+    results = [(function(x), OPAQUE[name](x)) for x in (sample(4, 6), sample(4, 6) - 1)]
+    for got, want in results:
+        assert_same(got, want)
+    assert fuse_mlir.counters().compiles == 1
+
+
+def test_opaque_inputs():
+    z, x = torch.randn(5, dtype=torch.complex64), sample(5)
+    check(lambda z, x: (z * (x + 1), x * 2), z, x, fallback=True)
+    assert fuse_mlir.counters().fallbacks == {"aten.mul.Tensor": 1}

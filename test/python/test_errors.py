@@ -1,0 +1,121 @@
+"""Errors name the user's line, and leave the compiled function usable."""
+
+import inspect
+import re
+import traceback
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch._dynamo.exc import BackendCompilerFailed
+
+import fuse_mlir
+from parity import assert_same, check, compiled, sample
+
+
+def place_of(function):
+    """A pattern for the first line of the function's body."""
+    return re.escape(f"{__file__}:{inspect.getsourcelines(function)[1] + 1}")
+
+
+def test_index_out_of_range():
+    def look_up(table, index):
+        return table[index] * 2
+
+    function, table = compiled(look_up), sample(7, 18)
+    for index in [7, -8, 2**40]:
+        with pytest.raises(fuse_mlir.OutOfRangeError, match=place_of(look_up)) as raised:
+            function(table, torch.tensor([0, index, 1]))
+        assert isinstance(raised.value, IndexError)
+        assert isinstance(raised.value, RuntimeError)
+    assert_same(function(table, torch.tensor([-7, 6, 0])), table[[0, 6, 0]] * 2)
+
+
+NEVER_WRAPPING = {
+    "embedding": lambda table, index: F.embedding(index, table),
+    "gather": lambda table, index: table.gather(0, index[:, None]),
+    "index_select": lambda table, index: table.index_select(0, index),
+    "index_add": lambda table, index: table.index_add(0, index, table[:1]),
+}
+
+
+@pytest.mark.parametrize("name", NEVER_WRAPPING)
+def test_negative_index_is_refused_as_in_eager(name):
+    arguments = sample(7, 18), torch.tensor([-1])
+    with pytest.raises((IndexError, RuntimeError)) as eager:
+        NEVER_WRAPPING[name](*arguments)
+    with pytest.raises(eager.type, match="out of"):
+        compiled(NEVER_WRAPPING[name], fallback=True)(*arguments)
+
+
+def test_integer_division_by_zero():
+    def share(total, parts):
+        return total // parts
+
+    function, total = compiled(share), torch.arange(41)
+    with pytest.raises(RuntimeError, match=f"{place_of(share)}.*zero"):
+        function(total, torch.arange(41).flip(0))
+    assert_same(function(total, total + 1), total // (total + 1))
+
+
+def test_exception_of_a_call_out_arrives_as_it_is():
+    def factor(x):
+        return torch.linalg.cholesky(x * 2) + 1
+
+    function = compiled(factor, fallback=True)
+    with pytest.raises(torch.linalg.LinAlgError, match="not positive-definite"):
+        function(-torch.eye(3))
+    assert_same(function(torch.eye(3)), factor(torch.eye(3)))
+
+
+def test_traceback_holds_no_borrowed_tensor():
+    function = compiled(lambda x, index: (x + 1).index_add(0, index, x), fallback=True)
+    with pytest.raises((IndexError, RuntimeError)) as raised:
+        function(torch.zeros(1), torch.tensor([5]))
+    frames = [frame for frame, _ in traceback.walk_tb(raised.tb)]
+    callback = [frame.f_code.co_name for frame in frames].index("_call_out")
+    assert frames[callback].f_locals["borrowed"] == []
+    assert not any(frame.f_locals for frame in frames[callback + 1 :])
+
+
+def test_forbidden_fallback_names_op_line_and_reason():
+    def order(x):
+        return x.sort().values
+
+    message = f"aten.sort.default at {place_of(order)} would run in PyTorch.*no fuse op does this"
+    with pytest.raises(BackendCompilerFailed, match=message) as raised:
+        compiled(order)(sample(5))
+    assert isinstance(raised.value.inner_exception, fuse_mlir.FallbackError)
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: x * 1j, "its result has the dtype torch.complex64"),
+        (lambda x: torch.addmm(x, x, x, beta=2), "'beta' is 2, and only 1 is compiled"),
+    ],
+    ids=["dtype", "argument"],
+)
+def test_reasons(function, reason):
+    with pytest.raises(BackendCompilerFailed, match=reason):
+        compiled(function)(sample(3, 3))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"options": {"frieze": True}}, "no option 'frieze'; its options are freeze and fallback"),
+        ({"options": {"fallback": "no"}}, "must be True or False"),
+        ({"mode": "max-autotune"}, "has no modes"),
+    ],
+    ids=["name", "value", "mode"],
+)
+def test_bad_options(settings, message):
+    with pytest.raises(BackendCompilerFailed, match=message):
+        torch.compile(lambda x: x + 1, backend="fuse", **settings)(sample(3))
+
+
+def test_unknown_cpu(monkeypatch):
+    monkeypatch.setenv("FUSE_CPU", "abacus")
+    with pytest.raises(BackendCompilerFailed, match="abacus"):
+        check(lambda x: x + 1, sample(3))

@@ -1,0 +1,78 @@
+"""How many kernels a program becomes, and where each says it came from."""
+
+import inspect
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import fuse_mlir
+from parity import check, sample
+
+ONE_KERNEL = {
+    "pointwise chain": lambda x, row: F.gelu(x + row) * x,
+    "softmax": lambda x, row: torch.where(row > 0, x * 0.125, -1e9).softmax(-1),
+    "layer norm": lambda x, row: F.layer_norm(x + row, row.shape, row, row),
+    "rms norm": lambda x, row: row * x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6),
+    "reduction between pointwise ops": lambda x, row: (x * row).sum(1).tanh(),
+    "views": lambda x, row: (x.t()[1::2] + 1).reshape(-1).relu(),
+    "gather": lambda x, row: x[(row > 0).long()] * 2,
+    "rotation": lambda x, row: x * row + torch.cat([-x[:, 24:], x[:, :24]], 1),
+}
+
+
+@pytest.mark.parametrize("name", ONE_KERNEL)
+def test_one_kernel(name):
+    check(ONE_KERNEL[name], sample(20, 48), sample(48))
+    assert fuse_mlir.counters() == fuse_mlir.Counters(compiles=1, kernels=1)
+
+
+def test_views_alone_need_no_kernel():
+    check(lambda x: x.t()[1:], sample(4, 5))
+    assert fuse_mlir.counters() == fuse_mlir.Counters(compiles=1, kernels=0)
+
+
+def line_of(function, offset):
+    return inspect.getsourcelines(function)[1] + offset
+
+
+def test_kernel_has_the_origins_of_all_its_ops(kernels):
+    def activate(x):
+        return x.relu()
+
+    def layer(x, bias):
+        shifted = x + bias
+        return activate(shifted)
+
+    check(layer, sample(4, 19), sample(19))
+    (origins,) = kernels()
+    assert {origin.name: (origin.target, origin.frames) for origin in origins} == {
+        "add": ("aten.add.Tensor", [(__file__, line_of(layer, 1), "layer")]),
+        "relu": (
+            "aten.relu.default",
+            [(__file__, line_of(activate, 1), "activate"), (__file__, line_of(layer, 2), "layer")],
+        ),
+    }
+
+
+class Tower(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = torch.nn.ModuleList([torch.nn.Sequential(torch.nn.Tanh(), torch.nn.Sigmoid())])
+
+    def forward(self, x):
+        return self.blocks[0](x)
+
+
+def test_origins_name_modules(kernels):
+    check(Tower(), sample(19))
+    (origins,) = kernels()
+    assert {origin.name: origin.module for origin in origins} == {"tanh": "blocks.0.0", "sigmoid": "blocks.0.1"}
+    assert {origin.frames[0].line for origin in origins} == {line_of(Tower.forward, 1)}
+
+
+def test_backward_kernels_point_at_the_forward_line(kernels):
+    check(Tower(), sample(19).requires_grad_()).sum().backward()
+    _, backward = kernels()
+    assert {origin.module for origin in backward} == {"blocks.0.0", "blocks.0.1"}
+    assert {origin.frames[0].line for origin in backward} == {line_of(Tower.forward, 1)}
