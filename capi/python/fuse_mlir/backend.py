@@ -1,4 +1,4 @@
-"""The entry point that `torch.compile` calls: options, decompositions and AOTAutograd."""
+"""The entry point that `torch.compile` calls: its options, and AOTAutograd."""
 
 import dataclasses
 import functools
@@ -6,21 +6,16 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
-from torch._decomp import core_aten_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx import GraphModule
 
 from ._native import Executable
-from .op_table import patterns
+from .decompositions import decompositions
 from .origins import Frame, Origin
 from .tally import count_compile
 from .translate import Translation
 
 _log = logging.getLogger("fuse_mlir")
-
-# The decompositions of these accept negative indices, for which eager raises.
-_KEPT_WHOLE = (torch.ops.aten.index_add, torch.ops.aten.index_copy)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,15 +32,6 @@ def _read_options(given: Mapping[str, Any]) -> Options:
         if not isinstance(value, bool):
             raise TypeError(f"the option {name!r} of the backend 'fuse' must be True or False, not {value!r}")
     return Options(**given)
-
-
-@functools.cache
-def _decompositions() -> dict[Any, Callable[..., Any]]:
-    return {
-        op: decomposition
-        for op, decomposition in core_aten_decompositions().items()
-        if str(op) not in patterns() and getattr(op, "overloadpacket", None) not in _KEPT_WHOLE
-    }
 
 
 def _log_kernels(executable: Executable) -> None:
@@ -75,4 +61,4 @@ def fuse(
     if mode is not None:
         raise ValueError(f"the backend 'fuse' has no modes, but got mode={mode!r}")
     compiler = functools.partial(_compile_graph, _read_options(options or {}))
-    return aot_autograd(fw_compiler=compiler, decompositions=_decompositions())(module, inputs)
+    return aot_autograd(fw_compiler=compiler, decompositions=decompositions())(module, inputs)
