@@ -40,7 +40,7 @@ struct FuseExecutable {
 // In context.c.
 
 /// A graph with a context and no module yet.
-FuseStatus *createGraph(FuseGraph **graph);
+FuseStatus *createGraph(FuseGraph **result);
 /// A status with the errors that MLIR has emitted since the last such call.
 FuseStatus *takeDiagnostics(FuseGraph *graph);
 

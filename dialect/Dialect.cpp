@@ -65,6 +65,7 @@ static void printSizes(AsmPrinter &printer, ArrayAttr sizes) {
 #include "generated/Ops.cpp.inc"
 
 void fuse::FuseDialect::initialize() {
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): within MLIR's own header.
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "generated/Types.cpp.inc"

@@ -27,11 +27,11 @@ def Fuse_SubScaledOp : Pointwise<"sub_scaled", ["x", "y", "alpha"], "Common", "x
                                  ["sub.Tensor(x, y, alpha)", "sub.Scalar(x, y, alpha)"]>;
 def Fuse_FloorDivOp : Pointwise<"floor_div", ["x", "y"], "Common", "floor_divide(x, y)",
     ["div.Tensor_mode(x, y, 'floor')", "div.Scalar_mode(x, y, 'floor')", "floor_divide.default(x, y)"]>;
-def Fuse_TruncDivOp : Pointwise<"trunc_div", ["x", "y"], "Common", "trunc_divide(x, y)",
+def Fuse_TruncDivOp : Pointwise<"trunc_div", ["x", "y"], "Common", "trunc_divide(x, y, dtype)",
                                 ["div.Tensor_mode(x, y, 'trunc')", "div.Scalar_mode(x, y, 'trunc')"]>;
 def Fuse_RemainderOp : Binary<"remainder", "Common", "remainder(x, y)", ["Tensor", "Scalar", "Scalar_Tensor"]>;
 def Fuse_FmodOp : Binary<"fmod", "Common", "fmod(x, y)">;
-def Fuse_PowOp : Binary<"pow", "Common", "power(x, y)", ["Tensor_Tensor", "Tensor_Scalar", "Scalar"]>;
+def Fuse_PowOp : Binary<"pow", "Common", "power(x, y, dtype)", ["Tensor_Tensor", "Tensor_Scalar", "Scalar"]>;
 def Fuse_NegOp : Unary<"neg", "Common", "-x">;
 def Fuse_AbsOp : Unary<"abs", "Common", "absolute(x)">;
 def Fuse_ReluOp : Unary<"relu", "Common", "where(x < 0, 0, x)">;

@@ -71,7 +71,7 @@ class Node<string mnemonic, string purpose, list<Param> paramList, string rule, 
   /// The dtypes that it can compute in: Any, Numbers (no bool), Floats or Integers (bool too).
   string accepts = "Any";
   /// For pointwise ops, one element's value, in Python's notation. `math.f` is an op of the math
-  /// dialect; any other `f` is the C function `scalarF`.
+  /// dialect; any other `f` is the C function `scalarF`; `dtype` is the promoted one.
   string body = "";
 }
 

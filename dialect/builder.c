@@ -121,6 +121,12 @@ MlirType elementOf(MlirType type) {
   return mlirTypeIsAShaped(type) ? mlirShapedTypeGetElementType(type) : type;
 }
 
+int typeBytes(MlirType type) {
+  type = elementOf(type);
+  if (mlirTypeIsAFloat(type)) return (int)mlirFloatTypeGetWidth(type) / 8;
+  return mlirTypeIsAInteger(type) ? ((int)mlirIntegerTypeGetWidth(type) + 7) / 8 : 8;
+}
+
 MlirType shapedLike(MlirType like, MlirType element) {
   if (!mlirTypeIsAVector(like)) return element;
   return mlirVectorTypeGet(1, (int64_t[]){mlirShapedTypeGetDimSize(like, 0)}, element);

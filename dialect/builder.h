@@ -99,6 +99,8 @@ FuseStatusCode assertCode(MlirOperation assertion);
 
 /// The type itself, unless it is a tensor or a vector.
 MlirType elementOf(MlirType type);
+/// The bytes of one element in memory.
+int typeBytes(MlirType type);
 /// `element` in a vector as long as `like`, or alone if `like` is no vector.
 MlirType shapedLike(MlirType like, MlirType element);
 MlirType integerType(const Builder *b, unsigned bits);

@@ -90,6 +90,8 @@ def scalar_body(op: Op) -> list[str]:
 
     def visit(node: ast.expr) -> str:
         match node:
+            case ast.Name("dtype"):
+                return "dtype"
             case ast.Name(name):
                 return f"operands[{names.index(name)}]"
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
@@ -107,8 +109,8 @@ def scalar_body(op: Op) -> list[str]:
         raise SystemExit(f"fuse.{op.name}: cannot translate '{ast.unparse(node)}' in its body")
 
     result = visit(ast.parse(op["body"], mode="eval").body)
-    head = f"static Scalar body{pascal(op.name)}(Builder *b, const Scalar *operands) {{"
-    return [head, *(statements or ["  (void)b;"]), f"  return {result};", "}"]
+    head = f"static Scalar body{pascal(op.name)}(Builder *b, const Scalar *operands, DType dtype) {{"
+    return [head, "  (void)b, (void)dtype;", *statements, f"  return {result};", "}"]
 
 
 def lowering_rules(ops: list[Op]) -> list[str]:

@@ -12,13 +12,12 @@ typedef LIST(MlirValue) ValueList;
 typedef LIST(MlirType) TypeList;
 typedef LIST(MlirAttribute) AttributeList;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared.
 /// The loop's body may move or erase `op`.
 #define EACH_OP(op, block)                                                                                   \
   for (MlirOperation op = mlirBlockGetFirstOperation(block), op##Next;                                       \
        op.ptr && (op##Next = mlirOperationGetNextInBlock(op), true); op = op##Next)
-
-#define EACH_USE(use, value)                                                                                 \
-  for (MlirOpOperand use = mlirValueGetFirstUse(value); use.ptr; use = mlirOpOperandGetNextUse(use))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline MlirStringRef stringRef(const char *text) { return mlirStringRefCreateFromCString(text); }
 bool refIs(MlirStringRef ref, const char *text);

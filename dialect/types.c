@@ -141,7 +141,7 @@ Expr byteSpan(ExprPool *pool, const ValueType *type) {
 bool memoryOrder(const ValueType *type, int *order) {
   int rank = type->shape.rank;
   for (int i = 0; i < rank; i++) order[i] = i;
-  if (!type->hasStrides) return true;
+  if (!type->hasStrides || rank <= 0) return true;
   for (int i = 1; i < rank; i++) {
     for (int j = i;
          j > 0 && exprEstimate(type->strides[order[j - 1]]) < exprEstimate(type->strides[order[j]]); j--) {

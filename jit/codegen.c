@@ -96,7 +96,8 @@ static void keepPart(LLVMModuleRef module, const Part *part) {
   int position = 0;
   for (LLVMValueRef function = LLVMGetFirstFunction(module), next; function; function = next, position++) {
     next = LLVMGetNextFunction(function);
-    if (part->owners[position] >= 0 && part->owners[position] != part->number) LLVMDeleteFunction(function);
+    if (part->owners && part->owners[position] >= 0 && part->owners[position] != part->number)
+      LLVMDeleteFunction(function);
   }
   for (LLVMValueRef global = LLVMGetFirstGlobal(module), next; part->number && global; global = next) {
     next = LLVMGetNextGlobal(global);

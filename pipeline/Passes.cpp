@@ -23,6 +23,7 @@ template <typename Option> struct Options {
 
   std::vector<const char *> values() const {
     std::vector<const char *> result;
+    result.reserve(options.size());
     for (const Option &option : options) result.push_back(option.c_str());
     return result;
   }

@@ -22,9 +22,20 @@ typedef struct {
   bool succeeded;
 } PassJob;
 
+/// The text of a named linalg op has no body, so the parser makes one without locations.
+static MlirWalkResult adoptImplicitBody(MlirOperation op, void *data) {
+  (void)data;
+  if (!opInDialect(op, "linalg") || regionCount(op) != 1) return MlirWalkResultAdvance;
+  if (!opIs(op, "linalg.generic"))
+    EACH_OP(inner, blockOf(op, 0))
+      if (!hasOrigin(locationOf(inner))) mlirOperationSetLocation(inner, locationOf(op));
+  return MlirWalkResultSkip;
+}
+
 static void runInArena(Arena *arena, void *data) {
   PassJob *job = data;
   job->pass.arena = arena;
+  mlirOperationWalk(job->pass.module, adoptImplicitBody, NULL, MlirWalkPreOrder);
   job->succeeded = job->pass.info->run(&job->pass) && verifyOrigins(arena, job->pass.module);
 }
 

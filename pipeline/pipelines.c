@@ -15,7 +15,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#define TO_LINALG "fuse-lower,inline{default-pipeline=''}"
+#define TO_LINALG "fuse-lower,inline{default-pipeline=''},symbol-dce"
 
 static const struct {
   const char *name;

@@ -25,8 +25,8 @@ static Target hostTarget(Arena *arena) {
 
 bool hasFeature(const Target *target, const char *feature) {
   size_t length = strlen(feature);
-  for (const char *at = target->features; (at = strchr(at, '+'));)
-    if (strncmp(++at, feature, length) == 0 && (at[length] == ',' || !at[length])) return true;
+  for (const char *at = strchr(target->features, '+'); at; at = strchr(at + 1, '+'))
+    if (strncmp(at + 1, feature, length) == 0 && (at[1 + length] == ',' || !at[1 + length])) return true;
   return false;
 }
 

@@ -12,9 +12,11 @@
 typedef uint64_t LoopSet;
 enum { MAX_LOOPS = 64 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared.
 #define EACH_LOOP(loop, set)                                                                                 \
   for (int loop = 0; loop < MAX_LOOPS && (set) >> loop; loop++)                                              \
     if ((set) >> loop & 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline LoopSet loopBit(int loop) { return (LoopSet)1 << loop; }
 static inline bool isSubset(LoopSet part, LoopSet whole) { return (part & ~whole) == 0; }

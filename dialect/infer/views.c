@@ -55,8 +55,8 @@ bool inferUnsqueeze(Node *node) {
   Shape shape = {0};
   int dim;
   if (!wrapDim(node, nodeInt(node, "dim", 0), input->rank + 1, &dim)) return false;
-  for (int i = 0; i <= input->rank; i++)
-    if (!appendSize(node, &shape, i == dim ? exprConstant(node->pool, 1) : input->sizes[i - (i > dim)]))
+  for (int i = 0, next = 0; i <= input->rank; i++)
+    if (!appendSize(node, &shape, i == dim ? exprConstant(node->pool, 1) : input->sizes[next++]))
       return false;
   return addResult(node, inputOf(node)->dtype, shape);
 }

@@ -38,10 +38,13 @@ void *listGrow(Arena *arena, void *items, int count, int *capacity, size_t size)
 #define PUSH(arena, list, ...)                                                                               \
   do {                                                                                                       \
     __typeof__(*(list).items) pushed = __VA_ARGS__;                                                          \
-    (list).items = listGrow(arena, (list).items, (list).count, &(list).capacity, sizeof pushed);             \
-    (list).items[(list).count++] = pushed;                                                                   \
+    __typeof__(list) *onto = &(list);                                                                        \
+    onto->items = listGrow(arena, onto->items, onto->count, &onto->capacity, sizeof pushed);                 \
+    onto->items[onto->count++] = pushed;                                                                     \
   } while (0)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared.
 /// `item` points at each element in turn. The list must not grow meanwhile.
 #define EACH(item, list)                                                                                     \
   for (__typeof__(*(list).items) *item = (list).items; item && item < (list).items + (list).count; item++)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,7 +1,7 @@
 // One call of a compiled graph, in memory that the calling thread keeps.
+#include "jit/runtime/openmp.h"
 #include "jit/runtime/runtime.h"
 
-#include <omp.h>
 #include <pthread.h>
 #include <stdalign.h>
 #include <stdlib.h>

@@ -127,7 +127,7 @@ void *dataOf(const DLTensor *tensor);
 // In steps.c: what generated code calls.
 
 /// Does nothing once the call has failed.
-void fuseRuntimeStep(Frame *frame, int64_t step);
+void fuseRuntimeStep(Frame *frame, int64_t number);
 /// Notes that a check of the running kernel failed, from any thread. The kernel goes on.
 void fuseRuntimeFail(Frame *frame, int64_t check);
 void releaseBuffer(Frame *frame, int buffer);

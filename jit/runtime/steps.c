@@ -1,8 +1,8 @@
 // Runs kernels on threads, and hands call-outs to the host.
+#include "jit/runtime/openmp.h"
 #include "jit/runtime/runtime.h"
 
 #include <limits.h>
-#include <omp.h>
 #include <stdlib.h>
 
 /// The work, in the units of the vectorizer's costs, that takes about as long as waking a thread: 2

@@ -37,7 +37,7 @@ static MlirValue safeDivisor(Builder *b, Term term, MlirValue dividend, MlirValu
 static MlirValue divideIntegers(Builder *b, Term term, const MlirValue *x) {
   MlirType type = typeOf(x[0]), real = shapedLike(type, mlirF64TypeGet(b->context));
   MlirValue divisor = safeDivisor(b, term, x[0], x[1]);
-  if (!mlirTypeIsAVector(type) || elementBytes(type) > 4 || term->operands[1]->kind == TERM_CONSTANT)
+  if (!mlirTypeIsAVector(type) || typeBytes(type) > 4 || term->operands[1]->kind == TERM_CONSTANT)
     return buildBinary(b, term->name, x[0], divisor);
   bool isSigned = strstr(term->name, "si");
   MlirValue top = buildValue(b, isSigned ? "arith.sitofp" : "arith.uitofp", real, VALUES(x[0]));

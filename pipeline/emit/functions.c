@@ -1,4 +1,4 @@
-// Elementary functions. The three that models spend time in are inlined for f32; the others are calls,
+// Elementary functions. Those that models spend time in are inlined for f32; the others are calls,
 // to Sleef for vectors and to libm for scalars.
 //
 // The polynomials are minimax fits for relative error. docs/numerics.md has the measured bounds.
@@ -27,8 +27,15 @@ static const OddRational ERF = {
 static const OddRational TANH = {{5, {1, 0.133797184, 0.00349403592, 2.05835022e-05, 1.33190969e-08}},
                                  {5, {1, 0.467130333, 0.0258710776, 0.000328309485, 7.76203024e-07}},
                                  9.02};
+/// ln(2) in two parts; the first has few enough bits that its product with an exponent is exact.
+static const double LN2_HIGH = 0x1.62e4p-1, LN2_LOW = M_LN2 - 0x1.62e4p-1;
 /// exp(r) for |r| <= ln(2)/2.
 static const Polynomial EXP = {7, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836873613, 0.00138145604}};
+
+/// (log(1 + f) - f) / f^2 for 1 + f between sqrt(1/2) and sqrt(2).
+static const Polynomial LOG = {8,
+                               {-0.499999911, 0.333339512, -0.250017554, 0.199620679, -0.165704936,
+                                0.149179995, -0.143076539, 0.0873493776}};
 
 static MlirValue real(Builder *b, MlirValue like, double value) { return buildReal(b, typeOf(like), value); }
 
@@ -57,7 +64,7 @@ static MlirValue saturatingOdd(Builder *b, const OddRational *function, MlirValu
 static MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands,
                                 Values trailing) {
   int width = widthOf(operands.items[0]);
-  MlirValue arguments[8], halves[2];
+  MlirValue arguments[8] = {0}, halves[2];
   if (width == lanes) {
     for (int i = 0; i < operands.count + trailing.count; i++)
       arguments[i] = i < operands.count ? operands.items[i] : trailing.items[i - operands.count];
@@ -87,9 +94,7 @@ static MlirValue scaleByHalves(Builder *b, MlirValue x, MlirValue biased) {
 }
 
 static MlirValue exponential(Emitter *e, Builder *b, MlirValue x) {
-  // ln(2) in two parts; the first has few enough bits that its product with n is exact.
-  static const double LN2_HIGH = 0x1.62e4p-1, LN2_LOW = M_LN2 - 0x1.62e4p-1, ROUNDER = 0x1.8p23;
-  static const double UNDERFLOW = -104, OVERFLOW = 89;
+  static const double ROUNDER = 0x1.8p23, UNDERFLOW = -104, OVERFLOW = 89;
   enum { CURRENT_ROUNDING = 4 };
   // Lanes that underflow compute exp(0) instead: denormals on the way are many times slower.
   MlirValue zero = real(b, x, 0), alive = compareFloats(b, FLOAT_UGE, x, real(b, x, UNDERFLOW));
@@ -109,11 +114,45 @@ static MlirValue exponential(Emitter *e, Builder *b, MlirValue x) {
   return buildSelect(b, alive, value, zero);
 }
 
+/// log(x) + `correction`, which may be null.
+static MlirValue logarithm(Builder *b, MlirValue x, MlirValue correction) {
+  enum { SQRT_HALF = 0x3F3504F3, MANTISSA_BITS = 23 };
+  MlirType whole = shapedLike(typeOf(x), integerType(b, 32));
+  MlirValue zero = real(b, x, 0), isDenormal = compareFloats(b, FLOAT_OLT, x, real(b, x, 0x1p-126));
+  MlirValue normal = buildSelect(b, isDenormal, buildBinary(b, "arith.mulf", x, real(b, x, 0x1p23)), x);
+  MlirValue bits = buildValue(b, "arith.bitcast", whole, VALUES(normal)),
+            shift = buildInteger(b, whole, MANTISSA_BITS);
+  MlirValue exponent = buildBinary(
+      b, "arith.shrsi", buildBinary(b, "arith.subi", bits, buildInteger(b, whole, SQRT_HALF)), shift);
+  bits = buildBinary(b, "arith.subi", bits, buildBinary(b, "arith.shli", exponent, shift));
+  MlirValue f = buildValue(b, "arith.bitcast", typeOf(x), VALUES(bits));
+  f = buildBinary(b, "arith.subf", f, real(b, x, 1));
+  MlirValue n = buildValue(b, "arith.sitofp", typeOf(x), VALUES(exponent));
+  n = buildSelect(b, isDenormal, buildBinary(b, "arith.subf", n, real(b, x, MANTISSA_BITS)), n);
+  MlirValue small = multiplyAdd(b, n, real(b, x, LN2_LOW), correction.ptr ? correction : zero);
+  MlirValue square = buildBinary(b, "arith.mulf", f, f);
+  small = buildBinary(b, "arith.addf", multiplyAdd(b, square, evaluate(b, &LOG, f), small), f);
+  MlirValue value = multiplyAdd(b, n, real(b, x, LN2_HIGH), small);
+  value = buildSelect(b, compareFloats(b, FLOAT_UGE, x, real(b, x, INFINITY)), x, value);
+  value = buildSelect(b, compareFloats(b, FLOAT_OEQ, x, zero), real(b, x, -INFINITY), value);
+  MlirValue isNegative = compareFloats(b, FLOAT_OLT, x, zero);
+  return buildSelect(b, isNegative, real(b, x, NAN), value);
+}
+
+/// What rounding took from 1 + x comes back through the derivative.
+static MlirValue logarithmOfOnePlus(Builder *b, MlirValue x) {
+  MlirValue one = real(b, x, 1), sum = buildBinary(b, "arith.addf", x, one);
+  MlirValue lost = buildBinary(b, "arith.subf", x, buildBinary(b, "arith.subf", sum, one));
+  return buildBinary(b, "math.copysign", logarithm(b, sum, buildBinary(b, "arith.divf", lost, sum)), x);
+}
+
 MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
   bool isSingle = mlirTypeIsAF32(term->type);
   if (isSingle && termIs(term, "math.exp")) return exponential(e, b, operands[0]);
   if (isSingle && termIs(term, "math.erf")) return saturatingOdd(b, &ERF, operands[0]);
   if (isSingle && termIs(term, "math.tanh")) return saturatingOdd(b, &TANH, operands[0]);
+  if (isSingle && termIs(term, "math.log")) return logarithm(b, operands[0], (MlirValue){0});
+  if (isSingle && termIs(term, "math.log1p")) return logarithmOfOnePlus(b, operands[0]);
   const ScalarOp *op = findScalarOp(term->name);
   Values arguments = {term->count, operands};
   if (!mlirTypeIsAVector(typeOf(operands[0])))

@@ -4,6 +4,8 @@
 // A long sum is added up in blocks, whose totals are f64.
 #include "pipeline/emit/emit.h"
 
+#include <math.h>
+
 /// The additions that one f32 accumulator takes before it is added to the total.
 enum { SUM_BLOCK = 256 };
 /// Bodies up to these costs are unrolled four times and twice.
@@ -210,11 +212,6 @@ static void emitLoops(Scope *scope, const LoopNest *nest, int depth, MlirValue *
   else runInnermost(scope, nest, whole.begin, whole.end, true, totals);
 }
 
-static void addRoots(Arena *arena, const RowStage *stage, Table *seen, TermList *terms) {
-  EACH(reduction, stage->reductions) collectTerms(arena, *reduction, seen, terms);
-  EACH(store, stage->stores) collectTerms(arena, store->value, seen, terms);
-}
-
 /// Unrolling hides the latency of accumulators and the loop's own cost, until registers run out.
 static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
   Arena *arena = e->terms->arena;
@@ -227,9 +224,9 @@ static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
     if (nest->stage && stage != nest->stage)
       EACH(reduction, stage->reductions) tableSet(&seen, *reduction, stage);
   }
-  if (nest->stage) addRoots(arena, nest->stage, &seen, &terms);
+  if (nest->stage) collectStageTerms(arena, nest->stage, &seen, &terms);
   else
-    EACH(stage, e->phase->stages) addRoots(arena, stage, &seen, &terms);
+    EACH(stage, e->phase->stages) collectStageTerms(arena, stage, &seen, &terms);
   double cost = 0;
   int registers = 0;
   EACH(item, terms) {
@@ -237,12 +234,17 @@ static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
     if (!((term->loops | bitsOf(term->over)) & bitOf(loop))) continue;
     Expr step = term->kind == TERM_LOAD ? exprStride(term->expr, loop) : NULL;
     cost += term->kind == TERM_LOAD && !(step && exprIs(step, 1)) ? e->lanes : termCost(term);
-    if (term->kind == TERM_REDUCE) registers += elementBytes(term->type) > 4 ? 2 : 1;
+    if (term->kind == TERM_REDUCE) registers += typeBytes(term->type) > 4 ? 2 : 1;
   }
-  int unroll = e->phase->unroll ? e->phase->unroll : cost <= TINY_BODY ? 4 : cost <= SMALL_BODY ? 2 : 1;
+  // Reductions inside the loop wait on their accumulators, whatever else there is to do.
+  if (!nest->stage && registers) cost = fmin(cost, SMALL_BODY);
+  int unroll = e->phase->unroll     ? e->phase->unroll
+               : cost <= TINY_BODY  ? MAX_UNROLL
+               : cost <= SMALL_BODY ? 2
+                                    : 1;
   while (!e->phase->unroll && unroll > 1 && 2 * unroll * registers > e->phase->kernel->target->registers)
     unroll /= 2;
-  while (unroll > 1 && unroll * e->lanes > extentOf(loop)->high) unroll /= 2;
+  while (unroll > 1 && (int64_t)unroll * e->lanes > extentOf(loop)->high) unroll /= 2;
   return unroll;
 }
 
@@ -303,13 +305,18 @@ static void emitStages(Scope *scope) {
   EACH(stage, scope->emitter->phase->stages) emitNest(scope, stage->loops, stage);
 }
 
+static void emitTask(Scope *scope) {
+  EACH(stage, scope->emitter->phase->packing) emitNest(scope, stage->loops, stage);
+  emitNest(scope, scope->emitter->phase->rows, NULL);
+}
+
 void emitPhase(const Phase *phase, Builder *function, Externals *externals, SizeOperands *sizes) {
   Arena *arena = function->arena;
   Emitter e = {phase, &phase->kernel->terms, phase->kernel->lanes, externals, sizes, NULL, {.arena = arena}};
   e.root = openScope(&(Scope){.emitter = &e}, *function);
   e.root->parent = NULL;
   if (!phase->tasks.count) {
-    emitNest(e.root, phase->rows, NULL);
+    emitTask(e.root);
     return;
   }
   Range range = {.begin = argumentAt(function->block, PARAMETER_BEGIN),
@@ -324,6 +331,6 @@ void emitPhase(const Phase *phase, Builder *function, Externals *externals, Size
     rest = buildBinary(&task->b, "arith.divui", rest, extent);
   }
   task->counters[phase->tasks.items[0]->value] = rest;
-  emitNest(task, phase->rows, NULL);
+  emitTask(task);
   leaveLoop(task, range, 0, NULL, NULL);
 }

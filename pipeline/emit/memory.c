@@ -30,7 +30,7 @@ static int strideOf(const Scope *scope, Expr offset) {
 }
 
 static Field alignmentOf(const Builder *b, MlirType type) {
-  return (Field){"alignment", mlirIntegerAttrGet(integerType(b, 32), elementBytes(type))};
+  return (Field){"alignment", mlirIntegerAttrGet(integerType(b, 32), typeBytes(type))};
 }
 
 static MlirValue zeroOf(Builder *b, MlirType type) {
@@ -74,7 +74,7 @@ static MlirValue scatteredAddresses(Scope *scope, const Buffer *buffer, Expr off
     return elementPointer(b, base, buffer->element, vectorIndex(scope, offset));
   }
   MlirValue first = addressOf(scope, buffer, offset), steps = vectorIndex(scope, step);
-  if (elementBytes(typeOf(steps)) == 4 &&
+  if (typeBytes(typeOf(steps)) == 4 &&
       (step->high > INT32_MAX / MAX_WIDTH || step->low < INT32_MIN / MAX_WIDTH))
     steps = buildValue(b, "arith.extsi", vectorType(scope->width, integerType(b, 64)), VALUES(steps));
   MlirValue offsets =
@@ -152,7 +152,7 @@ void emitPrefetch(Scope *scope, const Prefetch *prefetch) {
                          {"hint", mlirIntegerAttrGet(number, INTO_L2)},
                          {"cache", mlirIntegerAttrGet(number, DATA_CACHE)});
   for (int lane = 0; scope->vector && lane < scope->width;
-       lane += CACHE_LINE / elementBytes(prefetch->buffer->element)) {
+       lane += CACHE_LINE / typeBytes(prefetch->buffer->element)) {
     MlirValue address = addressOf(scope, prefetch->buffer, exprOffset(prefetch->offset, lane));
     buildOp(b, "llvm.intr.prefetch", (OpParts){.operands = VALUES(address), .attributes = fields});
   }
@@ -195,7 +195,9 @@ void emitTransposition(Scope *scope, const Transposition *transposition) {
     rows[row] = loadMasked(b, "llvm.intr.masked.load", address, vectorType(size, load->type), mask);
   }
   transposeRegisters(b, rows, size);
-  for (int row = 0; row < size; row++)
-    storeTo(b, addressOf(scope, transposition->tile, exprOffset(along, row * transposition->pitch)),
-            rows[row]);
+  for (int row = 0; row < size; row++) {
+    Expr position =
+        exprSubstituteLoop(transposition->position, transposition->across, exprConstant(along->pool, row));
+    storeTo(b, addressOf(scope, transposition->tile, position), rows[row]);
+  }
 }

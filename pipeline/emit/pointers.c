@@ -50,19 +50,13 @@ MlirValue elementPointer(Builder *b, MlirValue base, MlirType element, MlirValue
                         VALUES(base, index), fields);
 }
 
-int elementBytes(MlirType type) {
-  type = elementOf(type);
-  if (mlirTypeIsAFloat(type)) return (int)mlirFloatTypeGetWidth(type) / 8;
-  return mlirTypeIsAInteger(type) ? ((int)mlirIntegerTypeGetWidth(type) + 7) / 8 : 8;
-}
-
 MlirValue loadFrom(Builder *b, MlirValue pointer, MlirType type) {
   return buildValueWith(b, "llvm.load", type, VALUES(pointer),
-                        FIELDS({"alignment", integerAttribute(b, elementBytes(type))}));
+                        FIELDS({"alignment", integerAttribute(b, typeBytes(type))}));
 }
 
 void storeTo(Builder *b, MlirValue pointer, MlirValue value) {
-  Field alignment = {"alignment", integerAttribute(b, elementBytes(typeOf(value)))};
+  Field alignment = {"alignment", integerAttribute(b, typeBytes(typeOf(value)))};
   buildOp(b, "llvm.store", (OpParts){.operands = VALUES(value, pointer), .attributes = FIELDS(alignment)});
 }
 

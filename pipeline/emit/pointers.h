@@ -24,5 +24,3 @@ MlirValue loadFrom(Builder *b, MlirValue pointer, MlirType type);
 void storeTo(Builder *b, MlirValue pointer, MlirValue value);
 /// Word `index` of an array of 64-bit words.
 MlirValue loadWord(Builder *b, MlirValue words, int index, MlirType type);
-
-int elementBytes(MlirType type);

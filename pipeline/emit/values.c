@@ -114,7 +114,7 @@ static MlirValue emitIndexTerm(Scope *scope, Term term) {
   MlirValue index = (variesAcrossLanes(scope, term->loops) ? vectorIndex : scalarIndex)(scope, term->expr);
   if (term->kind == TERM_CONDITION)
     return compareIntegers(b, INT_SGE, index, buildInteger(b, typeOf(index), 0));
-  return elementBytes(typeOf(index)) == 8
+  return typeBytes(typeOf(index)) == 8
              ? index
              : buildValue(b, "arith.extsi", shapedLike(typeOf(index), term->type), VALUES(index));
 }
@@ -134,7 +134,7 @@ static MlirValue emitCheck(Scope *scope, Term term) {
 
 static MlirValue emitTerm(Scope *scope, Term term) {
   MlirValue (*operandOf)(Scope *, Term) = variesAcrossLanes(scope, term->loops) ? vectorOf : valueOf;
-  MlirValue x[3];
+  MlirValue x[3] = {0};
   scope->b.origin = term->origin;
   switch (term->kind) {
   case TERM_CONSTANT: return buildConstant(&scope->b, term->type, term->constant);

@@ -27,8 +27,8 @@ MlirValue laneNumbers(Builder *b, int width, MlirType element) {
   int64_t wide[MAX_ACCESS_WIDTH];
   for (int i = 0; i < width; i++) wide[i] = narrow[i] = i;
   MlirType type = vectorType(width, element);
-  MlirAttribute numbers = elementBytes(element) == 4 ? mlirDenseElementsAttrInt32Get(type, width, narrow)
-                                                     : mlirDenseElementsAttrInt64Get(type, width, wide);
+  MlirAttribute numbers = typeBytes(element) == 4 ? mlirDenseElementsAttrInt32Get(type, width, narrow)
+                                                  : mlirDenseElementsAttrInt64Get(type, width, wide);
   return buildValueWith(b, "arith.constant", type, (Values){0}, FIELDS({"value", numbers}));
 }
 

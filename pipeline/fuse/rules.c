@@ -93,6 +93,8 @@ static double evaluations(const Unit *unit, const Demand *demand, Arena *arena) 
   const Kernel *kernel = demand->kernel;
   LoopSet loops = demandLoops(unit, demand), innermost = innermostLoop(demand, arena);
   double everywhere = tripsOf(kernel, demand->enclosing) * demand->share;
+  bool isStatistic = unit->reducedSource && !whyNotRows(demand, loops, 1);
+  if (isStatistic) return fmin(everywhere, tripsOf(kernel, loops));
   if (loops == innermost && !demand->inReduction && !kernel->pinned)
     return fmax(unit->elements, everywhere / PACKED_ROWS);
   if (loops & innermost) return everywhere;

@@ -3,6 +3,7 @@
 #include "dialect/origins.h"
 #include "jit/runtime/symbols.h"
 #include "pipeline/linalg/index.h"
+#include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/passes.h"
 #include "pipeline/vectorize/launch.h"
 
@@ -12,7 +13,8 @@ static const char *const UPSTREAM_PASSES =
     "func.func(linalg-generalize-named-ops,convert-elementwise-to-linalg),"
     "one-shot-bufferize{allow-return-allocs-from-loops=true},buffer-deallocation-pipeline,"
     "convert-bufferization-to-memref,convert-linalg-to-loops,expand-strided-metadata,lower-affine,"
-    "math-extend-to-supported-types{target-type=f32},convert-math-to-funcs,convert-math-to-libm,"
+    "math-extend-to-supported-types{target-type=f32},convert-math-to-funcs,"
+    "convert-math-to-llvm,convert-math-to-libm,"
     "arith-expand{include-bf16=true},convert-scf-to-cf,finalize-memref-to-llvm{use-generic-functions=true},"
     "convert-to-llvm,reconcile-unrealized-casts";
 
@@ -84,6 +86,26 @@ static void replaceAssertions(Entry *entry, Externals *externals, MlirOperation 
   }
 }
 
+/// Upstream would write these as exp(x) - 1 and log(1 + x), which lose all precision near 0.
+static void callLibm(Arena *arena, Externals *externals, MlirOperation kernel) {
+  OpList ops = opsWithin(arena, kernel);
+  EACH(op, ops) {
+    if (!(opIs(*op, "math.expm1") || opIs(*op, "math.log1p")) || !mlirTypeIsAFloat(typeOf(resultAt(*op, 0))))
+      continue;
+    Builder b = builderBefore(arena, *op);
+    MlirValue x = operandAt(*op, 0);
+    MlirType type = typeOf(x), wide = mlirF64TypeGet(b.context);
+    if (mlirFloatTypeGetWidth(type) > 64) continue;
+    bool widens = !mlirTypeEqual(type, wide);
+    x = callExternal(&b, externals, findScalarOp(opName(*op))->function, wide,
+                     VALUES(widens ? buildValue(&b, "arith.extf", wide, VALUES(x)) : x));
+    if (widens) x = buildValue(&b, "arith.truncf", mlirF32TypeGet(b.context), VALUES(x));
+    if (!mlirTypeEqual(type, typeOf(x))) x = buildValue(&b, "arith.truncf", type, VALUES(x));
+    mlirValueReplaceAllUsesOfWith(resultAt(*op, 0), x);
+    mlirOperationDestroy(*op);
+  }
+}
+
 static void moveBody(Entry *entry, ExprPool *pool, MlirOperation kernel, MlirOperation copy) {
   Builder *b = &entry->b;
   MlirBlock body = blockOf(copy, 0);
@@ -141,6 +163,7 @@ static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCo
   entry.arguments = argumentAt(entry.b.block, PARAMETER_ARGUMENTS);
   code->sizes.first = operandCount(kernel);
   replaceAssertions(&entry, &externals, copy);
+  callLibm(pool->arena, &externals, copy);
   moveBody(&entry, pool, kernel, copy);
   mlirOperationDestroy(copy);
   Expr one = exprConstant(pool, 1);

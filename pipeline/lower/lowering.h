@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
   void (*lower)(Lowering *l);
-  Scalar (*body)(Builder *b, const Scalar *operands);
+  Scalar (*body)(Builder *b, const Scalar *operands, DType dtype);
 } LoweringRule;
 
 /// Generated, in the order of OP_TABLE.

@@ -15,7 +15,7 @@ void lowerPointwise(Lowering *l) {
     operands[i] =
         scalarCast(&nest.b, readHere(&nest, operand(l, info->params[i].name), stored), computeType(stored));
   }
-  yieldElement(l, &nest, LOWERING_TABLE[info - OP_TABLE].body(&nest.b, operands));
+  yieldElement(l, &nest, LOWERING_TABLE[info - OP_TABLE].body(&nest.b, operands, common));
 }
 
 static void broadcastOperand(Lowering *l, const Tensor *tensor) {

@@ -31,9 +31,9 @@ static Scalar wasRoundedUp(Builder *b, Scalar remainder, Scalar divisor) {
   return scalarAnd(b, signsDiffer, scalarNotEqual(b, remainder, zero));
 }
 
-Scalar scalarTruncDivide(Builder *b, Scalar x, Scalar y) {
-  return isFloat(x.type) ? scalarMath(b, "math.trunc", scalarDivide(b, x, y))
-                         : divideIntegers(b, x, y).quotient;
+Scalar scalarTruncDivide(Builder *b, Scalar x, Scalar y, DType stored) {
+  if (!isFloat(x.type)) return divideIntegers(b, x, y).quotient;
+  return scalarMath(b, "math.trunc", scalarCast(b, scalarCast(b, scalarDivide(b, x, y), stored), x.type));
 }
 
 Scalar scalarFmod(Builder *b, Scalar x, Scalar y) {
@@ -92,7 +92,7 @@ static Scalar integerPower(Builder *b, Scalar x, Scalar y) {
   return scalarWhere(b, scalarOr(b, isUnit, scalarAtLeast(b, y, zero)), result, zero);
 }
 
-Scalar scalarPower(Builder *b, Scalar x, Scalar y) {
+Scalar scalarPower(Builder *b, Scalar x, Scalar y, DType stored) {
   double exponent;
   if (!isFloat(x.type)) return integerPower(b, x, y);
   if (!scalarConstant(y, &exponent)) return scalarMath2(b, "math.powf", x, y);
@@ -100,7 +100,7 @@ Scalar scalarPower(Builder *b, Scalar x, Scalar y) {
   Scalar power;
   if (exponent == 0) return scalarLiteral(b, x.type, 1);
   if (exponent == 1 || exponent == -1) power = x;
-  else if (exponent == 0.5 || exponent == -0.5) power = scalarMath(b, "math.sqrt", x);
+  else if ((exponent == 0.5 || exponent == -0.5) && stored != FUSE_F16) power = scalarMath(b, "math.sqrt", x);
   else if (exponent == 2 || exponent == -2) power = scalarMultiply(b, x, x);
   else if (exponent == 3) power = scalarMultiply(b, scalarMultiply(b, x, x), x);
   else return scalarMath2(b, "math.powf", x, y);

@@ -43,13 +43,13 @@ Scalar scalarWhere(Builder *b, Scalar condition, Scalar x, Scalar y);
 Scalar scalarMath(Builder *b, const char *name, Scalar x);
 Scalar scalarMath2(Builder *b, const char *name, Scalar x, Scalar y);
 
-// In quotients.c. An integer divisor of zero is a run-time error.
+// In quotients.c. An integer divisor of zero is a run-time error. `stored` is the dtype of the result.
 
 Scalar scalarFloorDivide(Builder *b, Scalar x, Scalar y);
-Scalar scalarTruncDivide(Builder *b, Scalar x, Scalar y);
+Scalar scalarTruncDivide(Builder *b, Scalar x, Scalar y, DType stored);
 Scalar scalarRemainder(Builder *b, Scalar x, Scalar y);
 Scalar scalarFmod(Builder *b, Scalar x, Scalar y);
-Scalar scalarPower(Builder *b, Scalar x, Scalar y);
+Scalar scalarPower(Builder *b, Scalar x, Scalar y, DType stored);
 
 /// Whether `x` is a constant, and then its value.
 bool scalarConstant(Scalar x, double *value);

@@ -45,9 +45,8 @@ void lowerSelect(Lowering *l) {
   int dim = nodeDim(l->node);
   Nest nest = beginResult(l);
   Expr index[MAX_RANK];
-  for (int i = 0; i < input->rank; i++)
-    index[i] =
-        i == dim ? wrapPosition(nodeSize(l->node, "index"), input->sizes[i]) : nest.index[i - (i > dim)];
+  for (int i = 0, next = 0; i < input->rank; i++)
+    index[i] = i == dim ? wrapPosition(nodeSize(l->node, "index"), input->sizes[i]) : nest.index[next++];
   yieldInputAt(l, &nest, index);
 }
 

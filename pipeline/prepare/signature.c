@@ -81,6 +81,9 @@ static Expr representative(Expr symbol, void *renamed) {
 /// The run-time check of the arguments against their types then enforces these equalities.
 static TypeList unifyArguments(Arena *arena, MlirOperation function) {
   Analysis a = analysisOf(exprPoolCreate(arena), function);
+  // Reading the arguments first makes the earlier one's symbol the older, and that is the one kept.
+  for (int i = 0; i < argumentCount(blockOf(function, 0)); i++)
+    valueType(a.pool, mlirFunctionTypeGetInput(signatureOf(function), i));
   Equalities equalities = findEqualities(&a);
   Table renamed = {.arena = arena};
   EACH(equality, equalities) {

@@ -82,6 +82,9 @@ static bool readSlice(Rewrite *r, const Shape *whole, MlirType part, Slice *slic
   if (!readMixed(r, "static_offsets", &slice->offsets) || !readMixed(r, "static_sizes", &slice->sizes) ||
       !readMixed(r, "static_strides", &slice->steps))
     return false;
+  if (slice->offsets.rank != whole->rank || slice->sizes.rank != whole->rank ||
+      slice->steps.rank != whole->rank)
+    return false;
   for (int i = 0; i < whole->rank; i++)
     if (slice->steps.sizes[i]->low < 1) return false;
   int rank = (int)mlirShapedTypeGetRank(part);
@@ -97,7 +100,7 @@ static bool readSlice(Rewrite *r, const Shape *whole, MlirType part, Slice *slic
 }
 
 static MlirValue rewriteExtractSlice(Rewrite *r) {
-  Slice slice;
+  Slice slice = {0};
   if (!readSlice(r, r->source, r->type, &slice)) return (MlirValue){0};
   Shape shape = {0};
   for (int i = 0; i < r->source->rank; i++)
@@ -112,7 +115,7 @@ static MlirValue rewriteExtractSlice(Rewrite *r) {
 
 static MlirValue rewriteInsertSlice(Rewrite *r) {
   const Shape *whole = shapeOf(r->a, operandAt(r->op, 1));
-  Slice slice;
+  Slice slice = {0};
   r->nextOperand = 2;
   if (!whole || !readSlice(r, whole, typeOf(operandAt(r->op, 0)), &slice)) return (MlirValue){0};
   Nest nest = beginTyped(r->f, *whole, r->type);

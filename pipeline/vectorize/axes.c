@@ -7,20 +7,12 @@
 // For one vector, in the units of scalar_ops.h.
 static const double TRANSPOSE_COST = 5, HORIZONTAL_COST = 12;
 
-Expr transposedLoop(const Program *p, Term load, Expr vector) {
-  if (load->kind != TERM_LOAD || load->operands[0] != p->kernel->terms.always ||
-      !containsLoop(p->shared, vector) || !isSubset(load->loops, bitsOf(p->shared)))
-    return NULL;
-  Expr step = exprStride(load->expr, vector);
-  if (!step || load->expr->hasOpaque || (exprIsConstant(step) && llabs(step->value) <= MAX_SHUFFLED_STRIDE))
-    return NULL;
-  EACH(store, p->stores)
-    if (store->loops.count || store->value->level) return NULL;
-  EACH(loop, p->shared) {
-    Expr across = exprStride(load->expr, *loop);
-    if (across && exprIs(across, 1) && 2 * exprEstimate(extentOf(*loop)) >= p->kernel->lanes) return *loop;
-  }
-  return NULL;
+bool isTransposable(const Program *p, Term load, Expr along, Expr across) {
+  if (load->kind != TERM_LOAD || load->operands[0] != p->kernel->terms.always || load->expr->hasOpaque)
+    return false;
+  Expr step = exprStride(load->expr, along), next = exprStride(load->expr, across);
+  return step && next && exprIs(next, 1) && !step->loops &&
+         !(exprIsConstant(step) && llabs(step->value) <= MAX_SHUFFLED_STRIDE);
 }
 
 static double accessCost(const Program *p, Expr offset, Expr vector, bool writes) {
@@ -34,6 +26,8 @@ static double accessCost(const Program *p, Expr offset, Expr vector, bool writes
 
 /// How often the code for something that varies with `loops` runs, and along which loop it is a vector.
 static double executions(const Program *p, ExprList all, LoopSet loops, LoopSet chosen, Expr *vector) {
+  // What is in a row's own loops is repeated for every row, whether or not it varies with them.
+  if (!isSubset(loops, bitsOf(p->shared))) loops |= bitsOf(p->shared) & ~chosen;
   double count = tripsOver(all, loops & ~chosen);
   *vector = NULL;
   EACH(loop, all) {
@@ -66,9 +60,10 @@ static double costWith(const Program *p, TermList terms, ExprList all, LoopSet c
 }
 
 LoopSet chooseVectorLoops(const Program *p) {
+  LoopSet chosen = packedContractionLoop(p), bounding = 0;
+  if (chosen) return chosen;
   TermList terms = programTerms(p);
   ExprList all = programLoops(p);
-  LoopSet chosen = 0, bounding = 0;
   EACH(loop, all) bounding |= extentOf(*loop)->loops;
   for (double least = costWith(p, terms, all, 0);;) {
     LoopSet best = 0;

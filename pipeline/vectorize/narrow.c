@@ -38,7 +38,8 @@ Term narrow(Terms *t, Term x, MlirType type) {
   Term odd = withInteger(t, "arith.andi", withInteger(t, "arith.shrui", bits, 16), 1);
   Term rounded = termBinary(t, "arith.addi", withInteger(t, "arith.addi", bits, 0x7FFF), odd);
   Term isNan = termOp(t, "arith.cmpf", t->always->type, FLOAT_UNO, 2, (Term[]){x, x});
-  rounded = termSelect(t, isNan, termInteger(t, bits->type, 0x7FC00000), rounded);
+  // Only a NaN with low bits set could be rounded into something else.
+  if (!x->hasShortNans) rounded = termSelect(t, isNan, termInteger(t, bits->type, 0x7FC00000), rounded);
   return termConvert(t, "arith.trunci", heldType(type), withInteger(t, "arith.shrui", rounded, 16));
 }
 

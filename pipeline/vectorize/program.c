@@ -36,6 +36,22 @@ void rewriteProgram(Program *p, Rewriter *r) {
 
 bool containsLoop(ExprList loops, Expr loop) { return bitsOf(loops) & bitOf(loop); }
 
+void appendLoop(Arena *arena, ExprList *loops, Expr loop) {
+  if (loop->kind == EXPR_LOOP) PUSH(arena, *loops, loop);
+}
+
+Expr flatPosition(ExprPool *pool, ExprList loops) {
+  Expr position = exprConstant(pool, 0);
+  EACH(loop, loops) position = exprAdd(exprMultiply(position, extentOf(*loop)), *loop);
+  return position;
+}
+
+Expr flatExtent(ExprPool *pool, ExprList loops) {
+  Expr extent = exprConstant(pool, 1);
+  EACH(loop, loops) extent = exprMultiply(extent, extentOf(*loop));
+  return extent;
+}
+
 static void addLoops(Arena *arena, ExprList *all, ExprList more) {
   EACH(loop, more)
     if (!containsLoop(*all, *loop)) PUSH(arena, *all, *loop);

@@ -45,6 +45,11 @@ void rewriteProgram(Program *p, Rewriter *r);
 /// Every loop, once.
 ExprList programLoops(const Program *p);
 double tripsOver(ExprList loops, LoopSet which);
+/// Does nothing for the constant 0 that stands for a loop of one iteration.
+void appendLoop(Arena *arena, ExprList *loops, Expr loop);
+/// The row-major position whose digits are the loops, and how many there are.
+Expr flatPosition(ExprPool *pool, ExprList loops);
+Expr flatExtent(ExprPool *pool, ExprList loops);
 bool containsLoop(ExprList loops, Expr loop);
 ExprList withoutLoops(Arena *arena, ExprList loops, LoopSet removed);
 
@@ -65,12 +70,12 @@ void sortLoops(Program *p, LoopSet innermost);
 /// Cuts loops where a concatenation changes its source, so that each piece reads one.
 ProgramList cutAtSeams(Program p);
 
-/// A block of `lanes` x `lanes` elements is loaded along `across` and stored along `along`.
+/// A block of `lanes` x `lanes` elements is loaded along `across`, and stored along `along` at `position`.
 typedef struct {
   Term load;
   Expr across, along;
   const Buffer *tile;
-  int64_t pitch;
+  Expr position;
 } Transposition;
 
 typedef struct {
@@ -88,12 +93,13 @@ typedef struct {
   LIST(Prefetch) prefetches;
   Table reloads; ///< From a term that an earlier stage stored to its load.
 } RowStage;
+typedef LIST(RowStage) StageList;
 
-/// One function: threads share out the tasks, and each task runs the rows' loops around the stages.
+/// One function. Threads share out the tasks; each runs the packing, then the rows' loops around the stages.
 typedef struct {
   KernelContext *kernel;
   ExprList tasks, rows;
-  LIST(RowStage) stages;
+  StageList packing, stages;
   LoopSet vectorLoops; ///< Each is vectorized unless it is inside another.
   int unroll;          ///< Vectors an iteration; 0 to choose for each loop.
   bool blocksSums;     ///< Whether long sums are added up in blocks.
@@ -105,20 +111,25 @@ typedef LIST(Phase) PhaseList;
 // In schedule.c.
 
 PhaseList scheduleKernel(Program program);
+/// Takes tasks from the front of `loops`, and leaves the others as rows.
+void divideIntoTasks(Phase *phase, ExprList loops);
 
 // In axes.c.
 
 /// The loops to vectorize, by the cost of the accesses along each.
 LoopSet chooseVectorLoops(const Program *p);
-/// A shared loop along which `load` is contiguous while it is not along `vector`, or null.
-Expr transposedLoop(const Program *p, Term load, Expr vector);
+/// Whether `load` is contiguous across one loop, and far from it along the other.
+bool isTransposable(const Program *p, Term load, Expr along, Expr across);
 /// The longest stride that is read or written with whole vectors and a shuffle.
 enum { MAX_SHUFFLED_STRIDE = 4 };
+/// The most registers that one iteration of a vector loop covers.
+enum { MAX_UNROLL = 4 };
 
 // In stages.c.
 
 const Buffer *addScratch(Phase *phase, MlirType element, Expr count);
-RowStage *addStage(Phase *phase, ExprList loops);
+RowStage *addPackingStage(Phase *phase, ExprList loops);
+void collectStageTerms(Arena *arena, const RowStage *stage, Table *seen, TermList *terms);
 /// Orders the reductions and stores of a row into stages, with row buffers and prefetches between them.
 void stageRows(const Program *p, Phase *phase);
 /// The same where `column` is innermost in every stage, and reductions accumulate in scratch space.
@@ -128,10 +139,14 @@ void stageStores(Phase *phase, StoreList stores);
 /// The cost of a term with all that it is computed from within `loops`.
 double costWithin(Arena *arena, Term term, LoopSet loops);
 
-// In tiles.c. Each returns false if it does not apply; otherwise it has filled in the phase's loops and
-// stages.
+// In contraction.c and tiles.c. A schedule returns false if it does not apply; otherwise it has filled in
+// the phase's loops and stages.
 
 bool scheduleContraction(Program *p, Phase *phase);
+/// The loop that is vectorized if the program is a contraction whose operand is worth packing; else none.
+LoopSet packedContractionLoop(const Program *p);
+
 bool schedulePackedTiles(Program *p, Phase *phase, Expr vector);
-/// Takes tasks from the front of `loops`, and leaves the others as rows.
-void divideIntoTasks(Phase *phase, ExprList loops);
+bool scheduleTransposedRows(Program *p, Phase *phase);
+/// The shared loop with which these two would transpose `load`, or null.
+Expr transposedLoop(const Program *p, Term load, Expr vector);

@@ -259,11 +259,7 @@ static void readOutput(Reader *r, int output, ExprList loops) {
   Terms *t = r->t;
   int position = segmentSize(r->kernel, 0) + output;
   ValueType type = valueType(t->exprs, typeOf(operandAt(r->kernel, position)));
-  Expr flat = exprConstant(t->exprs, 0), total = exprConstant(t->exprs, 1), index[MAX_RANK];
-  EACH(loop, loops) {
-    flat = exprAdd(exprMultiply(flat, extentOf(*loop)), *loop);
-    total = exprMultiply(total, extentOf(*loop));
-  }
+  Expr flat = flatPosition(t->exprs, loops), total = flatExtent(t->exprs, loops), index[MAX_RANK];
   if (total != elementTotal(t->exprs, &type.shape) || !isSubset(bitsOf(r->program->shared), bitsOf(loops)))
     r->failure = "its loops do not match its outputs";
   if (r->failure || exprIs(total, 0)) return;

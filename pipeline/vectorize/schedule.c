@@ -12,7 +12,24 @@ enum { MAX_CHUNKS = 32, MIN_CHUNK_ELEMENTS = 1 << 13 };
 /// Elements in a task that is a piece of the vector loop, and columns that one sweep reduces.
 enum { TASK_LENGTH = 2048, SWEEP_LENGTH = 1024 };
 /// A column reduction is swept if it has this many rows, and more columns than registers can accumulate.
-static const double SWEEP_ROWS = 32, SWEEP_VECTORS = 4;
+static const double SWEEP_ROWS = 32;
+
+/// Static shares are even enough with this many tasks.
+static const double ENOUGH_TASKS = 64;
+/// Columns that are read again after their reduction stay in registers and row buffers up to this length.
+static const double MAX_BUFFERED_COLUMN = 2048;
+
+void divideIntoTasks(Phase *phase, ExprList loops) {
+  Arena *arena = phase->kernel->terms.arena;
+  int64_t certain = 1;
+  EACH(loop, loops) {
+    bool isTask = !phase->rows.count && !(phase->vectorLoops & bitOf(*loop)) && !extentOf(*loop)->loops &&
+                  (double)certain < ENOUGH_TASKS;
+    if (isTask && exprIsConstant(extentOf(*loop))) certain *= extentOf(*loop)->value;
+    if (isTask) PUSH(arena, phase->tasks, *loop);
+    else PUSH(arena, phase->rows, *loop);
+  }
+}
 
 static Expr sharedVectorLoop(const Program *p, LoopSet vectorLoops) {
   Expr last = p->shared.count ? p->shared.items[p->shared.count - 1] : NULL;
@@ -41,29 +58,39 @@ static Expr workOf(const Program *p) {
   return work;
 }
 
-static bool needsSweep(const Program *p, Expr vector) {
+/// The longest reduction that is done once for each column.
+static double columnLength(const Program *p, Expr vector) {
   TermList terms = programTerms(p);
-  if (exprEstimate(extentOf(vector)) <= SWEEP_VECTORS * p->kernel->lanes) return false;
+  double longest = 0;
   EACH(term, terms)
     if (((*term)->loops & bitOf(vector)) && isSubset((*term)->loops, bitsOf(p->shared)) &&
-        (*term)->over.count && tripsOver((*term)->over, ~(LoopSet)0) >= SWEEP_ROWS)
-      return true;
-  return false;
+        (*term)->over.count)
+      longest = fmax(longest, tripsOver((*term)->over, ~(LoopSet)0));
+  return longest;
+}
+
+/// How many columns a task takes: fewer if they are costly, and there would be too few tasks.
+static int64_t taskLength(const Program *p, const Phase *phase, int64_t length) {
+  double columns = tripsOver(p->shared, ~(LoopSet)0),
+         cost = exprEstimate(phase->work) / (p->kernel->lanes * columns);
+  while (length > (int64_t)MAX_UNROLL * p->kernel->lanes && cost * (double)length > 4 * TASK_LENGTH &&
+         columns < FEW_ROWS * (double)length)
+    length /= 2;
+  return length;
 }
 
 static void scheduleRows(Program *p, Phase *phase) {
   Terms *t = &p->kernel->terms;
   Expr vector = sharedVectorLoop(p, phase->vectorLoops);
-  if (vector && schedulePackedTiles(p, phase, vector)) return;
-  bool sweeps = vector && needsSweep(p, vector);
-  double others = tripsOver(p->shared, vector ? ~bitOf(vector) : 0);
-  if (sweeps || (vector && others < 2 * FEW_ROWS)) {
-    double inner = fmax(1, exprEstimate(phase->work) / (16 * tripsOver(p->shared, ~(LoopSet)0)));
-    int64_t length = sweeps ? SWEEP_LENGTH : TASK_LENGTH;
-    // Costly columns are worth smaller tasks.
-    while (length > 4 * p->kernel->lanes && inner * (double)length > 4 * TASK_LENGTH &&
-           others * exprEstimate(extentOf(vector)) < FEW_ROWS * (double)length)
-      length /= 2;
+  if (vector ? schedulePackedTiles(p, phase, vector) : scheduleTransposedRows(p, phase)) return;
+  double height = vector ? columnLength(p, vector) : 0;
+  bool rereads = false;
+  EACH(store, p->stores) rereads |= height > 0 && height <= MAX_BUFFERED_COLUMN && store->loops.count;
+  bool sweeps =
+      !rereads && height >= SWEEP_ROWS && exprEstimate(extentOf(vector)) > MAX_UNROLL * p->kernel->lanes;
+  if (rereads || sweeps || (vector && tripsOver(p->shared, ~bitOf(vector)) < 2 * FEW_ROWS)) {
+    int64_t length = rereads ? (int64_t)MAX_UNROLL * p->kernel->lanes
+                             : taskLength(p, phase, sweeps ? SWEEP_LENGTH : TASK_LENGTH);
     Rewriter *r = rewriterCreate(t);
     Tile tile = tileLoop(p, r, vector, exprConstant(t->exprs, length));
     rewriteProgram(p, r);
@@ -87,10 +114,8 @@ static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
   if (!scheduleContraction(&p, &phase)) scheduleRows(&p, &phase);
   Table seen = {.arena = t->arena};
   TermList terms = {0};
-  EACH(stage, phase.stages) {
-    EACH(reduction, stage->reductions) collectTerms(t->arena, *reduction, &seen, &terms);
-    EACH(store, stage->stores) collectTerms(t->arena, store->value, &seen, &terms);
-  }
+  EACH(stage, phase.packing) collectStageTerms(t->arena, stage, &seen, &terms);
+  EACH(stage, phase.stages) collectStageTerms(t->arena, stage, &seen, &terms);
   EACH(term, terms)
     if ((*term)->kind == TERM_REDUCE) PUSH(t->arena, phase.reductions, *term);
   PUSH(t->arena, *phases, phase);
@@ -140,7 +165,7 @@ static Program reduceInChunks(Program *p, TermList group, double rows) {
         exprEstimate(extentOf(*loop)) > exprEstimate(extentOf(cut)))
       cut = *loop;
   // Chunks of the innermost loop start on whole vectors.
-  int64_t unit = cut == over.items[over.count - 1] ? 4 * p->kernel->lanes : 1;
+  int64_t unit = cut == over.items[over.count - 1] ? (int64_t)MAX_UNROLL * p->kernel->lanes : 1;
   Expr length = exprScale(exprCeilDivide(extentOf(cut), exprConstant(t->exprs, count * unit)), unit);
   Expr chunk = newLoop(p, exprConstant(t->exprs, count)), start = exprMultiply(chunk, length);
   Expr rest = exprMax(exprSubtract(extentOf(cut), start), exprConstant(t->exprs, 0));
@@ -150,12 +175,8 @@ static Program reduceInChunks(Program *p, TermList group, double rows) {
   partial.stores = (StoreList){0};
   partial.shared = (ExprList){0};
   PUSH(t->arena, partial.shared, chunk);
-  Expr position = chunk, total = extentOf(chunk);
-  EACH(loop, p->shared) {
-    PUSH(t->arena, partial.shared, *loop);
-    position = exprAdd(exprMultiply(position, extentOf(*loop)), *loop);
-    total = exprMultiply(total, extentOf(*loop));
-  }
+  EACH(loop, p->shared) PUSH(t->arena, partial.shared, *loop);
+  Expr position = flatPosition(t->exprs, partial.shared), total = flatExtent(t->exprs, partial.shared);
   Rewriter *chunks = rewriterCreate(t), *combined = rewriterCreate(t);
   replaceLoop(chunks, cut, exprAdd(start, inner), 1, &inner);
   chunks->freeOnly = true;

@@ -15,16 +15,27 @@ static Arena *arenaOf(const Phase *phase) { return phase->kernel->terms.arena; }
 
 const Buffer *addScratch(Phase *phase, MlirType element, Expr count) {
   Buffer buffer = {element, 0, phase->scratchBytes};
-  int64_t bytes =
-      (mlirTypeIsAFloat(element) ? mlirFloatTypeGetWidth(element) : mlirIntegerTypeGetWidth(element)) / 8;
-  Expr lines = exprCeilDivide(exprScale(count, bytes), exprConstant(count->pool, BUFFER_ALIGNMENT));
+  Expr lines =
+      exprCeilDivide(exprScale(count, typeBytes(element)), exprConstant(count->pool, BUFFER_ALIGNMENT));
   phase->scratchBytes = exprAdd(phase->scratchBytes, exprScale(lines, BUFFER_ALIGNMENT));
   return COPY(arenaOf(phase), &buffer, 1);
 }
 
-RowStage *addStage(Phase *phase, ExprList loops) {
-  PUSH(arenaOf(phase), phase->stages, (RowStage){.loops = loops, .reloads = {.arena = arenaOf(phase)}});
-  return &phase->stages.items[phase->stages.count - 1];
+static RowStage *appendStage(Arena *arena, StageList *stages, ExprList loops) {
+  PUSH(arena, *stages, (RowStage){.loops = loops, .reloads = {.arena = arena}});
+  return &stages->items[stages->count - 1];
+}
+
+static RowStage *addStage(Phase *phase, ExprList loops) {
+  return appendStage(arenaOf(phase), &phase->stages, loops);
+}
+RowStage *addPackingStage(Phase *phase, ExprList loops) {
+  return appendStage(arenaOf(phase), &phase->packing, loops);
+}
+
+void collectStageTerms(Arena *arena, const RowStage *stage, Table *seen, TermList *terms) {
+  EACH(reduction, stage->reductions) collectTerms(arena, *reduction, seen, terms);
+  EACH(store, stage->stores) collectTerms(arena, store->value, seen, terms);
 }
 
 void stageStores(Phase *phase, StoreList stores) {
@@ -83,6 +94,7 @@ static TermList rootsOf(Arena *arena, const RowStage *stage) {
 
 typedef struct {
   Phase *phase;
+  Expr column; ///< The vector loop, if it is around the stages.
   RowStage *stage;
   Table firstStage, reloads, seen;
 } RowBuffers;
@@ -91,10 +103,10 @@ static void keepInRowBuffer(RowBuffers *buffers, RowStage *producer, Term term) 
   Terms *t = &buffers->phase->kernel->terms;
   Term reload = tableGet(&buffers->reloads, term);
   if (!reload) {
-    Expr position = exprConstant(t->exprs, 0), length = exprConstant(t->exprs, 1);
-    EACH(loop, producer->loops) {
-      position = exprAdd(exprMultiply(position, extentOf(*loop)), *loop);
-      length = exprMultiply(length, extentOf(*loop));
+    Expr position = flatPosition(t->exprs, producer->loops), length = flatExtent(t->exprs, producer->loops);
+    if (buffers->column) {
+      position = exprAdd(exprScale(position, extentOf(buffers->column)->high), buffers->column);
+      length = exprScale(length, extentOf(buffers->column)->high);
     }
     const Buffer *buffer = addScratch(buffers->phase, term->type, length);
     PUSH(t->arena, producer->stores, (Store){buffer, position, term, producer->loops});
@@ -105,14 +117,23 @@ static void keepInRowBuffer(RowBuffers *buffers, RowStage *producer, Term term) 
   tableSet(&buffers->stage->reloads, term, reload);
 }
 
+/// Whether a load is from a row that is not one run of memory, and so is better read again from a buffer.
+static bool isScattered(const RowBuffers *buffers, Term load) {
+  ExprList loops = buffers->stage->loops;
+  Expr step = load->kind == TERM_LOAD ? exprStride(load->expr, loops.items[loops.count - 1]) : NULL;
+  return load->kind == TERM_LOAD && !(step && exprIs(step, 1));
+}
+
 static void findReuse(RowBuffers *buffers, Term term) {
   Terms *t = &buffers->phase->kernel->terms;
-  LoopSet loops = bitsOf(buffers->stage->loops);
+  LoopSet loops = bitsOf(buffers->stage->loops) | (buffers->column ? bitOf(buffers->column) : 0);
   if (!isSubset(loops, term->loops) || tableGet(&buffers->seen, term)) return;
   tableSet(&buffers->seen, term, term);
   RowStage *producer = tableGet(&buffers->firstStage, term);
   if (producer && sameLoops(producer->loops, buffers->stage->loops) &&
-      !mlirTypeEqual(term->type, t->always->type) && costWithin(t->arena, term, loops) > RECOMPUTE_LIMIT) {
+      !mlirTypeEqual(term->type, t->always->type) &&
+      (costWithin(t->arena, term, bitsOf(buffers->stage->loops)) > RECOMPUTE_LIMIT ||
+       isScattered(buffers, term))) {
     keepInRowBuffer(buffers, producer, term);
     return;
   }
@@ -127,9 +148,9 @@ static bool isBufferable(const RowStage *stage) {
   return stage->loops.count && tripsOver(stage->loops, ~(LoopSet)0) <= MAX_BUFFERED_ROW;
 }
 
-static void addRowBuffers(Phase *phase) {
+static void addRowBuffers(Phase *phase, Expr column) {
   Table empty = {.arena = arenaOf(phase)};
-  RowBuffers buffers = {phase, NULL, empty, empty, empty};
+  RowBuffers buffers = {phase, column, NULL, empty, empty, empty};
   EACH(stage, phase->stages) {
     if (!isBufferable(stage)) continue;
     buffers.stage = stage;
@@ -146,7 +167,7 @@ static bool isStream(Expr offset, Expr row, Expr vector) {
 
 /// Only a row's first stage reads new memory, and only its last writes it. Prefetching from the other
 /// stages keeps memory busy while they compute.
-static void addPrefetches(Phase *phase, Expr row) {
+static void addPrefetches(Phase *phase, Expr row, Expr column) {
   Arena *arena = arenaOf(phase);
   RowStage *first = phase->stages.items, *second = NULL, *last = NULL;
   if (!phase->stages.count || !isBufferable(first)) return;
@@ -156,13 +177,13 @@ static void addPrefetches(Phase *phase, Expr row) {
     last = stage;
   }
   if (!second) return;
-  Expr vector = first->loops.items[first->loops.count - 1];
+  Expr vector = column ? column : first->loops.items[first->loops.count - 1];
   TermList roots = rootsOf(arena, first), terms = {0};
   Table seen = {.arena = arena};
   EACH(root, roots) collectTerms(arena, *root, &seen, &terms);
   EACH(term, terms) {
     Expr offset = (*term)->expr;
-    if ((*term)->kind == TERM_LOAD && isStream(offset, row, vector) &&
+    if ((*term)->kind == TERM_LOAD && !(*term)->buffer->scratchOffset && isStream(offset, row, vector) &&
         isSubset(offset->loops, bitsOf(phase->tasks) | bitsOf(phase->rows) | bitsOf(first->loops)))
       PUSH(arena, second->prefetches,
            (Prefetch){(*term)->buffer, exprAdd(offset, exprStride(offset, row)), false});
@@ -186,9 +207,12 @@ void stageRows(const Program *p, Phase *phase) {
     PUSH(arenaOf(phase), stage->reductions, *reduction);
   }
   stageStores(phase, p->stores);
-  if (phase->vectorLoops & row) return;
-  addRowBuffers(phase);
-  if (innermost) addPrefetches(phase, innermost);
+  Expr column = phase->vectorLoops & row ? innermost : NULL;
+  if (column && extentOf(column)->high > (int64_t)MAX_UNROLL * phase->kernel->lanes) return;
+  addRowBuffers(phase, column);
+  if (column)
+    around = phase->rows.count > 1 ? withoutLoops(arenaOf(phase), phase->rows, bitOf(column)) : phase->tasks;
+  if (around.count) addPrefetches(phase, around.items[around.count - 1], column);
 }
 
 static ExprList followedBy(Arena *arena, ExprList loops, Expr last) {

@@ -6,6 +6,25 @@
 #include <math.h>
 #include <string.h>
 
+/// Arithmetic passes on an operand's NaN, or makes the default one.
+static bool hasShortNans(Term term) {
+  static const char *const PASSING[] = {"arith.addf",   "arith.subf",   "arith.mulf",     "arith.divf",
+                                        "arith.negf",   "arith.select", "arith.maximumf", "arith.minimumf",
+                                        "arith.sitofp", "arith.uitofp", "math.absf",      "math.sqrt",
+                                        "math.exp",     "math.erf",     "math.tanh"};
+  if (!mlirTypeIsAF32(term->type)) return false;
+  if (term->kind == TERM_CONSTANT) return !isnan(mlirFloatAttrGetValueDouble(term->constant));
+  if (termIs(term, "arith.bitcast")) {
+    Term bits = term->operands[0];
+    return termIs(bits, "arith.shli") && integerOf(bits->operands[1]->constant) == 16;
+  }
+  bool passes = false;
+  for (int i = 0; i < LENGTH(PASSING); i++) passes |= termIs(term, PASSING[i]);
+  for (int i = 0; i < term->count; i++)
+    passes &= !mlirTypeIsAFloat(term->operands[i]->type) || term->operands[i]->hasShortNans;
+  return passes;
+}
+
 static Term share(Terms *t, struct TermNode node) {
   if (node.name) node.name = findScalarOp(node.name)->name;
   const void *key[9 + MAX_LOOPS] = {(void *)(uintptr_t)((unsigned)node.detail << 8 | node.kind),
@@ -29,6 +48,7 @@ static Term share(Terms *t, struct TermNode node) {
   }
   EACH(loop, node.over) node.loops |= (*loop)->loops;
   node.loops &= ~bitsOf(node.over);
+  node.hasShortNans = hasShortNans(&node);
   node.level += node.kind == TERM_REDUCE;
   return *slot = COPY(t->arena, &node, 1);
 }

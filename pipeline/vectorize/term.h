@@ -40,7 +40,8 @@ struct TermNode {
   Term operands[3];
   ExprList over;
   LoopSet loops;
-  int level; ///< The longest chain of reductions within it.
+  int level;         ///< The longest chain of reductions within it.
+  bool hasShortNans; ///< A float whose NaNs, if any, have no bits beyond those of a bf16.
   MlirLocation origin;
 };
 

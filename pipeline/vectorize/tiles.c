@@ -1,126 +1,12 @@
-// Schedules that work on a tile of two parallel loops: in registers for contractions, and in scratch
-// space for transposed or repeated operands.
+// Schedules that first copy a tile into scratch space: to transpose it, or to compute it only once.
 #include "pipeline/vectorize/program.h"
 
-#include <math.h>
-
-/// Static shares are even enough with this many tasks.
-static const double ENOUGH_TASKS = 64;
 /// A packed tile's length along the vector loop, and the rows that reuse a packed row.
 enum { TRANSPOSED_LENGTH = 256, PACKED_LENGTH = 1024, PACKED_ROWS = 32, MAX_TRANSPOSED = 6, MAX_PACKED = 12 };
+/// The longest row that is transposed whole; a tile of them stays in the L2 cache.
+static const double MAX_TRANSPOSED_ROW = 4096;
 /// A value that the next loop does not change is packed if it costs more than this.
 static const double PACKING_LIMIT = 5;
-
-void divideIntoTasks(Phase *phase, ExprList loops) {
-  Arena *arena = phase->kernel->terms.arena;
-  EACH(loop, loops) {
-    bool isTask = !phase->rows.count && !(phase->vectorLoops & bitOf(*loop)) && !extentOf(*loop)->loops &&
-                  (tripsOver(phase->tasks, ~(LoopSet)0) < ENOUGH_TASKS ||
-                   !exprIsConstant(extentOf(phase->tasks.items[phase->tasks.count - 1])));
-    if (isTask) PUSH(arena, phase->tasks, *loop);
-    else PUSH(arena, phase->rows, *loop);
-  }
-}
-
-static void addLoop(Arena *arena, ExprList *loops, Expr loop) {
-  if (loop->kind == EXPR_LOOP) PUSH(arena, *loops, loop);
-}
-
-/// Gives each store `count` copies for consecutive positions of `loop`, and returns the loop over such
-/// groups. The last group repeats the last position, and stores the same value again.
-static Expr unrollAndJam(Program *p, Expr loop, int count) {
-  Terms *t = &p->kernel->terms;
-  Expr extent = extentOf(loop);
-  if (exprIsConstant(extent)) { // Groups of even size repeat least.
-    int64_t groups = (extent->value + count - 1) / count;
-    count = (int)((extent->value + groups - 1) / groups);
-  }
-  Expr groups = newLoop(p, exprCeilDivide(extent, exprConstant(t->exprs, count)));
-  StoreList copies = {0};
-  for (int i = 0; i < count; i++) {
-    Rewriter *r = rewriterCreate(t);
-    Expr position = exprOffset(exprScale(groups, count), i);
-    replaceLoop(r, loop, i ? exprMin(position, exprOffset(extent, -1)) : position, 0, NULL);
-    StoreList copy = rewriteStores(r, p->stores);
-    EACH(store, copy) PUSH(t->arena, copies, *store);
-  }
-  p->stores = copies;
-  p->shared = withoutLoops(t->arena, p->shared, bitOf(loop));
-  return groups;
-}
-
-/// The longest shared loop that changes `moving` and not `fixed`.
-static Expr reuseLoop(const Program *p, Term fixed, Term moving, LoopSet excluded) {
-  Expr best = NULL;
-  EACH(loop, p->shared) {
-    bool reuses = (moving->loops & ~fixed->loops & ~excluded & bitOf(*loop)) != 0;
-    if (reuses && (!best || exprEstimate(extentOf(*loop)) >= exprEstimate(extentOf(best)))) best = *loop;
-  }
-  return best;
-}
-
-/// The one reduction of the program, if it is a sum of products over every shared loop.
-static Term findContraction(const Program *p) {
-  TermList terms = programTerms(p);
-  Term found = NULL;
-  EACH(store, p->stores)
-    if (store->loops.count) return NULL;
-  EACH(term, terms) {
-    if ((*term)->kind != TERM_REDUCE) continue;
-    if (found) return NULL;
-    found = *term;
-  }
-  if (!found || found->loops != bitsOf(p->shared)) return NULL;
-  Term product = found->operands[0];
-  if (!termIs(product, "arith.mulf") && !termIs(product, "arith.muli")) return NULL;
-  Term x = product->operands[0], y = product->operands[1];
-  bool bothStream = (x->loops & bitsOf(found->over)) && (y->loops & bitsOf(found->over));
-  return bothStream && (reuseLoop(p, x, y, 0) || reuseLoop(p, y, x, 0)) ? found : NULL;
-}
-
-bool scheduleContraction(Program *p, Phase *phase) {
-  Terms *t = &p->kernel->terms;
-  Term sum = findContraction(p);
-  if (!sum) return false;
-  Term left = sum->operands[0]->operands[0], right = sum->operands[0]->operands[1];
-  LoopSet across = phase->vectorLoops & bitsOf(p->shared);
-  if (across && !(right->loops & across)) {
-    left = right;
-    right = sum->operands[0]->operands[0];
-  }
-  // Three quarters of the registers accumulate, and the others hold operands.
-  bool isWide = mlirTypeIsAFloat(sum->type) ? mlirFloatTypeGetWidth(sum->type) > 32
-                                            : mlirIntegerTypeGetWidth(sum->type) > 32;
-  int accumulators = p->kernel->target->registers * 3 / (isWide ? 8 : 4), columns = accumulators > 12 ? 4 : 2;
-  Expr rowLoop = reuseLoop(p, right, left, across),
-       columnLoop = across ? p->shared.items[p->shared.count - 1] : reuseLoop(p, left, right, 0);
-  Expr panels = NULL, lanes = NULL;
-  phase->unroll = 1;
-  if (across) {
-    int vectors = (int)ceil(exprEstimate(extentOf(columnLoop)) / p->kernel->lanes);
-    while (columns > 1 && columns > vectors) columns /= 2;
-    phase->unroll = columns;
-    Rewriter *r = rewriterCreate(t);
-    Tile tile = tileLoop(p, r, columnLoop, exprConstant(t->exprs, (int64_t)columns * p->kernel->lanes));
-    p->shared = withoutLoops(t->arena, p->shared, bitOf(columnLoop));
-    rewriteProgram(p, r);
-    panels = tile.outer;
-    lanes = tile.inner;
-  } else if (columnLoop) {
-    panels = unrollAndJam(p, columnLoop, rowLoop ? columns : 2 * columns);
-  }
-  int rows = accumulators / columns > 8 ? 8 : accumulators / columns;
-  Expr groups = rowLoop ? unrollAndJam(p, rowLoop, rows) : NULL;
-  ExprList loops = withoutLoops(t->arena, p->shared, 0);
-  if (panels) addLoop(t->arena, &loops, panels);
-  if (groups) addLoop(t->arena, &loops, groups);
-  if (lanes) addLoop(t->arena, &loops, lanes);
-  divideIntoTasks(phase, loops);
-  // As in BLAS, a dot product is one running sum, unless it is far longer than usual.
-  phase->blocksSums = tripsOver(sum->over, ~(LoopSet)0) > 1 << 14;
-  stageStores(phase, p->stores);
-  return true;
-}
 
 static bool isWorthPacking(const Program *p, Term term, Expr vector) {
   if (mlirTypeEqual(term->type, p->kernel->terms.always->type)) return false;
@@ -142,6 +28,20 @@ static void findRepeated(const Program *p, Term term, Expr row, Expr vector, Tab
   EACH(input, inputs) findRepeated(p, *input, row, vector, seen, found);
 }
 
+Expr transposedLoop(const Program *p, Term load, Expr vector) {
+  if (load->kind != TERM_LOAD || !isSubset(load->loops, bitsOf(p->shared) | bitOf(vector))) return NULL;
+  bool isPointwise = true;
+  EACH(store, p->stores) isPointwise &= !store->loops.count && !store->value->level;
+  bool isRow = !containsLoop(p->shared, vector) && !extentOf(vector)->loops &&
+               exprEstimate(extentOf(vector)) <= MAX_TRANSPOSED_ROW;
+  if (!isRow && !(isPointwise && containsLoop(p->shared, vector))) return NULL;
+  EACH(loop, p->shared)
+    if (isTransposable(p, load, vector, *loop) && !extentOf(*loop)->loops &&
+        2 * exprEstimate(extentOf(*loop)) >= p->kernel->lanes)
+      return *loop;
+  return NULL;
+}
+
 static TermList findTransposed(const Program *p, Expr vector, Expr *row) {
   TermList terms = programTerms(p), loads = {0};
   EACH(term, terms) {
@@ -151,6 +51,22 @@ static TermList findTransposed(const Program *p, Expr vector, Expr *row) {
     PUSH(p->kernel->terms.arena, loads, *term);
   }
   return loads;
+}
+
+/// Has `stage` transpose each load into a tile of rows of `length`, and `packing` read it from there.
+static void packTransposed(Phase *phase, RowStage *stage, TermList loads, Rewriter *tiling, Rewriter *packing,
+                           Expr row, Expr column, Expr length) {
+  Terms *t = &phase->kernel->terms;
+  int lanes = phase->kernel->lanes;
+  // Whole vectors, and one more: a pitch of a power of two would put the rows into the same cache sets.
+  Expr pitch = exprScale(exprOffset(exprCeilDivide(length, exprConstant(t->exprs, lanes)), 1), lanes);
+  Expr position = exprAdd(exprMultiply(row, pitch), column);
+  EACH(item, loads) {
+    Term load = rewriteTerm(tiling, *item);
+    const Buffer *tile = addScratch(phase, load->type, exprScale(pitch, lanes));
+    PUSH(t->arena, stage->transpositions, (Transposition){load, row, column, tile, position});
+    tableSet(&packing->done, load, termLoad(t, tile, position, t->always));
+  }
 }
 
 bool schedulePackedTiles(Program *p, Phase *phase, Expr vector) {
@@ -164,35 +80,50 @@ bool schedulePackedTiles(Program *p, Phase *phase, Expr vector) {
   EACH(store, p->stores) findRepeated(p, store->value, row, vector, &seen, &repeated);
   if (!transposed.count && (!repeated.count || exprEstimate(extentOf(row)) < 4)) return false;
 
-  int lanes = p->kernel->lanes;
-  int64_t length = transposed.count ? TRANSPOSED_LENGTH : PACKED_LENGTH;
-  ExprList loops = withoutLoops(t->arena, p->shared, bitOf(row) | bitOf(vector)), along = {0}, both = {0};
+  Expr length = exprConstant(t->exprs, transposed.count ? TRANSPOSED_LENGTH : PACKED_LENGTH);
   Rewriter *tiling = rewriterCreate(t), *packing = rewriterCreate(t);
-  Tile rows = tileLoop(p, tiling, row, exprConstant(t->exprs, transposed.count ? lanes : PACKED_ROWS));
-  Tile columns = tileLoop(p, tiling, vector, exprConstant(t->exprs, length));
-  addLoop(t->arena, &loops, rows.outer);
-  addLoop(t->arena, &loops, columns.outer);
-  divideIntoTasks(phase, loops);
-  addLoop(t->arena, &along, columns.inner);
-  addLoop(t->arena, &both, rows.inner);
-  addLoop(t->arena, &both, columns.inner);
+  Tile rows =
+      tileLoop(p, tiling, row, exprConstant(t->exprs, transposed.count ? p->kernel->lanes : PACKED_ROWS));
+  Tile columns = tileLoop(p, tiling, vector, length);
+  phase->tasks = withoutLoops(t->arena, p->shared, bitOf(row) | bitOf(vector));
+  appendLoop(t->arena, &phase->tasks, rows.outer);
+  appendLoop(t->arena, &phase->tasks, columns.outer);
+  appendLoop(t->arena, &phase->rows, rows.inner);
+  appendLoop(t->arena, &phase->rows, columns.inner);
 
-  RowStage *pack = addStage(phase, along);
-  EACH(item, transposed) {
-    Term load = rewriteTerm(tiling, *item);
-    // A pitch of a power of two would put the tile's rows into the same cache sets.
-    int64_t pitch = length + lanes;
-    const Buffer *tile = addScratch(phase, load->type, exprConstant(t->exprs, lanes * pitch));
-    PUSH(t->arena, pack->transpositions, (Transposition){load, rows.inner, columns.inner, tile, pitch});
-    tableSet(&packing->done, load,
-             termLoad(t, tile, exprAdd(exprScale(rows.inner, pitch), columns.inner), t->always));
-  }
+  ExprList along = {0};
+  appendLoop(t->arena, &along, columns.inner);
+  RowStage *pack = addPackingStage(phase, along);
+  packTransposed(phase, pack, transposed, tiling, packing, rows.inner, columns.inner, length);
   EACH(item, repeated) {
     Term term = rewriteTerm(tiling, *item);
-    const Buffer *buffer = addScratch(phase, term->type, exprConstant(t->exprs, length));
+    const Buffer *buffer = addScratch(phase, term->type, length);
     PUSH(t->arena, pack->stores, (Store){buffer, columns.inner, term, along});
     tableSet(&packing->done, term, termLoad(t, buffer, columns.inner, t->always));
   }
-  addStage(phase, both)->stores = rewriteStores(packing, rewriteStores(tiling, p->stores));
+  stageStores(phase, rewriteStores(packing, rewriteStores(tiling, p->stores)));
   return true;
+}
+
+bool scheduleTransposedRows(Program *p, Phase *phase) {
+  Terms *t = &p->kernel->terms;
+  ExprList loops = programLoops(p), along = {0};
+  EACH(vector, loops) {
+    Expr row = NULL;
+    TermList transposed =
+        phase->vectorLoops & bitOf(*vector) ? findTransposed(p, *vector, &row) : (TermList){0};
+    if (!row) continue;
+    Rewriter *tiling = rewriterCreate(t), *packing = rewriterCreate(t);
+    Tile rows = tileLoop(p, tiling, row, exprConstant(t->exprs, p->kernel->lanes));
+    phase->tasks = withoutLoops(t->arena, p->shared, bitOf(row));
+    appendLoop(t->arena, &phase->tasks, rows.outer);
+    appendLoop(t->arena, &phase->rows, rows.inner);
+    appendLoop(t->arena, &along, *vector);
+    packTransposed(phase, addPackingStage(phase, along), transposed, tiling, packing, rows.inner, *vector,
+                   extentOf(*vector));
+    p->stores = rewriteStores(packing, rewriteStores(tiling, p->stores));
+    stageRows(p, phase);
+    return true;
+  }
+  return false;
 }
