@@ -3,8 +3,8 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from parity import assert_same, check, compiled, sample
 
+from parity import assert_same, check, compiled, sample
 
 # These take a tensor of sizes [2, 6, 5, 9].
 CASES = {

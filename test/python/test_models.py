@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import fuse_mlir
-from parity import assert_same, compiled, sample
+from parity import assert_same, check, compiled, sample
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -56,3 +56,11 @@ def test_minilm_example():
     totals = fuse_mlir.counters()
     assert totals.compiles == 1
     assert set(totals.fallbacks) <= {"aten._scaled_dot_product_flash_attention_for_cpu.default"}
+
+
+def test_autocast():
+    def layer(x, weight):
+        with torch.autocast("cpu"):
+            return (x @ weight).relu()
+
+    assert check(layer, sample(4, 19), sample(19, 5)).dtype == torch.bfloat16

@@ -65,3 +65,7 @@ def test_fresh_process_needs_no_import_and_honours_the_thread_count():
     """
     child = subprocess.run([sys.executable, "-c", textwrap.dedent(script)], capture_output=True, text=True)
     assert child.stdout.split() == ["0", "3", "1"], child.stderr
+
+
+def test_many_inputs_and_outputs():
+    check(lambda tensors: [x + 1 for x in tensors], [sample(3) for _ in range(40)])
