@@ -22,11 +22,16 @@ static void *addressOf(Reader *r, const char *name) {
   return address;
 }
 
-static RunSize sizeFor(const Reader *r, Expr size) {
-  return (RunSize){size->value, (int)(uintptr_t)tableGet(&r->slots, size) - 1};
+static RunSize sizeFor(Reader *r, Expr size) {
+  int slot = size ? (int)(uintptr_t)tableGet(&r->slots, size) - 1 : -1;
+  if (size && (slot >= 0 || exprIsConstant(size))) return (RunSize){size->value, slot};
+  if (!r->status)
+    r->status = statusFormat(FUSE_ERROR_GRAPH, "a size expression is too complex: %s",
+                             size ? exprString(size) : "it has too many terms");
+  return (RunSize){0, -1};
 }
 
-static RunSize sizeField(const Reader *r, MlirAttribute dictionary, const char *name) {
+static RunSize sizeField(Reader *r, MlirAttribute dictionary, const char *name) {
   return sizeFor(r, readSize(r->pool, fieldOf(dictionary, name)));
 }
 
@@ -117,8 +122,9 @@ static void readSizeTable(Reader *r, MlirAttribute sizes, RunProgram *program) {
   program->sizeCount = elementCount(sizes);
   for (int i = 0; i < program->sizeCount; i++) {
     Expr size = readSize(r->pool, elementAt(sizes, i));
-    tableSet(&r->slots, size, (const void *)(uintptr_t)(i + 1));
     names[i] = keep(r, stringOf(elementAt(sizes, i)));
+    if (!size || tableGet(&r->slots, size)) continue;
+    tableSet(&r->slots, size, (const void *)(uintptr_t)(i + 1));
     program->symbolCount += size->kind == EXPR_SYMBOL;
   }
 }

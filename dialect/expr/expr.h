@@ -33,6 +33,8 @@ typedef enum {
   EXPR_SUM,     ///< `value` plus each operand times its factor.
 } ExprKind;
 
+enum { MAX_WEIGHT = 1 << 20 };
+
 typedef struct ExprPool ExprPool;
 typedef const struct ExprNode *Expr;
 typedef LIST(Expr) ExprList;
@@ -49,6 +51,7 @@ struct ExprNode {
   int64_t low, high; ///< Bounds; INT64_MIN and INT64_MAX stand for none.
   LoopSet loops;     ///< The loops that the value varies with.
   int serial;        ///< Order of creation.
+  int weight;        ///< How many nodes a walk over it visits, up to MAX_WEIGHT.
   bool hasOpaque;
 };
 

@@ -27,7 +27,10 @@ static Expr share(struct ExprNode node) {
   }
   void **slot = internerSlot(&node.pool->nodes, key, words * sizeof *key);
   if (*slot) return *slot;
+  node.weight = 1;
   for (int i = 0; i < node.count; i++) {
+    node.weight = node.weight + node.operands[i]->weight < MAX_WEIGHT ? node.weight + node.operands[i]->weight
+                                                                      : MAX_WEIGHT;
     node.loops |= node.operands[i]->loops;
     node.hasOpaque |= node.operands[i]->hasOpaque;
   }

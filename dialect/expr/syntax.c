@@ -6,7 +6,7 @@
 #include <string.h>
 
 /// Bounds on one size expression, far above real ones, that keep parsing quick and its recursion shallow.
-enum { MAX_DEPTH = 64, MAX_MONOMIALS = 256 };
+enum { MAX_DEPTH = 64, MAX_MONOMIALS = 2048 };
 
 static void printOperand(Text *text, Expr e) {
   bool bare = e->kind != EXPR_SUM && e->kind != EXPR_PRODUCT && e->kind != EXPR_FLOORDIV;
@@ -123,7 +123,8 @@ static Expr parseProduct(Parser *p) {
     if (!combine) return result;
     Expr operand = parseFactor(p);
     if (!operand || (combine != exprMultiply && exprIs(operand, 0))) return NULL;
-    if (monomialCount(result) * monomialCount(operand) > MAX_MONOMIALS) return NULL;
+    if (monomialCount(result) * monomialCount(operand) > MAX_MONOMIALS || result->weight == MAX_WEIGHT)
+      return NULL;
     result = combine(result, operand);
   }
   return NULL;

@@ -6,6 +6,9 @@
 // Bounds that keep code generation quick and the vectorizer's recursion shallow.
 enum { MAX_MEMBERS = 200, MAX_OUTPUTS = 16, MAX_PLANNED_LOOPS = 40, MAX_DEMANDS = 24, MAX_COPIES = 4 };
 
+/// Each reshape of a transposed tensor can multiply the size of an index.
+enum { MAX_INDEX_WEIGHT = 150 };
+
 // Costs are those of scalar_ops.h, for one element.
 static const double STORE_COST = 8, LOAD_COST = 4;
 /// A kernel of its own takes about 0.3 microseconds to start, and tens of milliseconds to compile.
@@ -23,6 +26,7 @@ const char *refusalText(Refusal refusal) {
       [REFUSE_OUTSIDE_USE] = "it is needed in memory by a call-out or a reference kernel",
       [REFUSE_DISABLED] = "fusion is off",
       [REFUSE_KERNEL_FULL] = "the consumer's kernel has reached its size limit",
+      [REFUSE_INDEX_COMPLEX] = "the views between it and its consumer make too complex an index",
       [REFUSE_RECOMPUTED] =
           "its elements are used several times, and storing costs less than computing them again",
       [REFUSE_REDUCTION_REPEATED] = "the consumer would repeat this reduction",
@@ -101,6 +105,12 @@ static double evaluations(const Unit *unit, const Demand *demand, Arena *arena) 
   return fmin(everywhere, tripsOf(kernel, demand->enclosing & ~innermost));
 }
 
+static bool hasComplexIndex(const Demand *demand) {
+  for (int loop = 0; loop < MAX_NEST_LOOPS; loop++)
+    if (demand->byLoop[loop] && demand->byLoop[loop]->weight > MAX_INDEX_WEIGHT) return true;
+  return false;
+}
+
 static bool sharesOrigin(const Unit *unit, const Kernel *kernel) {
   return mlirLocationEqual(locationOf(unit->op), locationOf(kernel->root->op));
 }
@@ -115,6 +125,7 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
   EACH(demand, unit->demands) {
     if (only && demand->kernel != only) continue;
     if (isFull(demand->kernel)) return REFUSE_KERNEL_FULL;
+    if (hasComplexIndex(demand)) return REFUSE_INDEX_COMPLEX;
     if (!unit->isFree && plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, demand->kernel))
       return REFUSE_DISABLED;
     if (demand->inContraction && (!unit->isFree || unit->s->reads.count > 1))
