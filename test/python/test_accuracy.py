@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from parity import check, compiled, sample
+from parity import SPECIAL_VALUES, check, compiled, sample
 
 CPUS = ["haswell", "x86-64"] if platform.machine() == "x86_64" else []
 
@@ -19,22 +19,25 @@ def _each_cpu(request, monkeypatch):
         monkeypatch.setenv("FUSE_CPU", request.param)
 
 
-def floats_up_to(limit):
-    """Every 1009th float32 below `limit`, which covers each exponent, with both signs."""
-    last = torch.tensor(limit).view(torch.int32).item()
-    magnitudes = torch.arange(0, last, 1009, dtype=torch.int32).view(torch.float32)
-    return torch.cat([magnitudes, -magnitudes])
+def floats():
+    """Every 1009th float32, which covers each exponent and the denormals, with both signs and the special values."""
+    magnitudes = torch.arange(0, 0x7F800000, 1009, dtype=torch.int32).view(torch.float32)
+    return torch.cat([magnitudes, -magnitudes, torch.tensor(SPECIAL_VALUES)])
 
 
 def error_in_ulps(got, exact):
+    """Where the result is zero or not finite, any other result is infinitely wrong."""
     _, exponent = torch.frexp(exact)
-    return (got.double() - exact).abs() / torch.exp2((exponent.double() - 24).clamp(min=-149))
+    errors = (got.double() - exact).abs() / torch.exp2((exponent.double() - 24).clamp(min=-149))
+    same = (got == exact.float()) | (got.isnan() & exact.isnan())
+    ordinary = exact.float().isfinite() & (exact != 0)
+    return torch.where(ordinary, errors.nan_to_num(torch.inf), torch.where(same, 0, torch.inf))
 
 
 @pytest.mark.usefixtures("_each_cpu")
-@pytest.mark.parametrize(("name", "limit", "bound"), [("exp", 87.0, 1.5), ("erf", 10.0, 7), ("tanh", 20.0, 6)])
-def test_error_bound(name, limit, bound):
-    function, x = getattr(torch, name), floats_up_to(limit)
+@pytest.mark.parametrize(("name", "bound"), [("exp", 1.5), ("erf", 7), ("tanh", 6), ("log", 2), ("log1p", 2)])
+def test_error_bound(name, bound):
+    function, x = getattr(torch, name), floats()
     errors = error_in_ulps(compiled(lambda x: function(x))(x), function(x.double()))
     assert errors.max() <= bound, f"{errors.max()} ULP at {x[errors.argmax()].item()}"
 
