@@ -1,0 +1,20 @@
+# ctest runs lit, as one test, and each of the C tests.
+
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+add_test(NAME lit COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR})
+
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+add_library(fuse-test-support STATIC capi/support.c)
+target_compile_definitions(fuse-test-support PUBLIC _GNU_SOURCE)
+target_link_libraries(fuse-test-support PUBLIC fuse-mlir ${CMOCKA_LIBRARY} Threads::Threads m)
+fuse_warnings(fuse-test-support)
+
+file(GLOB c_tests CONFIGURE_DEPENDS capi/test_*.c)
+foreach(source ${c_tests})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PRIVATE fuse-test-support)
+  fuse_warnings(${name})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

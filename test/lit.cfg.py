@@ -1,0 +1,35 @@
+"""Settings for lit, which defines `config`. The build's lit.site.cfg.py loads this."""
+
+import os
+import platform
+import shlex
+import sys
+from pathlib import Path
+
+import lit.formats
+
+source = Path(__file__).parent
+build = Path(config.fuse_build)
+
+config.name = "fuse-mlir"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs", "capi", "python"]
+config.test_source_root = str(source)
+config.test_exec_root = str(build / "test")
+config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_tools, os.environ["PATH"]])
+config.available_features.add(platform.machine())
+
+# So that the whole suite can be run as code for another CPU.
+if "FUSE_CPU" in os.environ:
+    config.environment["FUSE_CPU"] = os.environ["FUSE_CPU"]
+
+config.substitutions += [
+    # lit does not quote paths. Its own substitutions come after these.
+    *((rf"%{name}\b", f"'%{name}'") for name in "sSt"),
+    ("%plugin", shlex.quote(str(build / "lib/FusePlugin.so"))),
+    ("%examples", shlex.quote(str(source.parent / "examples"))),
+    ("%npy", shlex.join([sys.executable, str(source / "fuse-run/Inputs/npy.py")])),
+    ("%python", shlex.quote(sys.executable)),
+    ("%run-each", shlex.join([sys.executable, str(source / "run/Inputs/run_each.py")])),
+]

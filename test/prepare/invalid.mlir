@@ -1,0 +1,53 @@
+// RUN: fuse-opt %s --split-input-file --verify-diagnostics --fuse-prepare-linalg
+
+// expected-error @below {{argument 0 has type tensor<4xcomplex<f32>>}}
+func.func @argument(%x: tensor<4xcomplex<f32>>) {
+  return
+}
+
+// -----
+// expected-error @below {{result 0 has type tensor<4xi7>}}
+func.func @result() -> tensor<4xi7> {
+  %x = tensor.empty() : tensor<4xi7>
+  return %x : tensor<4xi7>
+}
+
+// -----
+// expected-error @below {{the size of argument 0 overflows 64 bits}}
+func.func @overflow(%x: tensor<4294967296x4294967296xf32>) {
+  return
+}
+
+// -----
+func.func @size_from_data(%x: tensor<index>) -> tensor<?xf32> {
+  %size = tensor.extract %x[] : tensor<index>
+  %y = tensor.empty(%size) : tensor<?xf32>
+  // expected-error @below {{the sizes of result 0 do not follow from those of the arguments}}
+  return %y : tensor<?xf32>
+}
+
+// -----
+// expected-error @below {{the function has several blocks; use scf for control flow}}
+func.func @blocks() {
+  cf.br ^next
+^next:
+  return
+}
+
+// -----
+func.func private @external()
+
+func.func @call() {
+  // expected-error @below {{the callee cannot be inlined: it is recursive, or has no body}}
+  call @external() : () -> ()
+  return
+}
+
+// -----
+func.func @nested_call_out(%condition: i1) {
+  scf.if %condition {
+    // expected-error @below {{a call-out on builtin tensors needs a signature, and cannot be nested}}
+    fuse.call_out "print"() {signature = () -> ()} : () -> ()
+  }
+  return
+}
