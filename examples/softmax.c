@@ -14,8 +14,8 @@ static void check(FuseStatus *status) {
 int main(void) {
   FuseGraph *graph;
   check(fuseGraphCreate(&graph));
-  FuseValue x =
-      fuseGraphAddInput(graph, (FuseType){FUSE_F32, .sizes = FUSE_SIZES(FUSE_SYMBOL("n"), FUSE_SIZE(3))});
+  FuseType rows = {FUSE_F32, .sizes = FUSE_SIZES(FUSE_SYMBOL("n"), FUSE_SIZE(3))};
+  FuseValue x = fuseGraphAddInput(graph, rows);
   FuseValue bias = fuseGraphAddLiteral(graph, FUSE_F32, FUSE_INTS(3), (float[]){0, 1, 2});
   fuseGraphPushOrigin(graph, HERE("logits"));
   FuseValue logits = fuseAdd(graph, x, bias);
@@ -32,8 +32,8 @@ int main(void) {
     printf("%s has %s, from line %d\n", kernel->name, origin->name, origin->frames[0].line);
 
   float in[2][3] = {{0, 0, 0}, {2, 1, 0}}, out[2][3];
-  DLTensor input = {in, {kDLCPU, 0}, 2, fuseDTypeToDLPack(FUSE_F32), .shape = (int64_t[]){2, 3}},
-           output = input;
+  DLTensor input = {in, {kDLCPU, 0}, 2, fuseDTypeToDLPack(FUSE_F32), .shape = (int64_t[]){2, 3}};
+  DLTensor output = input;
   output.data = out;
   check(fuseRun(executable, &input, 1, &output, 1, NULL));
   for (int row = 0; row < 2; row++) printf("%.3f %.3f %.3f\n", out[row][0], out[row][1], out[row][2]);
