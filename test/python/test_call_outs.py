@@ -113,6 +113,7 @@ OPAQUE = {
     "wider dtype view": lambda x: (x + 1).view(torch.int64) >> 3,
     "no dimension reduced": lambda x: torch.ops.aten.any.dims(x > 0, []),
     "refused argument": lambda x: torch.addmm(x[:, :4], x, x.t(), beta=2),
+    "side effect": lambda x: torch.linalg.cholesky(x @ x.t() + torch.eye(4)) + 1,
     "branch": lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x + 1,)) * 2,
 }
 

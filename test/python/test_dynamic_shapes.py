@@ -20,7 +20,7 @@ PROGRAMS = {
     "size from real arithmetic": lambda x: torch.arange(int(x.shape[1] * 1.5)) + x.sum(),
     "size as an output": lambda x: (x + 1, x.shape[0] * x.shape[1]),
     "matmul": lambda x: x @ x.t(),
-    "pooling": lambda x: F.max_pool2d(x[None], 3, 2),
+    "pooling": lambda x: F.max_pool2d(x[None], 3, 1, 1),
 }
 
 

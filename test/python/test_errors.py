@@ -58,14 +58,26 @@ def test_integer_division_by_zero():
     assert_same(function(total, total + 1), total // (total + 1))
 
 
-def test_exception_of_a_call_out_arrives_as_it_is():
-    def factor(x):
-        return torch.linalg.cholesky(x * 2) + 1
+class NegativeError(Exception):
+    pass
 
-    function = compiled(factor, fallback=True)
-    with pytest.raises(torch.linalg.LinAlgError, match="not positive-definite"):
-        function(-torch.eye(3))
-    assert_same(function(torch.eye(3)), factor(torch.eye(3)))
+
+@torch.library.custom_op("fuse_test::checked_root", mutates_args=())
+def checked_root(x: torch.Tensor) -> torch.Tensor:
+    if x.min() < 0:
+        raise NegativeError(x.min().item())
+    return x.sqrt()
+
+
+checked_root.register_fake(torch.empty_like)
+
+
+def test_exception_of_a_call_out_arrives_as_it_is():
+    function = compiled(lambda x: checked_root(x * 2) + 1, fallback=True)
+    with pytest.raises(NegativeError) as raised:
+        function(torch.tensor([2.0, -3.0]))
+    assert raised.value.args == (-6.0,)
+    assert function(torch.tensor([2.0, 8.0])).tolist() == [3.0, 5.0]
 
 
 def test_traceback_holds_no_borrowed_tensor():

@@ -12,7 +12,7 @@ from .op_table import patterns
 
 aten = torch.ops.aten
 
-# Core ATen keeps these whole, but PyTorch can decompose them into ops of the table.
+# Core ATen keeps these whole, in some releases at least, but PyTorch can decompose them into ops of the table.
 _BEYOND_CORE = [
     aten._batch_norm_no_update,
     aten._batch_norm_with_update_functional,
@@ -21,6 +21,7 @@ _BEYOND_CORE = [
     aten.elu,
     aten.hardtanh,
     aten.leaky_relu,
+    aten.linalg_vector_norm,
     aten.native_batch_norm,
     aten.native_group_norm,
     aten.upsample_bicubic2d,
