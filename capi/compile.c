@@ -71,10 +71,10 @@ static void isolateFunction(const Compilation *c) {
 static FuseStatus *runStages(Compilation *c, Target *target) {
   isolateFunction(c);
   if (!setTarget(c->arena, c->module, c->options.cpu) || !readTarget(c->arena, c->module, target))
-    return takeDiagnostics(c->graph);
+    return takeDiagnostics(c->graph, FUSE_ERROR_ARGUMENT);
   for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
     if (!runPipeline(c->arena, c->module, stagePasses(stage, c->options.mode)))
-      return takeDiagnostics(c->graph);
+      return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
     if (!isWanted(c, stageName(stage))) continue;
     writeHeading(c, stageName(stage));
     writeModule((Writer){c->options.write, c->options.user}, c->module, c->options.writeOrigins);

@@ -46,10 +46,10 @@ static MlirLogicalResult collectDiagnostic(MlirDiagnostic diagnostic, void *data
   return mlirLogicalResultSuccess();
 }
 
-FuseStatus *takeDiagnostics(FuseGraph *graph) {
+FuseStatus *takeDiagnostics(FuseGraph *graph, FuseStatusCode code) {
   long length = ftell(graph->diagnostics);
   if (length < 0 || fflush(graph->diagnostics)) return statusOutOfMemory();
-  FuseStatus *status = statusFormat(FUSE_ERROR_GRAPH, "%.*s", (int)length, graph->diagnosticText);
+  FuseStatus *status = statusFormat(code, "%.*s", (int)length, graph->diagnosticText);
   (void)fseek(graph->diagnostics, 0, SEEK_SET);
   return status;
 }

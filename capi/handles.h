@@ -42,7 +42,7 @@ struct FuseExecutable {
 /// A graph with a context and no module yet.
 FuseStatus *createGraph(FuseGraph **result);
 /// A status with the errors that MLIR has emitted since the last such call.
-FuseStatus *takeDiagnostics(FuseGraph *graph);
+FuseStatus *takeDiagnostics(FuseGraph *graph, FuseStatusCode code);
 
 // In graph.c.
 

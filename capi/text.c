@@ -87,7 +87,8 @@ static void parse(Arena *arena, void *data) {
   graph->module =
       glueParseModule(graph->context, mlirStringRefCreate(text, job->length - skipped), job->name);
   MlirOperation function = {0};
-  job->status = graph->module.ptr ? chooseFunction(arena, job, &function) : takeDiagnostics(graph);
+  job->status =
+      graph->module.ptr ? chooseFunction(arena, job, &function) : takeDiagnostics(graph, FUSE_ERROR_GRAPH);
   if (!job->status) graph->function = stringOf(attributeOf(function, "sym_name"));
 }
 

@@ -7,7 +7,8 @@ def Fuse_AddScaledOp : Pointwise<"add_scaled", ["x", "y", "alpha"], "Common", "x
                                  ["add.Tensor(x, y, alpha)", "add.Scalar(x, y, alpha)"]>;
 def Fuse_MulOp : Binary<"mul", "Common", "x * y">;
 def Fuse_DivOp : Pointwise<"div", ["x", "y"], "Float", "x / y",
-    ["div.Tensor(x, y)", "div.Scalar(x, y)", "div.Tensor_mode(x, y, None)", "div.Scalar_mode(x, y, None)"]>;
+    ["div.Tensor(x, y)", "div.Scalar(x, y)", "div.Tensor_mode(x, y, None)", "div.Scalar_mode(x, y, None)",
+     "true_divide.Tensor(x, y)", "true_divide.Scalar(x, y)"]>;
 def Fuse_MaximumOp : Pointwise<"maximum", ["x", "y"], "Common", "maximum(x, y)",
     ["maximum.default(x, y)", "clamp.default(x, y, None)", "clamp.Tensor(x, y, None)"]>;
 def Fuse_MinimumOp : Pointwise<"minimum", ["x", "y"], "Common", "minimum(x, y)",

@@ -121,7 +121,9 @@ def lowering_table(ops: list[Op]) -> list[str]:
     lines = ['#include "pipeline/lower/lowering.h"']
     lines += [line for op in ops if op["body"] for line in scalar_body(op)]
     lines.append("const LoweringRule LOWERING_TABLE[] = {")
-    lines += [f"  {{lower{op['lowering']}, {'body' + pascal(op.name) if op['body'] else 'NULL'}}}," for op in by_name(ops)]
+    lines += [
+        f"  {{lower{op['lowering']}, {'body' + pascal(op.name) if op['body'] else 'NULL'}}}," for op in by_name(ops)
+    ]
     return [*lines, "};"]
 
 
@@ -153,7 +155,11 @@ def builder_header(ops: list[Op]) -> list[str]:
     ]
     for op in ops:
         optional = ", ".join(camel(p["name"]) for p in op.params if p["optional"] and p["kind"] != "Flag")
-        lines += ["", f"/// {op['summary']}.{f' Optional: {optional}.' if optional else ''}", f"FUSE_API {c_prototype(op)};"]
+        lines += [
+            "",
+            f"/// {op['summary']}.{f' Optional: {optional}.' if optional else ''}",
+            f"FUSE_API {c_prototype(op)};",
+        ]
     return lines
 
 
@@ -165,7 +171,8 @@ def builders(ops: list[Op]) -> list[str]:
             f"{c_prototype(op)} {{",
             f"  FuseArgument arguments[] = {{{', '.join(c_parameter(param)[1] for param in op.params)}}};",
             *["  FuseValue results[1];"] * (count == 1),
-            f'  fuseGraphAddOp(graph, "fuse.{op.name}", arguments, {len(op.params)}, NULL, results, {count or "resultCount"});',
+            f'  fuseGraphAddOp(graph, "fuse.{op.name}", arguments, {len(op.params)}, NULL, results,',
+            f"                 {count or 'resultCount'});",
             *["  return results[0];"] * (count == 1),
             "}",
         ]
@@ -196,7 +203,9 @@ def manual_page(ops: list[Op]) -> list[str]:
         lines += ["", f"## {group}", "", "| Op | Result | From ATen |", "|---|---|---|"]
         for op in (op for op in ops if op["group"] == group):
             params = ", ".join(p["name"] + "?" * p["optional"] for p in op.params)
-            aten = ", ".join(f"`{name}`" for name in dict.fromkeys(p.split("(")[0].rsplit(".", 1)[0] for p in op["aten"]))
+            aten = ", ".join(
+                f"`{name}`" for name in dict.fromkeys(p.split("(")[0].rsplit(".", 1)[0] for p in op["aten"])
+            )
             summary = op["summary"].replace("|", "\\|")
             lines.append(f"| `{op.name}({params})` | {summary} | {aten} |")
     return lines

@@ -182,6 +182,30 @@ void unflattenIndex(const Shape *shape, Expr position, Expr *index) {
   }
 }
 
+void reshapeIndex(int count, const Expr *extents, const Expr *digits, const Shape *shape, Expr *index) {
+  for (int from = 0, to = 0; to < shape->rank;) {
+    ExprPool *pool = shape->sizes[to]->pool;
+    Expr position = exprConstant(pool, 0), have = exprConstant(pool, 1), want = shape->sizes[to];
+    Shape group = {1, {want}};
+    while (have != want && (from < count || to + group.rank < shape->rank)) {
+      bool needsDigit =
+          to + group.rank == shape->rank || (from < count && exprEstimate(have) < exprEstimate(want));
+      if (needsDigit) {
+        position = exprAdd(exprMultiply(position, extents[from]), digits[from]);
+        have = exprMultiply(have, extents[from++]);
+      } else {
+        group.sizes[group.rank] = shape->sizes[to + group.rank];
+        want = exprMultiply(want, group.sizes[group.rank++]);
+      }
+    }
+    // Sizes that are equal only at run time may leave digits over, and the last group takes them.
+    for (; to + group.rank == shape->rank && from < count; from++)
+      position = exprAdd(exprMultiply(position, extents[from]), digits[from]);
+    unflattenIndex(&group, position, index + to);
+    to += group.rank;
+  }
+}
+
 MlirType builtinTensorType(MlirType element, const Shape *shape) {
   int64_t sizes[MAX_RANK];
   for (int i = 0; i < shape->rank; i++)

@@ -44,6 +44,10 @@ Expr linearIndex(ExprPool *pool, int rank, const Expr *index, const Expr *stride
 Expr flattenIndex(ExprPool *pool, const Shape *shape, const Expr *index);
 void unflattenIndex(const Shape *shape, Expr position, Expr *index);
 
+/// The index in `shape` of the element that is at `digits` in a tensor of `count` `extents`. Dimensions
+/// that neither is split nor merged across are kept apart, which needs no proof about their sizes.
+void reshapeIndex(int count, const Expr *extents, const Expr *digits, const Shape *shape, Expr *index);
+
 /// A size is stored as an i64 or a string. Returns null for anything else.
 Expr readSize(ExprPool *pool, MlirAttribute attribute);
 MlirAttribute writeSize(MlirContext context, Expr size);

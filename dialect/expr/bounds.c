@@ -82,16 +82,44 @@ static Expr atLeastCorner(Expr e) {
     Expr stride = exprStride(e, *loop);
     if (!stride || stride->loops || exprIs(stride, 0)) continue;
     Expr last = exprOffset((*loop)->operands[0], -1);
-    if (stride->low >= 0) return exprSubtract(e, exprMultiply(stride, *loop));
-    if (stride->high <= 0) return exprAdd(e, exprMultiply(stride, exprSubtract(last, *loop)));
+    // Where there is an iteration, no loop's extent is negative.
+    bool rises = stride->low >= 0, falls = stride->high <= 0;
+    EACH(other, loops) {
+      rises |= stride == (*other)->operands[0];
+      falls |= stride == exprScale((*other)->operands[0], -1);
+    }
+    if (rises) return exprSubtract(e, exprMultiply(stride, *loop));
+    if (falls) return exprAdd(e, exprMultiply(stride, exprSubtract(last, *loop)));
+  }
+  return NULL;
+}
+
+/// A multiple of `e` or less, with one quotient by a constant replaced by its bound; null if there is none.
+static Expr withoutQuotient(Expr e) {
+  for (int i = 0; i < monomialCount(e); i++) {
+    Monomial term = monomialAt(e, i);
+    if (!term.product || term.product->kind != EXPR_FLOORDIV || term.factor > 0) continue;
+    Expr dividend = term.product->operands[0], divisor = term.product->operands[1];
+    if (!exprIsConstant(divisor) || divisor->value > INT16_MAX || term.factor < INT32_MIN) continue;
+    // d * (a//d) is at most a.
+    Expr rest = exprSubtract(e, exprOfMonomial(e->pool, term));
+    return exprAdd(exprMultiply(rest, divisor), exprScale(dividend, term.factor));
   }
   return NULL;
 }
 
 bool exprNeverNegative(Expr e) {
+  enum { MAX_QUOTIENTS = 2 };
+  ExprPool *pool = e->pool;
+  bool overflowed = pool->overflowed;
+  pool->overflowed = false;
   // Numeric bounds settle static shapes. With symbols, `n - 1 - i` needs the loop's own extent.
   while (e && e->low == INT64_MIN && e->loops && !e->hasOpaque) e = atLeastCorner(e);
-  return e && e->low >= 0;
+  for (int i = 0; i < MAX_QUOTIENTS && e && e->low == INT64_MIN && !e->hasOpaque; i++) e = withoutQuotient(e);
+  // An overflow on the way spoils only this proof.
+  bool proved = e && e->low >= 0 && !pool->overflowed;
+  pool->overflowed = overflowed;
+  return proved;
 }
 
 bool exprAlwaysNegative(Expr e) { return exprNeverNegative(exprOffset(exprScale(e, -1), -1)); }

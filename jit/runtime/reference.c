@@ -45,8 +45,7 @@ void runReferenceKernel(Frame *frame, KernelFunction function) {
   frame->escape = NULL;
 }
 
-void fuseRuntimeAssert(Frame *frame, int64_t check, int64_t holds) {
-  if (holds) return;
+void fuseRuntimeAbandon(Frame *frame, int64_t check) {
   fuseRuntimeFail(frame, check);
   longjmp(*frame->escape, 1);
 }
@@ -81,7 +80,7 @@ void *findRuntimeSymbol(const char *name) {
     void *address;
   } SYMBOLS[] = {
       {RUNTIME_STEP, (void *)fuseRuntimeStep},           {RUNTIME_FAIL, (void *)fuseRuntimeFail},
-      {RUNTIME_ASSERT, (void *)fuseRuntimeAssert},       {"_mlir_memref_to_llvm_alloc", (void *)allocate},
+      {RUNTIME_ABANDON, (void *)fuseRuntimeAbandon},     {"_mlir_memref_to_llvm_alloc", (void *)allocate},
       {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref}};
   for (size_t i = 0; i < sizeof SYMBOLS / sizeof *SYMBOLS; i++)
     if (strcmp(name, SYMBOLS[i].name) == 0) return SYMBOLS[i].address;

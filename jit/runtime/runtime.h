@@ -135,8 +135,8 @@ void releaseBuffer(Frame *frame, int buffer);
 // In reference.c: what only reference kernels call.
 
 void runReferenceKernel(Frame *frame, KernelFunction function);
-/// Leaves the kernel unless `holds`.
-void fuseRuntimeAssert(Frame *frame, int64_t check, int64_t holds);
+/// Notes that a check failed, and leaves the kernel.
+_Noreturn void fuseRuntimeAbandon(Frame *frame, int64_t check);
 
 /// The address of a function that generated code calls, or null if it is not one of the runtime's.
 void *findRuntimeSymbol(const char *name);

@@ -3,4 +3,4 @@
 
 #define RUNTIME_STEP "fuseRuntimeStep"
 #define RUNTIME_FAIL "fuseRuntimeFail"
-#define RUNTIME_ASSERT "fuseRuntimeAssert"
+#define RUNTIME_ABANDON "fuseRuntimeAbandon"

@@ -109,7 +109,25 @@ MlirValue vectorIndex(Scope *scope, Expr index) {
   return indexLanes(index, &(LaneIndex){scope, !fitsInt32(index)});
 }
 
+/// `first + step * lane >= 0` in 32 bits, whatever the range of `first`: far from 0, only its sign matters.
+static MlirValue compareLanes(Scope *scope, Expr value, int64_t step) {
+  Builder *b = &scope->b;
+  MlirValue first = scalarIndex(scope, value);
+  first = buildBinary(b, "arith.minsi", first, buildInteger(b, typeOf(first), INT32_MAX / 2));
+  first = buildBinary(b, "arith.maxsi", first, buildInteger(b, typeOf(first), INT32_MIN / 2));
+  first = splat(b, buildValue(b, "arith.trunci", integerType(b, 32), VALUES(first)), scope->width);
+  MlirValue lanes = laneNumbers(b, scope->width, integerType(b, 32));
+  return compareIntegers(b, INT_SGE, first,
+                         buildBinary(b, "arith.muli", lanes, buildInteger(b, typeOf(lanes), -step)));
+}
+
 static MlirValue emitIndexTerm(Scope *scope, Term term) {
+  Expr step = term->kind == TERM_CONDITION && variesAcrossLanes(scope, term->loops)
+                  ? exprStride(term->expr, scope->vector)
+                  : NULL;
+  if (step && !fitsInt32(term->expr) && exprIsConstant(step) && step->value >= INT16_MIN &&
+      step->value <= INT16_MAX)
+    return compareLanes(scope, term->expr, step->value);
   Builder *b = &scope->b;
   MlirValue index = (variesAcrossLanes(scope, term->loops) ? vectorIndex : scalarIndex)(scope, term->expr);
   if (term->kind == TERM_CONDITION)

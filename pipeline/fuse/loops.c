@@ -64,13 +64,6 @@ LoopSet setOf(LoopOrder loops) {
   return set;
 }
 
-Expr positionOf(ExprPool *pool, const Expr *extents, LoopOrder loops) {
-  Expr position = exprConstant(pool, 0);
-  EACH(loop, loops)
-    position = exprAdd(exprMultiply(position, extents[*loop]), exprLoop(*loop, extents[*loop]));
-  return position;
-}
-
 bool findDigits(Expr position, Expr total, LoopOrder *loops) {
   ExprList unplaced = {0};
   exprCollect(position, EXPR_LOOP, &unplaced);

@@ -212,9 +212,12 @@ static bool canJoin(const Plan *plan, const Unit *unit, LoopOrder *orders) {
 /// The demand for all of a unit's elements, in the row-major order of `loops`.
 static Demand demandOver(const Plan *plan, const Unit *unit, Kernel *kernel, LoopOrder loops) {
   Demand demand = {.kernel = kernel, .enclosing = setOf(loops), .share = 1};
-  Expr index[MAX_RANK];
-  unflattenIndex(shapeOf(plan->analysis, resultAt(unit->op, 0)),
-                 positionOf(plan->analysis->pool, kernel->extents.items, loops), index);
+  Expr extents[MAX_LOOPS], digits[MAX_LOOPS], index[MAX_RANK];
+  for (int i = 0; i < loops.count; i++) {
+    extents[i] = kernel->extents.items[loops.items[i]];
+    digits[i] = loopOf(kernel, loops.items[i]);
+  }
+  reshapeIndex(loops.count, extents, digits, shapeOf(plan->analysis, resultAt(unit->op, 0)), index);
   loopsAtResult(unit->s, 0, index, demand.byLoop);
   for (int round = 0; round < 2; round++) refreshDemand(&demand);
   return demand;

@@ -99,8 +99,6 @@ LoopOrder currentOrder(const Kernel *kernel, Arena *arena, LoopOrder loops);
 Expr currentIndex(Kernel *kernel, Expr index);
 double tripsOf(const Kernel *kernel, LoopSet loops);
 LoopSet setOf(LoopOrder loops);
-/// The row-major position whose digits are the loops.
-Expr positionOf(ExprPool *pool, const Expr *extents, LoopOrder loops);
 /// Finds the loops whose digits make `position`, if it takes each value below `total` once.
 bool findDigits(Expr position, Expr total, LoopOrder *loops);
 

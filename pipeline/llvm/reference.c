@@ -78,10 +78,15 @@ static void replaceAssertions(Entry *entry, Externals *externals, MlirOperation 
   MlirValue frame = loadWord(&entry->b, entry->arguments, 0, pointerType(&entry->b));
   for (int i = 0; i < assertions.count; i++) {
     Builder b = builderBefore(entry->b.arena, assertions.items[i]);
-    MlirValue holds =
-        buildValue(&b, "arith.extui", integerType(&b, 64), VALUES(operandAt(assertions.items[i], 0)));
-    callExternal(&b, externals, RUNTIME_ASSERT, (MlirType){0},
-                 VALUES(frame, buildInteger(&b, integerType(&b, 64), i), holds));
+    // A branch, since within one block LLVM may schedule a division before the call that should prevent it.
+    Builder passed = builderInNewBlock(&b, 0, NULL), failed = builderInNewBlock(&b, 0, NULL);
+    callExternal(&failed, externals, RUNTIME_ABANDON, (MlirType){0},
+                 VALUES(frame, buildInteger(&failed, integerType(&b, 64), i)));
+    buildOp(&passed, "scf.yield", (OpParts){0});
+    buildOp(&failed, "scf.yield", (OpParts){0});
+    buildOp(&b, "scf.if",
+            (OpParts){.operands = VALUES(operandAt(assertions.items[i], 0)),
+                      .regions = BLOCKS(passed.block, failed.block)});
     mlirOperationDestroy(assertions.items[i]);
   }
 }

@@ -28,7 +28,7 @@ void yieldTensor(Lowering *l, Tensor tensor) {
   }
   Nest nest = beginResult(l);
   Expr index[MAX_RANK];
-  unflattenIndex(&tensor.shape, flattenIndex(l->pool, &type->shape, nest.index), index);
+  reshapeIndex(nest.shape.rank, nest.shape.sizes, nest.index, &tensor.shape, index);
   yieldElement(l, &nest, readAt(&nest, &tensor, index, tensor.dtype));
 }
 

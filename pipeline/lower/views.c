@@ -10,7 +10,7 @@ void yieldInputAt(Lowering *l, Nest *nest, const Expr *index) {
 void lowerReshape(Lowering *l) {
   Nest nest = beginResult(l);
   Expr index[MAX_RANK];
-  unflattenIndex(&operand(l, "input")->shape, flattenIndex(l->pool, &nest.shape, nest.index), index);
+  reshapeIndex(nest.shape.rank, nest.shape.sizes, nest.index, &operand(l, "input")->shape, index);
   yieldInputAt(l, &nest, index);
 }
 

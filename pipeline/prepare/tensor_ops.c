@@ -56,7 +56,7 @@ static MlirValue reshapeTo(Rewrite *r, Shape shape) {
   assertUnlessKnown(r, exprSubtract(elementTotal(pool, &nest.shape), elementTotal(pool, r->source)), true,
                     "the old and new numbers of elements differ");
   Expr index[MAX_RANK];
-  unflattenIndex(r->source, flattenIndex(pool, &nest.shape, nest.index), index);
+  reshapeIndex(nest.shape.rank, nest.shape.sizes, nest.index, r->source, index);
   return finishMap(&nest, readElement(&nest, operandAt(r->op, 0), r->source, index));
 }
 

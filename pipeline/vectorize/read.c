@@ -259,11 +259,12 @@ static void readOutput(Reader *r, int output, ExprList loops) {
   Terms *t = r->t;
   int position = segmentSize(r->kernel, 0) + output;
   ValueType type = valueType(t->exprs, typeOf(operandAt(r->kernel, position)));
-  Expr flat = flatPosition(t->exprs, loops), total = flatExtent(t->exprs, loops), index[MAX_RANK];
+  Expr total = flatExtent(t->exprs, loops), extents[MAX_LOOPS], index[MAX_RANK];
+  for (int i = 0; i < loops.count; i++) extents[i] = extentOf(loops.items[i]);
   if (total != elementTotal(t->exprs, &type.shape) || !isSubset(bitsOf(r->program->shared), bitsOf(loops)))
     r->failure = "its loops do not match its outputs";
   if (r->failure || exprIs(total, 0)) return;
-  unflattenIndex(&type.shape, flat, index);
+  reshapeIndex(loops.count, extents, loops.items, &type.shape, index);
   Term value = toMemory(t, evaluate(r, operandAt(terminatorOf(r->kernel, 0), output), index, t->always));
   PUSH(t->arena, r->program->stores,
        (Store){&r->buffers[position], linearIndex(t->exprs, type.shape.rank, index, type.strides), value,

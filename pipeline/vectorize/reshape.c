@@ -145,10 +145,8 @@ void simplifyLoops(Program *p) {
   sortLoops(p, 0);
 }
 
-typedef LIST(int64_t) Seams;
-
 /// Adds the positions along `loop` at which a conjunction of index conditions changes.
-static void addSeams(Arena *arena, Term condition, Expr loop, Seams *seams) {
+static void addSeams(Arena *arena, Term condition, Expr loop, ExprList *seams) {
   for (int i = 0; termIs(condition, "arith.andi") && i < 2; i++)
     addSeams(arena, condition->operands[i], loop, seams);
   if (condition->kind != TERM_CONDITION) return;
@@ -156,50 +154,57 @@ static void addSeams(Arena *arena, Term condition, Expr loop, Seams *seams) {
   if (!step || !exprIsConstant(step) || !step->value) return;
   Expr rest = exprSubtract(condition->expr, exprMultiply(step, loop));
   // Inner loops may move the condition too, provided that they never change its outcome.
-  Expr magnitude = exprConstant(step->pool, llabs(step->value)), steps = exprFloorDivide(rest, magnitude);
-  if (!exprIsConstant(steps)) return;
-  int64_t seam = step->value > 0 ? -steps->value : steps->value + 1;
+  Expr steps = exprFloorDivide(rest, exprConstant(step->pool, llabs(step->value)));
+  if (steps->loops || steps->hasOpaque) return;
+  Expr seam = step->value > 0 ? exprScale(steps, -1) : exprOffset(steps, 1);
   EACH(known, *seams)
     if (*known == seam) return;
-  if (seam > 0 && seam < extentOf(loop)->value) PUSH(arena, *seams, seam);
+  if (!exprIs(seam, 0) && seam != extentOf(loop) && exprNeverNegative(seam) &&
+      exprNeverNegative(exprSubtract(extentOf(loop), seam)))
+    PUSH(arena, *seams, seam);
 }
 
 static int compareSeams(const void *a, const void *b) {
-  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+  double x = exprEstimate(*(const Expr *)a), y = exprEstimate(*(const Expr *)b);
+  return (x > y) - (x < y);
 }
 
 /// The ends of the pieces. Padding chooses between a load and a constant, and masks serve that well.
-static Seams findSeams(const Program *p, TermList terms, Expr loop) {
+static ExprList findSeams(const Program *p, TermList terms, Expr loop) {
   Arena *arena = p->kernel->terms.arena;
-  Seams seams = {0};
-  if (!exprIsConstant(extentOf(loop))) return seams;
+  ExprList seams = {0};
   EACH(term, terms) {
     bool choosesSource =
         termIs(*term, "arith.select") && (*term)->operands[1]->loops && (*term)->operands[2]->loops;
     if (choosesSource) addSeams(arena, (*term)->operands[0], loop, &seams);
   }
-  PUSH(arena, seams, extentOf(loop)->value);
+  PUSH(arena, seams, extentOf(loop));
   qsort(seams.items, (size_t)seams.count, sizeof *seams.items, compareSeams);
-  return seams;
+  for (int i = 1; i < seams.count; i++)
+    if (!exprNeverNegative(exprSubtract(seams.items[i], seams.items[i - 1]))) return (ExprList){0};
+  return seams.items[seams.count - 1] == extentOf(loop) ? seams : (ExprList){0};
 }
 
-static Program pieceOf(Program p, Expr loop, int64_t start, Expr piece) {
+static Expr pieceStart(ExprList seams, int piece) {
+  return piece ? seams.items[piece - 1] : exprScale(seams.items[0], 0);
+}
+
+static Program pieceOf(Program p, Expr loop, Expr start, Expr piece) {
   Rewriter *r = rewriterCreate(&p.kernel->terms);
-  replaceLoop(r, loop, exprOffset(piece, start), 1, &piece);
+  replaceLoop(r, loop, exprAdd(piece, start), 1, &piece);
   rewriteProgram(&p, r);
   return p;
 }
 
 /// Keeps the loops before `position` shared, and gives each piece stores of its own.
-static Program cutWithinRows(Program p, int position, Seams seams) {
+static Program cutWithinRows(Program p, int position, ExprList seams) {
   Arena *arena = p.kernel->terms.arena;
   Expr loop = p.shared.items[position], piece = NULL;
   Program cut = p;
   cut.shared = (ExprList){p.shared.items, position, position};
   cut.stores = (StoreList){0};
   for (int i = 0; i < seams.count; i++) {
-    int64_t start = i ? seams.items[i - 1] : 0;
-    Expr extent = exprConstant(loop->pool, seams.items[i] - start);
+    Expr start = pieceStart(seams, i), extent = exprSubtract(seams.items[i], start);
     if (!piece || piece->kind != EXPR_LOOP || extentOf(piece) != extent) piece = newLoop(&cut, extent);
     Program part = pieceOf(p, loop, start, piece);
     EACH(store, part.stores) {
@@ -218,7 +223,7 @@ static void cutInto(Program p, ProgramList *pieces, int budget) {
   EACH(store, p.stores) isPointwise &= !store->loops.count && !store->value->level;
   for (int position = 0; isPointwise && position < p.shared.count; position++) {
     Expr loop = p.shared.items[position];
-    Seams seams = findSeams(&p, terms, loop);
+    ExprList seams = findSeams(&p, terms, loop);
     if (seams.count < 2 || seams.count > budget) continue;
     double rows = tripsOver((ExprList){p.shared.items, position, position}, ~(LoopSet)0);
     if (rows >= ENOUGH_ROWS && seams.count <= MAX_PIECES_IN_A_ROW && hasSpareLoops(&p, seams.count)) {
@@ -227,8 +232,8 @@ static void cutInto(Program p, ProgramList *pieces, int budget) {
       break;
     }
     for (int i = 0; i < seams.count; i++) {
-      int64_t start = i ? seams.items[i - 1] : 0;
-      Expr piece = exprLoop((int)loop->value, exprConstant(loop->pool, seams.items[i] - start));
+      Expr start = pieceStart(seams, i),
+           piece = exprLoop((int)loop->value, exprSubtract(seams.items[i], start));
       cutInto(pieceOf(p, loop, start, piece), pieces, budget / seams.count);
     }
     return;
