@@ -130,14 +130,20 @@ enum { MAX_UNROLL = 4 };
 const Buffer *addScratch(Phase *phase, MlirType element, Expr count);
 RowStage *addPackingStage(Phase *phase, ExprList loops);
 void collectStageTerms(Arena *arena, const RowStage *stage, Table *seen, TermList *terms);
-/// Orders the reductions and stores of a row into stages, with row buffers and prefetches between them.
+/// Orders the reductions and stores of a row into stages, with row buffers between them.
 void stageRows(const Program *p, Phase *phase);
 /// The same where `column` is innermost in every stage, and reductions accumulate in scratch space.
 void stageColumns(Program *p, Phase *phase, Expr column, int64_t tileLength);
+/// Whether a stage has loops, and they are short enough for a row to stay in cache.
+bool isBufferable(const RowStage *stage);
 /// Adds stages for the stores, one for each list of loops.
 void stageStores(Phase *phase, StoreList stores);
 /// The cost of a term with all that it is computed from within `loops`.
 double costWithin(Arena *arena, Term term, LoopSet loops);
+
+// In prefetch.c.
+
+void addPrefetches(Phase *phase);
 
 // In contraction.c and tiles.c. A schedule returns false if it does not apply; otherwise it has filled in
 // the phase's loops and stages.

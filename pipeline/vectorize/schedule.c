@@ -111,7 +111,10 @@ static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
                  .blocksSums = true,
                  .scratchBytes = exprConstant(t->exprs, 0),
                  .work = workOf(&p)};
-  if (!scheduleContraction(&p, &phase)) scheduleRows(&p, &phase);
+  if (!scheduleContraction(&p, &phase)) {
+    scheduleRows(&p, &phase);
+    addPrefetches(&phase);
+  }
   Table seen = {.arena = t->arena};
   TermList terms = {0};
   EACH(stage, phase.packing) collectStageTerms(t->arena, stage, &seen, &terms);

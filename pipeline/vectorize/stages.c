@@ -142,7 +142,7 @@ static void findReuse(RowBuffers *buffers, Term term) {
   EACH(input, inputs) findReuse(buffers, *input);
 }
 
-static bool isBufferable(const RowStage *stage) {
+bool isBufferable(const RowStage *stage) {
   EACH(loop, stage->loops)
     if (extentOf(*loop)->loops) return false;
   return stage->loops.count && tripsOver(stage->loops, ~(LoopSet)0) <= MAX_BUFFERED_ROW;
@@ -160,40 +160,6 @@ static void addRowBuffers(Phase *phase, Expr column) {
   }
 }
 
-static bool isStream(Expr offset, Expr row, Expr vector) {
-  Expr step = exprStride(offset, vector), next = exprStride(offset, row);
-  return !offset->hasOpaque && step && exprIs(step, 1) && next && !exprIs(next, 0);
-}
-
-/// Only a row's first stage reads new memory, and only its last writes it. Prefetching from the other
-/// stages keeps memory busy while they compute.
-static void addPrefetches(Phase *phase, Expr row, Expr column) {
-  Arena *arena = arenaOf(phase);
-  RowStage *first = phase->stages.items, *second = NULL, *last = NULL;
-  if (!phase->stages.count || !isBufferable(first)) return;
-  EACH(stage, phase->stages) {
-    if (stage == first || !sameLoops(stage->loops, first->loops)) continue;
-    if (!second) second = stage;
-    last = stage;
-  }
-  if (!second) return;
-  Expr vector = column ? column : first->loops.items[first->loops.count - 1];
-  TermList roots = rootsOf(arena, first), terms = {0};
-  Table seen = {.arena = arena};
-  EACH(root, roots) collectTerms(arena, *root, &seen, &terms);
-  EACH(term, terms) {
-    Expr offset = (*term)->expr;
-    if ((*term)->kind == TERM_LOAD && !(*term)->buffer->scratchOffset && isStream(offset, row, vector) &&
-        isSubset(offset->loops, bitsOf(phase->tasks) | bitsOf(phase->rows) | bitsOf(first->loops)))
-      PUSH(arena, second->prefetches,
-           (Prefetch){(*term)->buffer, exprAdd(offset, exprStride(offset, row)), false});
-  }
-  EACH(store, last->stores)
-    if (!store->buffer->scratchOffset && isStream(store->offset, row, vector))
-      PUSH(arena, (second == last ? first : second)->prefetches,
-           (Prefetch){store->buffer, store->offset, true});
-}
-
 void stageRows(const Program *p, Phase *phase) {
   LoopSet row = bitsOf(phase->tasks) | bitsOf(phase->rows);
   ExprList around = phase->rows.count ? phase->rows : phase->tasks;
@@ -208,11 +174,8 @@ void stageRows(const Program *p, Phase *phase) {
   }
   stageStores(phase, p->stores);
   Expr column = phase->vectorLoops & row ? innermost : NULL;
-  if (column && extentOf(column)->high > (int64_t)MAX_UNROLL * phase->kernel->lanes) return;
-  addRowBuffers(phase, column);
-  if (column)
-    around = phase->rows.count > 1 ? withoutLoops(arenaOf(phase), phase->rows, bitOf(column)) : phase->tasks;
-  if (around.count) addPrefetches(phase, around.items[around.count - 1], column);
+  if (!column || extentOf(column)->high <= (int64_t)MAX_UNROLL * phase->kernel->lanes)
+    addRowBuffers(phase, column);
 }
 
 static ExprList followedBy(Arena *arena, ExprList loops, Expr last) {
