@@ -13,8 +13,9 @@
 #include <string.h>
 
 /// Kernels arrive vectorized, unrolled and hoisted, so little is left for the optimizer.
-static const char *const OPTIMIZATIONS = "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-                                         "loop-mssa(loop-rotate,licm),instsimplify,simplifycfg)";
+static const char *const OPTIMIZATIONS =
+    "function(lower-expect,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),instsimplify,simplifycfg)";
 
 /// A part smaller than this many instructions takes less time than giving it to another thread.
 enum { MIN_PART_INSTRUCTIONS = 300, MAX_PARTS = 8 };

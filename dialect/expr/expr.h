@@ -18,7 +18,7 @@ enum { MAX_LOOPS = 64 };
     if ((set) >> loop & 1)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static inline LoopSet loopBit(int loop) { return (LoopSet)1 << loop; }
+static inline LoopSet loopBit(int loop) { return (LoopSet)1 << ((unsigned)loop % MAX_LOOPS); }
 static inline bool isSubset(LoopSet part, LoopSet whole) { return (part & ~whole) == 0; }
 
 typedef enum {

@@ -37,6 +37,11 @@ static const Polynomial LOG = {8,
                                {-0.499999911, 0.333339512, -0.250017554, 0.199620679, -0.165704936,
                                 0.149179995, -0.143076539, 0.0873493776}};
 
+/// (sin(r) - r) / r^3, in r^2, for |r| <= pi/2.
+static const Polynomial SINE = {4, {-0.166666597, 0.00833306368, -0.000198094232, 2.60536058e-06}};
+/// Adding this leaves a small float's nearest integer in the low bits.
+static const double ROUNDER = 0x1.8p23;
+
 static MlirValue real(Builder *b, MlirValue like, double value) { return buildReal(b, typeOf(like), value); }
 
 static MlirValue evaluate(Builder *b, const Polynomial *polynomial, MlirValue x) {
@@ -94,7 +99,7 @@ static MlirValue scaleByHalves(Builder *b, MlirValue x, MlirValue biased) {
 }
 
 static MlirValue exponential(Emitter *e, Builder *b, MlirValue x) {
-  static const double ROUNDER = 0x1.8p23, UNDERFLOW = -104, OVERFLOW = 89;
+  static const double UNDERFLOW = -104, OVERFLOW = 89;
   enum { CURRENT_ROUNDING = 4 };
   // Lanes that underflow compute exp(0) instead: denormals on the way are many times slower.
   MlirValue zero = real(b, x, 0), alive = compareFloats(b, FLOAT_UGE, x, real(b, x, UNDERFLOW));
@@ -146,13 +151,8 @@ static MlirValue logarithmOfOnePlus(Builder *b, MlirValue x) {
   return buildBinary(b, "math.copysign", logarithm(b, sum, buildBinary(b, "arith.divf", lost, sum)), x);
 }
 
-MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
+static MlirValue callLibrary(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
   bool isSingle = mlirTypeIsAF32(term->type);
-  if (isSingle && termIs(term, "math.exp")) return exponential(e, b, operands[0]);
-  if (isSingle && termIs(term, "math.erf")) return saturatingOdd(b, &ERF, operands[0]);
-  if (isSingle && termIs(term, "math.tanh")) return saturatingOdd(b, &TANH, operands[0]);
-  if (isSingle && termIs(term, "math.log")) return logarithm(b, operands[0], (MlirValue){0});
-  if (isSingle && termIs(term, "math.log1p")) return logarithmOfOnePlus(b, operands[0]);
   const ScalarOp *op = findScalarOp(term->name);
   Values arguments = {term->count, operands};
   if (!mlirTypeIsAVector(typeOf(operands[0])))
@@ -162,4 +162,62 @@ MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *opera
   const char *name =
       arenaFormat(b->arena, "Sleef_%s%c%d_%s", op->function, isSingle ? 'f' : 'd', lanes, op->accuracy);
   return callByRegister(e, b, name, lanes, arguments, (Values){0});
+}
+
+/// sin(|x| - k*pi) with the sign that k gives it, where k is whole for the sine and half-odd for the cosine.
+static MlirValue reducedSine(Builder *b, MlirValue x, MlirValue magnitude, bool isCosine) {
+  static const double PI_PARTS[] = {0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49};
+  MlirType whole = shapedLike(typeOf(x), integerType(b, 32));
+  MlirValue rounder = real(b, x, ROUNDER), half = real(b, x, 0.5), inverse = real(b, x, M_1_PI);
+  MlirValue biased = isCosine
+                         ? buildBinary(b, "arith.addf", multiplyAdd(b, magnitude, inverse, half), rounder)
+                         : multiplyAdd(b, magnitude, inverse, rounder);
+  MlirValue k = buildBinary(b, "arith.subf", biased, rounder), r = magnitude;
+  if (isCosine) k = buildBinary(b, "arith.subf", k, half);
+  for (int i = 0; i < LENGTH(PI_PARTS); i++) r = multiplyAdd(b, k, real(b, x, -PI_PARTS[i]), r);
+  MlirValue square = buildBinary(b, "arith.mulf", r, r), size = buildUnary(b, "math.absf", r);
+  MlirValue cube = buildBinary(b, "arith.mulf", square, size);
+  MlirValue value = buildBinary(b, "math.copysign",
+                                atMost(b, multiplyAdd(b, cube, evaluate(b, &SINE, square), size), 1), r);
+  MlirValue sign = buildValue(b, "arith.bitcast", whole, VALUES(biased));
+  sign = buildBinary(b, "arith.shli", sign, buildInteger(b, whole, 31));
+  if (!isCosine) {
+    MlirValue bits = buildValue(b, "arith.bitcast", whole, VALUES(x));
+    sign = buildBinary(b, "arith.xori", sign,
+                       buildBinary(b, "arith.andi", bits, buildInteger(b, whole, INT32_MIN)));
+  }
+  value = buildBinary(b, "arith.xori", buildValue(b, "arith.bitcast", whole, VALUES(value)), sign);
+  return buildValue(b, "arith.bitcast", typeOf(x), VALUES(value));
+}
+
+/// The reduction is exact only with FMA, and only so far; lanes beyond that take the library's value.
+static MlirValue sineOrCosine(Emitter *e, Builder *b, Term term, MlirValue x) {
+  static const double REDUCIBLE = 0x1p14;
+  MlirValue magnitude = buildUnary(b, "math.absf", x),
+            near = reducedSine(b, x, magnitude, termIs(term, "math.cos"));
+  MlirValue isFar = compareFloats(b, FLOAT_UGE, magnitude, real(b, x, REDUCIBLE));
+  Builder rare = builderInNewBlock(b, 0, NULL), usual = builderInNewBlock(b, 0, NULL);
+  buildOp(&rare, "scf.yield",
+          (OpParts){.operands = VALUES(buildSelect(&rare, isFar, callLibrary(e, &rare, term, &x), near))});
+  buildOp(&usual, "scf.yield", (OpParts){.operands = VALUES(near)});
+  MlirValue condition = anyLane(b, isFar);
+  condition = buildBinary(b, "llvm.intr.expect", condition, buildInteger(b, typeOf(condition), 0));
+  return resultAt(
+      buildOp(b, "scf.if",
+              (OpParts){VALUES(condition), TYPES(typeOf(x)), {0}, BLOCKS(rare.block, usual.block)}),
+      0);
+}
+
+MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
+  MlirValue x = operands[0];
+  if (!mlirTypeIsAF32(term->type)) return callLibrary(e, b, term, operands);
+  if (termIs(term, "math.exp")) return exponential(e, b, x);
+  if (termIs(term, "math.erf")) return saturatingOdd(b, &ERF, x);
+  if (termIs(term, "math.tanh")) return saturatingOdd(b, &TANH, x);
+  if (termIs(term, "math.log")) return logarithm(b, x, (MlirValue){0});
+  if (termIs(term, "math.log1p")) return logarithmOfOnePlus(b, x);
+  bool isPeriodic = termIs(term, "math.sin") || termIs(term, "math.cos");
+  if (isPeriodic && mlirTypeIsAVector(typeOf(x)) && hasFeature(e->phase->kernel->target, "fma"))
+    return sineOrCosine(e, b, term, x);
+  return callLibrary(e, b, term, operands);
 }

@@ -35,13 +35,14 @@ MlirValue buildFill(Function *f, MlirValue scalar, const Shape *shape, MlirType 
 static bool readMixed(Rewrite *r, const char *name, Shape *list) {
   MlirAttribute constants = attributeOf(r->op, name);
   list->rank = (int)mlirDenseArrayGetNumElements(constants);
-  for (int i = 0; i < list->rank && list->rank <= MAX_RANK; i++) {
+  if (list->rank > MAX_RANK) return false;
+  for (int i = 0; i < list->rank; i++) {
     int64_t value = mlirDenseI64ArrayGetElement(constants, i);
     list->sizes[i] = mlirShapedTypeIsDynamicSize(value) ? sizeOf(r->a, operandAt(r->op, r->nextOperand++))
                                                         : exprConstant(r->f->pool, value);
     if (!list->sizes[i]) return false;
   }
-  return list->rank <= MAX_RANK;
+  return true;
 }
 
 static void assertUnlessKnown(Rewrite *r, Expr value, bool isEquality, const char *what) {
@@ -86,7 +87,7 @@ static bool readSlice(Rewrite *r, const Shape *whole, MlirType part, Slice *slic
       slice->steps.rank != whole->rank)
     return false;
   for (int i = 0; i < whole->rank; i++)
-    if (slice->steps.sizes[i]->low < 1) return false;
+    if (!slice->steps.sizes[i] || slice->steps.sizes[i]->low < 1) return false;
   int rank = (int)mlirShapedTypeGetRank(part);
   for (int i = 0, next = 0; i < whole->rank; i++) {
     Expr size = slice->sizes.sizes[i], offset = slice->offsets.sizes[i];

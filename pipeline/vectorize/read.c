@@ -91,16 +91,16 @@ static Term applyOp(Terms *t, MlirOperation op, Term *x) {
 static void evaluateIf(Iteration *it, MlirOperation op) {
   Terms *t = it->reader->t;
   Term outer = it->guard, condition = scalarOf(it, operandAt(op, 0));
-  Term *yielded = NEW(t->arena, Term, 2 * resultCount(op));
+  Term *yielded[] = {NEW(t->arena, Term, resultCount(op)), NEW(t->arena, Term, resultCount(op))};
   for (int side = 0; side < 2 && blockOf(op, side).ptr; side++) {
     it->guard = termAnd(t, outer, side ? termNot(t, condition) : condition);
     EACH_OP(inner, blockOf(op, side)) evaluateOp(it, inner);
     for (int i = 0; i < resultCount(op); i++)
-      yielded[2 * i + side] = scalarOf(it, operandAt(terminatorOf(op, side), i));
+      yielded[side][i] = scalarOf(it, operandAt(terminatorOf(op, side), i));
   }
   it->guard = outer;
   for (int i = 0; i < resultCount(op); i++)
-    tableSet(&it->values, resultAt(op, i).ptr, termSelect(t, condition, yielded[2 * i], yielded[2 * i + 1]));
+    tableSet(&it->values, resultAt(op, i).ptr, termSelect(t, condition, yielded[0][i], yielded[1][i]));
 }
 
 /// What follows a failed assertion must touch no memory, so its condition joins the guard.
@@ -128,7 +128,7 @@ static Term evaluateValue(Iteration *it, MlirOperation op) {
       index[i - 1] = bindIndex(it, indexOf(r->analysis, operandAt(op, i)));
     return evaluate(r, operandAt(op, 0), index, it->guard);
   }
-  Term operands[3];
+  Term operands[] = {r->t->never, r->t->never, r->t->never};
   for (int i = 0; i < operandCount(op); i++) operands[i] = scalarOf(it, operandAt(op, i));
   r->t->origin = locationOf(op);
   return applyOp(r->t, op, operands);
@@ -285,11 +285,11 @@ const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context
     tableSet(&r.checks, assertions.items[i].ptr, (void *)(uintptr_t)(i + 1));
   MlirAttribute extents = attributeOf(kernel, "loops");
   if (!hasSpareLoops(program, elementCount(extents))) return "it has too many loops";
-  Expr loops[MAX_LOOPS];
-  for (int i = 0; i < elementCount(extents); i++)
-    loops[i] = newLoop(program, readSize(a->pool, elementAt(extents, i)));
+  int count = elementCount(extents);
+  Expr *loops = NEW(arena, Expr, count);
+  for (int i = 0; i < count; i++) loops[i] = newLoop(program, readSize(a->pool, elementAt(extents, i)));
   program->shared = loopsNumbered(arena, loops, attributeOf(kernel, "shared_loops"));
-  for (int i = 0; i < elementCount(extents); i++)
+  for (int i = 0; i < count; i++)
     if (loops[i]->kind == EXPR_LOOP && !containsLoop(program->shared, loops[i]))
       PUSH(arena, r.reusable, loops[i]);
   for (int i = 0; i < segmentSize(kernel, 1); i++)

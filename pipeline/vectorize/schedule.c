@@ -152,7 +152,8 @@ static const Buffer *addTemporary(Program *p, MlirType element, Expr count) {
   DType dtype;
   dtypeOf(element, &dtype);
   PUSH(kernel->terms.arena, kernel->temporaries, denseType(dtype, (Shape){1, {count}}));
-  return COPY(kernel->terms.arena, (&(Buffer){element, kernel->argumentCount++, NULL}), 1);
+  Buffer buffer = {element, kernel->argumentCount++, NULL};
+  return COPY(kernel->terms.arena, &buffer, 1);
 }
 
 /// Returns a program that reduces each chunk into a temporary, and leaves `p` to combine the chunks.

@@ -224,7 +224,7 @@ void stageColumns(Program *p, Phase *phase, Expr column, int64_t tileLength) {
     TermList group = {0};
     EACH(sibling, reductions)
       if (shareLoop(*sibling, *reduction)) PUSH(arena, group, *sibling);
-    sweepColumns(p, phase, group, column, tileLength, totals);
+    if (group.count) sweepColumns(p, phase, group, column, tileLength, totals);
   }
   StoreList stores = rewriteStores(totals, p->stores);
   EACH(store, stores) store->loops = followedBy(arena, store->loops, column);

@@ -16,7 +16,7 @@ static bool hasShortNans(Term term) {
   if (term->kind == TERM_CONSTANT) return !isnan(mlirFloatAttrGetValueDouble(term->constant));
   if (termIs(term, "arith.bitcast")) {
     Term bits = term->operands[0];
-    return termIs(bits, "arith.shli") && integerOf(bits->operands[1]->constant) == 16;
+    return bits && termIs(bits, "arith.shli") && integerOf(bits->operands[1]->constant) == 16;
   }
   bool passes = false;
   for (int i = 0; i < LENGTH(PASSING); i++) passes |= termIs(term, PASSING[i]);
@@ -143,7 +143,12 @@ Term termSelect(Terms *t, Term condition, Term x, Term y) {
 Term termIdentity(Terms *t, const char *name, MlirType type) {
   bool isMax = strstr(name, "max"), isMin = strstr(name, "min"), isProduct = strstr(name, "mul");
   if (mlirTypeIsAFloat(type))
-    return termReal(t, type, strstr(name, "num") ? NAN : isMax ? -INFINITY : isMin ? INFINITY : isProduct);
+    return termReal(t, type,
+                    strstr(name, "num") ? NAN
+                    : isMax             ? -INFINITY
+                    : isMin             ? INFINITY
+                    : isProduct         ? 1.0
+                                        : 0.0);
   int64_t greatest =
       strstr(name, "si") ? (int64_t)((UINT64_C(1) << (mlirIntegerTypeGetWidth(type) - 1)) - 1) : -1;
   return termInteger(t, type, isMax ? ~greatest : isMin || strstr(name, "and") ? greatest : isProduct);
@@ -254,9 +259,9 @@ Term rewriteTerm(Rewriter *r, Term term) {
   if (result) return result;
   if (r->freeOnly && !(term->loops & r->replaced)) return term;
   Terms *t = r->terms;
-  Term x[3] = {0};
+  Term x[] = {t->never, t->never, t->never};
   for (int i = 0; i < term->count; i++) x[i] = rewriteTerm(r, term->operands[i]);
-  Expr expr = term->expr ? rewriteExpr(r, term->expr) : NULL;
+  Expr expr = term->expr ? rewriteExpr(r, term->expr) : exprConstant(t->exprs, 0);
   t->origin = term->origin;
   switch (term->kind) {
   case TERM_CONSTANT: break;

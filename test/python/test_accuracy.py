@@ -35,7 +35,9 @@ def error_in_ulps(got, exact):
 
 
 @pytest.mark.usefixtures("_each_cpu")
-@pytest.mark.parametrize(("name", "bound"), [("exp", 1.5), ("erf", 7), ("tanh", 6), ("log", 2), ("log1p", 2)])
+@pytest.mark.parametrize(
+    ("name", "bound"), [("exp", 1.5), ("erf", 7), ("tanh", 6), ("log", 2), ("log1p", 2), ("sin", 3.5), ("cos", 3.5)]
+)
 def test_error_bound(name, bound):
     function, x = getattr(torch, name), floats()
     errors = error_in_ulps(compiled(lambda x: function(x))(x), function(x.double()))
