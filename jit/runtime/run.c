@@ -65,7 +65,8 @@ static FuseStatus *beginCall(Frame *frame, const DLTensor *inputs) {
   size_t words =
       (size_t)program->sizeCount + 2 * (size_t)program->bufferCount + (size_t)program->widestStep + 1;
   frame->context = takeContext();
-  if (!frame->context || !poolReserve(&frame->context->tables, words * sizeof(void *)))
+  if (!frame->context || !poolReserve(&frame->context->tables, words * sizeof(void *)) ||
+      !frame->context->tables.bytes)
     return statusOutOfMemory();
   frame->sizes = (int64_t *)frame->context->tables.bytes;
   frame->addresses = (void **)(frame->sizes + program->sizeCount);

@@ -200,18 +200,17 @@ static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *
   for (int loop = 0; loop < s->loopCount; loop++) taken |= byLoop[loop] ? byLoop[loop]->loops : 0;
   ExprList over = {0};
   int64_t steps = 1;
-  EACH_LOOP(loop, s->reduced) {
-    if (isShortReduction(s)) {
-      steps *= s->extents[loop]->value;
-      continue;
-    }
+  LoopSet unrolled = isShortReduction(s) ? s->reduced : 0;
+  for (int loop = 0; loop < MAX_NEST_LOOPS; loop++) {
+    if (unrolled & loopBit(loop)) steps *= s->extents[loop]->value;
+    if (!(s->reduced & ~unrolled & loopBit(loop))) continue;
     byLoop[loop] = reducedLoop(r, s->extents[loop], taken | bitsOf(over));
     if (byLoop[loop]->kind == EXPR_LOOP) PUSH(t->arena, over, byLoop[loop]);
   }
   for (int64_t step = 0; step < steps; step++) {
     int64_t rest = step;
-    for (int loop = s->loopCount - 1; isShortReduction(s) && loop >= 0; loop--) {
-      if (!(s->reduced & loopBit(loop))) continue;
+    for (int loop = MAX_NEST_LOOPS - 1; loop >= 0; loop--) {
+      if (!(unrolled & loopBit(loop))) continue;
       byLoop[loop] = exprConstant(t->exprs, rest % s->extents[loop]->value);
       rest /= s->extents[loop]->value;
     }

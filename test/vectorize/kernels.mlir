@@ -20,10 +20,10 @@ fuse.graph @exp_is_inlined(%x: !fuse.tensor<[4096], f32>) -> !fuse.tensor<[4096]
 }
 
 // -----
-// CHECK-LABEL: @fuse.run.sin_calls_sleef
-// CHECK: call @Sleef_sinf16{{.*}} -> vector<16xf32>
-fuse.graph @sin_calls_sleef(%x: !fuse.tensor<[4096], f32>) -> !fuse.tensor<[4096], f32> {
-  %y = fuse.sin %x : (!fuse.tensor<[4096], f32>) -> !fuse.tensor<[4096], f32>
+// CHECK-LABEL: @fuse.run.tan_calls_sleef
+// CHECK: call @Sleef_tanf16{{.*}} -> vector<16xf32>
+fuse.graph @tan_calls_sleef(%x: !fuse.tensor<[4096], f32>) -> !fuse.tensor<[4096], f32> {
+  %y = fuse.tan %x : (!fuse.tensor<[4096], f32>) -> !fuse.tensor<[4096], f32>
   fuse.return %y : !fuse.tensor<[4096], f32>
 }
 

@@ -1,0 +1,147 @@
+// Each schedule shows in the code for AVX-512, and agrees with the reference on this CPU and on SSE2.
+// RUN: fuse-opt %s --split-input-file --fuse-set-target=cpu=skylake-avx512 --fuse-lower --fuse-prepare-linalg \
+// RUN:   --fuse-form-kernels --fuse-bufferize --fuse-vectorize | FileCheck %s --implicit-check-not=masked.gather
+// RUN: %run-each %s --check
+// RUN: %if x86_64 %{ %run-each %s --check --cpu x86-64 %}
+
+// A transposed operand is shuffled in blocks.
+// CHECK-LABEL: @fuse.run.transposed_tiles
+// CHECK-COUNT-64: vector.shuffle
+fuse.graph @transposed_tiles(%a: !fuse.tensor<[45, 300], f32>, %b: !fuse.tensor<[300, 45], f32>)
+    -> !fuse.tensor<[45, 300], f32> {
+  %t = fuse.permute %b {dims = [1, 0]}
+      : (!fuse.tensor<[300, 45], f32>) -> !fuse.tensor<[45, 300], f32>
+  %y = fuse.add %a, %t
+      : (!fuse.tensor<[45, 300], f32>, !fuse.tensor<[45, 300], f32>) -> !fuse.tensor<[45, 300], f32>
+  fuse.return %y : !fuse.tensor<[45, 300], f32>
+}
+
+// -----
+
+// So is one that rows are reduced from.
+// CHECK-LABEL: @fuse.run.transposed_rows
+// CHECK-COUNT-64: vector.shuffle
+fuse.graph @transposed_rows(%a: !fuse.tensor<[2, 100, 45], f32>)
+    -> !fuse.tensor<[2, 45, 100], f32> {
+  %t = fuse.permute %a {dims = [0, 2, 1]}
+      : (!fuse.tensor<[2, 100, 45], f32>) -> !fuse.tensor<[2, 45, 100], f32>
+  %y = fuse.softmax %t {dim = 2}
+      : (!fuse.tensor<[2, 45, 100], f32>) -> !fuse.tensor<[2, 45, 100], f32>
+  fuse.return %y : !fuse.tensor<[2, 45, 100], f32>
+}
+
+// -----
+
+// A weight matrix is packed, and six rows of 64 columns accumulate at once.
+// CHECK-LABEL: @fuse.run.packed_panel
+// CHECK: scratch = {{[1-9]}}
+// CHECK-COUNT-6: llvm.intr.fmuladd{{.*}} -> vector<64xf32>
+fuse.graph @packed_panel(%x: !fuse.tensor<[53, 70], f32>, %w: !fuse.tensor<[150, 70], f32>)
+    -> !fuse.tensor<[53, 150], f32> {
+  %t = fuse.permute %w {dims = [1, 0]}
+      : (!fuse.tensor<[150, 70], f32>) -> !fuse.tensor<[70, 150], f32>
+  %y = fuse.matmul %x, %t
+      : (!fuse.tensor<[53, 70], f32>, !fuse.tensor<[70, 150], f32>) -> !fuse.tensor<[53, 150], f32>
+  fuse.return %y : !fuse.tensor<[53, 150], f32>
+}
+
+// -----
+
+// With one row, nothing would reuse a panel.
+// CHECK-LABEL: @fuse.run.one_row_is_not_packed
+// CHECK: scratch = 0
+fuse.graph @one_row_is_not_packed(%x: !fuse.tensor<[1, 70], f32>, %w: !fuse.tensor<[150, 70], f32>)
+    -> !fuse.tensor<[1, 150], f32> {
+  %t = fuse.permute %w {dims = [1, 0]}
+      : (!fuse.tensor<[150, 70], f32>) -> !fuse.tensor<[70, 150], f32>
+  %y = fuse.matmul %x, %t
+      : (!fuse.tensor<[1, 70], f32>, !fuse.tensor<[70, 150], f32>) -> !fuse.tensor<[1, 150], f32>
+  fuse.return %y : !fuse.tensor<[1, 150], f32>
+}
+
+// -----
+
+// Any function of two streams gets a register tile, not only their product.
+// CHECK-LABEL: @fuse.run.distances
+// CHECK-COUNT-6: arith.subf {{.*}} vector<64xf32>
+fuse.graph @distances(%a: !fuse.tensor<[30, 1, 37], f32>, %b: !fuse.tensor<[70, 37], f32>)
+    -> !fuse.tensor<[30, 70], f32> {
+  %d = fuse.sub %a, %b
+      : (!fuse.tensor<[30, 1, 37], f32>, !fuse.tensor<[70, 37], f32>) -> !fuse.tensor<[30, 70, 37], f32>
+  %s = fuse.mul %d, %d
+      : (!fuse.tensor<[30, 70, 37], f32>, !fuse.tensor<[30, 70, 37], f32>) -> !fuse.tensor<[30, 70, 37], f32>
+  %y = fuse.sum %s {dims = [2]}
+      : (!fuse.tensor<[30, 70, 37], f32>) -> !fuse.tensor<[30, 70], f32>
+  fuse.return %y : !fuse.tensor<[30, 70], f32>
+}
+
+// -----
+
+// Long columns are totalled in f64, in scratch space.
+// CHECK-LABEL: @fuse.run.swept_columns
+// CHECK: scratch = {{[1-9]}}
+// CHECK: llvm.store {{.*}} vector<{{[0-9]+}}xf64>
+fuse.graph @swept_columns(%x: !fuse.tensor<[75, 1100], f32>)
+    -> (!fuse.tensor<[1100], f32>, !fuse.tensor<[1100], f32>) {
+  %m = fuse.mean %x {dims = [0]}
+      : (!fuse.tensor<[75, 1100], f32>) -> !fuse.tensor<[1100], f32>
+  %v = fuse.var %x {dims = [0]}
+      : (!fuse.tensor<[75, 1100], f32>) -> !fuse.tensor<[1100], f32>
+  fuse.return %m, %v : !fuse.tensor<[1100], f32>, !fuse.tensor<[1100], f32>
+}
+
+// -----
+
+// A softmax over columns is one kernel too, with a buffer for its exponentials.
+// CHECK-LABEL: @fuse.run.buffered_columns
+// CHECK: fuse.launch
+// CHECK-SAME: scratch = {{[1-9]}}
+// CHECK-NEXT: return
+fuse.graph @buffered_columns(%x: !fuse.tensor<[3, 21, 333], f32>)
+    -> !fuse.tensor<[3, 21, 333], f32> {
+  %y = fuse.softmax %x {dim = 1}
+      : (!fuse.tensor<[3, 21, 333], f32>) -> !fuse.tensor<[3, 21, 333], f32>
+  fuse.return %y : !fuse.tensor<[3, 21, 333], f32>
+}
+
+// -----
+
+// A concatenation is cut where its source changes, so nothing selects between the two.
+// CHECK-LABEL: @fuse.run.symbolic_seam
+// CHECK-NOT: arith.select
+// CHECK: return
+// CHECK-NOT: arith.select
+fuse.graph @symbolic_seam(%a: !fuse.tensor<[r, m], f32>, %b: !fuse.tensor<[r, n], f32>)
+    -> !fuse.tensor<[r, "m + n"], f32> {
+  %y = fuse.cat %a, %b {dim = 1}
+      : (!fuse.tensor<[r, m], f32>, !fuse.tensor<[r, n], f32>) -> !fuse.tensor<[r, "m + n"], f32>
+  fuse.return %y : !fuse.tensor<[r, "m + n"], f32>
+}
+
+// -----
+
+// A large stream is prefetched, for reading and for writing.
+// CHECK-LABEL: @fuse.run.streams
+// CHECK: llvm.intr.prefetch{{.*}} rw = 0
+// CHECK: llvm.intr.prefetch{{.*}} rw = 1
+fuse.graph @streams(%x: !fuse.tensor<[100001], f32>)
+    -> !fuse.tensor<[100001], f32> {
+  %y = fuse.neg %x
+      : (!fuse.tensor<[100001], f32>) -> !fuse.tensor<[100001], f32>
+  fuse.return %y : !fuse.tensor<[100001], f32>
+}
+
+// -----
+
+// Windows are proved to be inside a plane of symbolic size, and are read as whole vectors.
+// CHECK-LABEL: @fuse.run.symbolic_windows
+// CHECK-NOT: arith.cmpi sge
+// CHECK: vector.shuffle
+// CHECK-NOT: arith.cmpi sge
+!planes = !fuse.tensor<[2, 3, n, n], f32>
+!pooled = !fuse.tensor<[2, 3, "(n + 1)//2 - 1", "(n + 1)//2 - 1"], f32>
+!positions = !fuse.tensor<[2, 3, "(n + 1)//2 - 1", "(n + 1)//2 - 1"], i64>
+fuse.graph @symbolic_windows(%x: !planes) -> !pooled {
+  %y, %at = fuse.max_pool2d %x {window = [3], stride = [2]} : (!planes) -> (!pooled, !positions)
+  fuse.return %y : !pooled
+}
