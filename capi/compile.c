@@ -89,6 +89,10 @@ static FuseStatus *generateAndLink(Compilation *c, const Target *target) {
   Objects objects = {0};
   mlirRegisterAllLLVMTranslations(c->graph->context);
   FuseStatus *status = generateObjects(c->arena, c->module, target, listings, &objects);
+  if (status && ftell(c->graph->diagnostics) > 0) { // MLIR knows what it could not translate.
+    fuseStatusDestroy(status);
+    status = takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
+  }
   for (int i = 0; !status && i < LENGTH(texts); i++) {
     if (!isWanted(c, LISTINGS[i])) continue;
     writeHeading(c, LISTINGS[i]);

@@ -1,8 +1,9 @@
-// What upstream's lowering of memrefs calls. A reference kernel cannot return a failure, so it is left by
+// What upstream's lowering calls. A reference kernel cannot return a failure, so it is left by
 // a long jump, and its allocations are tracked so that they can be freed then.
 #include "jit/runtime/runtime.h"
 #include "jit/runtime/symbols.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -74,6 +75,18 @@ static void copyMemref(int64_t elementBytes, const UnrankedMemref *source, const
            target->memref->offset);
 }
 
+/// LLVM calls these to make a bf16, and libgcc has them only from version 13. The result is returned in
+/// the low bits of a float's register.
+static float floatToBfloat(float value) {
+  uint32_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  bits = isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static float doubleToBfloat(double value) { return floatToBfloat((float)value); }
+
 void *findRuntimeSymbol(const char *name) {
   static const struct {
     const char *name;
@@ -81,7 +94,8 @@ void *findRuntimeSymbol(const char *name) {
   } SYMBOLS[] = {
       {RUNTIME_STEP, (void *)fuseRuntimeStep},           {RUNTIME_FAIL, (void *)fuseRuntimeFail},
       {RUNTIME_ABANDON, (void *)fuseRuntimeAbandon},     {"_mlir_memref_to_llvm_alloc", (void *)allocate},
-      {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref}};
+      {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref},
+      {"__truncsfbf2", (void *)floatToBfloat},           {"__truncdfbf2", (void *)doubleToBfloat}};
   for (size_t i = 0; i < sizeof SYMBOLS / sizeof *SYMBOLS; i++)
     if (strcmp(name, SYMBOLS[i].name) == 0) return SYMBOLS[i].address;
   return NULL;

@@ -158,6 +158,16 @@ static void adoptFunctions(KernelCompiler *compiler, MlirOperation lowered, Mlir
   mlirSymbolTableDestroy(symbols);
 }
 
+/// Upstream's conversions leave alone what they do not know.
+static bool checkLowered(Arena *arena, MlirOperation lowered) {
+  OpList ops = opsWithin(arena, lowered);
+  EACH(op, ops)
+    if (!opInDialect(*op, "llvm") && !opInDialect(*op, "builtin"))
+      return errorAt(arena, locationOf(*op), "'%s' cannot be compiled: no pass lowers it with these types",
+                     opName(*op));
+  return true;
+}
+
 static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCode *code) {
   ExprPool *pool = compiler->analysis->pool;
   MlirOperation module = mlirModuleGetOperation(mlirModuleCreateEmpty(locationOf(kernel)));
@@ -173,7 +183,7 @@ static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCo
   mlirOperationDestroy(copy);
   Expr one = exprConstant(pool, 1);
   addKernelPhase(compiler, code, &entry.b, module, one, one, exprConstant(pool, 0));
-  bool lowered = runPipeline(pool->arena, module, UPSTREAM_PASSES);
+  bool lowered = runPipeline(pool->arena, module, UPSTREAM_PASSES) && checkLowered(pool->arena, module);
   if (lowered) adoptFunctions(compiler, module, locationOf(kernel));
   mlirOperationDestroy(module);
   return lowered;

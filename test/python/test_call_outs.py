@@ -128,6 +128,15 @@ def test_what_native_code_cannot_hold(name):
     assert fuse_mlir.counters().compiles == 1
 
 
+def test_size_from_data_that_is_proved_constant():
+    def window(x, start):
+        return x.narrow(1, start, 2)
+
+    function, x = compiled(window, fallback=True), sample(5, 5, 5)
+    for start in (torch.tensor(2), torch.tensor(0)):
+        assert_same(function(x, start), window(x, start))
+
+
 def test_opaque_inputs():
     z, x = torch.randn(5, dtype=torch.complex64), sample(5)
     check(lambda z, x: (z * (x + 1), x * 2), z, x, fallback=True)

@@ -54,7 +54,7 @@ typedef struct {
 } FuseRunOptions;
 
 /// Reads `inputs` and writes `outputs` in place; `options` may be null. Tensors must be on the CPU, with
-/// the dtypes, sizes and strides of the graph's types. An output must not overlap any other tensor.
+/// the dtypes, sizes and strides of the graph's types. An output must not overlap itself or another.
 /// After a failure the outputs' contents are undefined, and the executable can be run again.
 FUSE_API FuseStatus *fuseRun(const FuseExecutable *executable, const DLTensor *inputs, int inputCount,
                              const DLTensor *outputs, int outputCount, const FuseRunOptions *options);

@@ -26,6 +26,11 @@ def hint(size: int | torch.SymInt) -> int:
     return cast(int, size.node.hint) if isinstance(size, torch.SymInt) else size
 
 
+def _depends_on_data(size: int | torch.SymInt) -> bool:
+    """A size that tracing later proved equal to another loses its data-dependent symbols, but gains no hint."""
+    return isinstance(size, torch.SymInt) and (size.node.hint is None or bool(free_unbacked_symbols(size)))
+
+
 def why_opaque(value: Any) -> str | None:
     """Why native code cannot hold this as a tensor, if it cannot."""
     if not isinstance(value, torch.Tensor):
@@ -40,7 +45,7 @@ def why_opaque(value: Any) -> str | None:
         return f"has more than {_native.MAX_RANK} dimensions"
     if value.is_conj() or value.is_neg() or value._is_zerotensor():
         return "is lazily negated, conjugated or zeroed"
-    if any(isinstance(size, torch.SymInt) and free_unbacked_symbols(size) for size in (*value.shape, *value.stride())):
+    if any(map(_depends_on_data, (*value.shape, *value.stride()))):
         return "has a size that depends on data"
     return None
 
