@@ -74,7 +74,7 @@ def op_table(ops: list[Op]) -> list[str]:
         segments = any(trait["def"] == "AttrSizedOperandSegments" for trait in op["traits"])
         lines.append(
             f'  {{"fuse.{op.name}", {len(op.params)}, {{{params}}}, infer{op["shape"]}, '
-            f"PROMOTE_{op['promotion'].upper()}, ACCEPTS_{op['accepts'].upper()}, {int(segments)}, {op['isView']}}},"
+            f"PROMOTE_{op['promotion'].upper()}, ACCEPTS_{op['accepts'].upper()}, {int(segments)}}},"
         )
     return [*lines, "};", "const int OP_TABLE_LENGTH = LENGTH(OP_TABLE);"]
 

@@ -37,7 +37,7 @@ typedef struct {
   bool (*infer)(Node *node);
   Promotion promotion;
   Accepts accepts;
-  bool hasSegments, isView;
+  bool hasSegments;
 } OpInfo;
 
 /// The generated table, sorted by name.

@@ -5,9 +5,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
-/// The work, in the units of the vectorizer's costs, that takes about as long as waking a thread: 2
-/// microseconds.
-enum { WORK_PER_THREAD = 120000 };
+/// Less work than this, in the units of the vectorizer's costs, takes a few microseconds: about as long as
+/// waking threads does.
+enum { PARALLEL_WORK = 240000 };
 
 static void *addressOf(const Frame *frame, int number) {
   const RunBuffer *buffer = &frame->program->buffers[number];
@@ -30,12 +30,10 @@ void fuseRuntimeFail(Frame *frame, int64_t check) {
 /// Each thread takes one fixed range, so that it finds its part of the data in its own cache.
 static void runPhase(Frame *frame, const RunPhase *phase) {
   int64_t tasks = sizeIn(frame->sizes, phase->tasks), work = sizeIn(frame->sizes, phase->work);
-  int64_t threads = frame->options.threads;
   size_t scratchBytes = (size_t)sizeIn(frame->sizes, phase->scratchBytes);
   if (tasks <= 0) return;
-  if (threads > tasks) threads = tasks;
   // A team of another size would make OpenMP start or end threads, so it is all of them or one.
-  threads = work < 2 * (int64_t)WORK_PER_THREAD || threads < 2 ? 1 : frame->options.threads;
+  int threads = work < PARALLEL_WORK || tasks < 2 ? 1 : frame->options.threads;
   if (!poolReserve(&frame->context->scratch, scratchBytes * (size_t)threads)) {
     frame->status = statusOutOfMemory();
     return;
@@ -46,7 +44,7 @@ static void runPhase(Frame *frame, const RunPhase *phase) {
     phase->function(arguments, (char *)scratch, 0, tasks);
     return;
   }
-#pragma omp parallel num_threads((int)threads)
+#pragma omp parallel num_threads(threads)
   {
     int64_t team = omp_get_num_threads(), member = omp_get_thread_num();
     int64_t first = tasks * member / team, end = tasks * (member + 1) / team;

@@ -4,9 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-/// What reading an element of a stored tensor adds to the cost of computing from it.
-static const double READ_COST = 4;
-
 static Arena *arenaOf(const Plan *plan) { return plan->analysis->pool->arena; }
 
 static Unit *producerOf(const Plan *plan, MlirValue tensor) {
@@ -31,7 +28,7 @@ static void estimateCost(const Plan *plan, Unit *unit) {
                  !mlirOpOperandGetNextUse(mlirValueGetFirstUse(read->tensor)).ptr;
     double elements = elementsOf(plan, read->tensor);
     unit->inlineCost +=
-        fmin(repeats, elements / fmax(unit->elements, 1)) * (isOwn ? producer->inlineCost : READ_COST);
+        fmin(repeats, elements / fmax(unit->elements, 1)) * (isOwn ? producer->inlineCost : LOAD_COST);
     if (elements <= largest || (isPlain && !producer->source)) continue;
     largest = elements;
     unit->source = isPlain ? producer->source : read->tensor.ptr;

@@ -12,6 +12,9 @@
 
 #include <fuse-mlir/executable.h>
 
+/// What an element of a stored tensor costs, in the units of scalar_ops.h.
+enum { STORE_COST = 8, LOAD_COST = 4 };
+
 /// Why a value is stored instead of being computed by the kernel that needs it.
 typedef enum {
   REFUSE_NONE,

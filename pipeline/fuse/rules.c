@@ -9,8 +9,6 @@ enum { MAX_MEMBERS = 200, MAX_OUTPUTS = 16, MAX_PLANNED_LOOPS = 40, MAX_DEMANDS 
 /// Each reshape of a transposed tensor can multiply the size of an index.
 enum { MAX_INDEX_WEIGHT = 150 };
 
-// Costs are those of scalar_ops.h, for one element.
-static const double STORE_COST = 8, LOAD_COST = 4;
 /// A kernel of its own takes about 0.3 microseconds to start, and tens of milliseconds to compile.
 static const double KERNEL_COST = 40000;
 /// About how many rows share one packed copy of a value that only the innermost loop changes.

@@ -9,6 +9,8 @@
 /// A reduction is cut into chunks if there are fewer rows than this, and more elements than that.
 static const double FEW_ROWS = 8, MANY_ELEMENTS = 1 << 15;
 enum { MAX_CHUNKS = 32, MIN_CHUNK_ELEMENTS = 1 << 13 };
+/// The work that a load or a store counts as.
+enum { ACCESS_WORK = 4 };
 /// Elements in a task that is a piece of the vector loop, and columns that one sweep reduces.
 enum { TASK_LENGTH = 2048, SWEEP_LENGTH = 1024 };
 /// A column reduction is swept if it has this many rows, and more columns than registers can accumulate.
@@ -46,7 +48,7 @@ static Expr workOf(const Program *p) {
     Term term = i < terms.count ? terms.items[i] : NULL;
     LoopSet which = term ? term->loops | bitsOf(term->over)
                          : bitsOf(p->shared) | bitsOf(p->stores.items[i - terms.count].loops);
-    Expr count = exprConstant(pool, !term || term->kind == TERM_LOAD ? 4 : (int64_t)termCost(term));
+    Expr count = exprConstant(pool, !term || term->kind == TERM_LOAD ? ACCESS_WORK : (int64_t)termCost(term));
     EACH(loop, loops) {
       Expr extent = extentOf(*loop);
       if (which & bitOf(*loop))
