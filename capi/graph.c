@@ -96,6 +96,12 @@ void addToGraph(FuseGraph *graph, const char *target, void (*add)(Addition *), c
   else if (!arenaGuard(graph->arena, runAddition, &job)) graph->error = statusOutOfMemory();
 }
 
+FuseValue addOneValue(FuseGraph *graph, const char *target, void (*add)(Addition *), const void *request) {
+  FuseValue value;
+  addToGraph(graph, target, add, request, &value, 1);
+  return value;
+}
+
 bool takeValues(Addition *a, FuseValues given, ValueList *values) {
   if (given.count < 0 || (given.count && !given.items)) return failAddition(a, "a list of values is null");
   for (int i = 0; i < given.count; i++) {
@@ -182,9 +188,7 @@ static void addInput(Addition *a) {
 }
 
 FuseValue fuseGraphAddInput(FuseGraph *graph, FuseType type) {
-  FuseValue value;
-  addToGraph(graph, "input", addInput, &type, &value, 1);
-  return value;
+  return addOneValue(graph, "input", addInput, &type);
 }
 
 static void addScalarInput(Addition *a) {
@@ -195,9 +199,7 @@ static void addScalarInput(Addition *a) {
 }
 
 FuseValue fuseGraphAddScalarInput(FuseGraph *graph, FuseDType dtype) {
-  FuseValue value;
-  addToGraph(graph, "input", addScalarInput, &dtype, &value, 1);
-  return value;
+  return addOneValue(graph, "input", addScalarInput, &dtype);
 }
 
 static Expr takeSymbol(Addition *a, const char *name) {
@@ -213,9 +215,7 @@ static void addSizeInput(Addition *a) {
 }
 
 FuseValue fuseGraphAddSizeInput(FuseGraph *graph, const char *symbol) {
-  FuseValue value;
-  addToGraph(graph, "input", addSizeInput, symbol, &value, 1);
-  return value;
+  return addOneValue(graph, "input", addSizeInput, symbol);
 }
 
 static void setHint(Addition *a) {

@@ -61,6 +61,7 @@ typedef struct {
 /// `results` stay null unless `add` sets them.
 void addToGraph(FuseGraph *graph, const char *target, void (*add)(Addition *), const void *request,
                 FuseValue *results, int resultCount);
+FuseValue addOneValue(FuseGraph *graph, const char *target, void (*add)(Addition *), const void *request);
 /// Keeps the failure, with the origin, and returns false.
 bool failAddition(Addition *a, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

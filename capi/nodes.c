@@ -22,13 +22,6 @@ static void addConstant(Addition *a) {
       buildValueWith(&a->b, "fuse.constant", type, (Values){0}, FIELDS({"value", value})).ptr;
 }
 
-static FuseValue addOneValue(FuseGraph *graph, const char *target, void (*add)(Addition *),
-                             const void *request) {
-  FuseValue value;
-  addToGraph(graph, target, add, request, &value, 1);
-  return value;
-}
-
 FuseValue fuseGraphAddReal(FuseGraph *graph, double value) {
   return addOneValue(graph, "fuse.constant", addConstant, &(Constant){FUSE_F64, value, 0});
 }

@@ -232,8 +232,7 @@ static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
   EACH(item, terms) {
     Term term = *item;
     if (!((term->loops | bitsOf(term->over)) & bitOf(loop))) continue;
-    Expr step = term->kind == TERM_LOAD ? exprStride(term->expr, loop) : NULL;
-    cost += term->kind == TERM_LOAD && !(step && exprIs(step, 1)) ? e->lanes : termCost(term);
+    cost += term->kind == TERM_LOAD && !isContiguous(term->expr, loop) ? e->lanes : termCost(term);
     if (term->kind == TERM_REDUCE) registers += typeBytes(term->type) > 4 ? 2 : 1;
   }
   // Reductions inside the loop wait on their accumulators, whatever else there is to do.

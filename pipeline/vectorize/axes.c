@@ -10,8 +10,8 @@ static const double TRANSPOSE_COST = 5, HORIZONTAL_COST = 12;
 bool isTransposable(const Program *p, Term load, Expr along, Expr across) {
   if (load->kind != TERM_LOAD || load->operands[0] != p->kernel->terms.always || load->expr->hasOpaque)
     return false;
-  Expr step = exprStride(load->expr, along), next = exprStride(load->expr, across);
-  return step && next && exprIs(next, 1) && !step->loops &&
+  Expr step = exprStride(load->expr, along);
+  return step && isContiguous(load->expr, across) && !step->loops &&
          !(exprIsConstant(step) && llabs(step->value) <= MAX_SHUFFLED_STRIDE);
 }
 
@@ -60,11 +60,11 @@ static double costWith(const Program *p, TermList terms, ExprList all, LoopSet c
 }
 
 LoopSet chooseVectorLoops(const Program *p) {
-  LoopSet chosen = packedContractionLoop(p), bounding = 0;
+  LoopSet chosen = packedContractionLoop(p);
   if (chosen) return chosen;
   TermList terms = programTerms(p);
   ExprList all = programLoops(p);
-  EACH(loop, all) bounding |= extentOf(*loop)->loops;
+  LoopSet bounding = boundingLoops(all);
   for (double least = costWith(p, terms, all, 0);;) {
     LoopSet best = 0;
     // Inner loops come later in the lists, and win a tie.

@@ -19,10 +19,10 @@ static ExprList loopsAround(const Phase *phase, const RowStage *stage) {
 }
 
 static void addIfStream(const Phase *phase, ExprList loops, Prefetch access, Accesses *streams) {
-  Expr offset = access.offset, step = NULL;
+  Expr offset = access.offset, vector = NULL;
   EACH(loop, loops)
-    if (phase->vectorLoops & bitOf(*loop)) step = exprStride(offset, *loop);
-  if (access.buffer->scratchOffset || offset->hasOpaque || !step || !exprIs(step, 1) ||
+    if (phase->vectorLoops & bitOf(*loop)) vector = *loop;
+  if (access.buffer->scratchOffset || offset->hasOpaque || !vector || !isContiguous(offset, vector) ||
       !isSubset(offset->loops, bitsOf(loops)) ||
       tripsOver(loops, offset->loops) * typeBytes(access.buffer->element) < MIN_STREAM_BYTES)
     return;

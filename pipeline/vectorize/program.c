@@ -67,6 +67,23 @@ ExprList programLoops(const Program *p) {
   return loops;
 }
 
+bool isPointwise(const Program *p) {
+  EACH(store, p->stores)
+    if (store->loops.count || store->value->level) return false;
+  return true;
+}
+
+LoopSet boundingLoops(ExprList loops) {
+  LoopSet bounding = 0;
+  EACH(loop, loops) bounding |= extentOf(*loop)->loops;
+  return bounding;
+}
+
+bool isContiguous(Expr offset, Expr loop) {
+  Expr step = exprStride(offset, loop);
+  return step && exprIs(step, 1);
+}
+
 double tripsOver(ExprList loops, LoopSet which) {
   double trips = 1;
   EACH(loop, loops)

@@ -42,6 +42,12 @@ bool hasSpareLoops(const Program *p, int count);
 TermList programTerms(const Program *p);
 StoreList rewriteStores(Rewriter *r, StoreList stores);
 void rewriteProgram(Program *p, Rewriter *r);
+/// Whether there is no reduction, and no store with loops of its own.
+bool isPointwise(const Program *p);
+/// The loops that the extents of others depend on.
+LoopSet boundingLoops(ExprList loops);
+/// Whether `offset` moves by one element with each step of `loop`.
+bool isContiguous(Expr offset, Expr loop);
 /// Every loop, once.
 ExprList programLoops(const Program *p);
 double tripsOver(ExprList loops, LoopSet which);

@@ -60,9 +60,7 @@ static bool canMerge(const Program *p, TermList terms, ExprList exprs, Expr oute
 static bool mergeOnce(Program *p) {
   TermList terms = programTerms(p);
   ExprList exprs = programExprs(p, terms), loops = programLoops(p);
-  LoopSet bounding = 0;
-  EACH(loop, loops) bounding |= extentOf(*loop)->loops;
-  loops = withoutLoops(p->kernel->terms.arena, loops, bounding);
+  loops = withoutLoops(p->kernel->terms.arena, loops, boundingLoops(loops));
   EACH(outer, loops) {
     EACH(inner, loops) {
       if (!canMerge(p, terms, exprs, *outer, *inner)) continue;
@@ -118,8 +116,7 @@ void sortLoops(Program *p, LoopSet innermost) {
   TermList terms = programTerms(p);
   ExprList loops = programLoops(p);
   double strides[MAX_LOOPS];
-  LoopSet bounding = 0;
-  EACH(loop, loops) bounding |= extentOf(*loop)->loops;
+  LoopSet bounding = boundingLoops(loops);
   EACH(loop, loops)
     strides[(*loop)->value] = innermost & bitOf(*loop)  ? -1
                               : bounding & bitOf(*loop) ? INFINITY
@@ -219,9 +216,7 @@ static void cutInto(Program p, ProgramList *pieces, int budget) {
   Arena *arena = p.kernel->terms.arena;
   simplifyLoops(&p);
   TermList terms = programTerms(&p);
-  bool isPointwise = true;
-  EACH(store, p.stores) isPointwise &= !store->loops.count && !store->value->level;
-  for (int position = 0; isPointwise && position < p.shared.count; position++) {
+  for (int position = 0; isPointwise(&p) && position < p.shared.count; position++) {
     Expr loop = p.shared.items[position];
     ExprList seams = findSeams(&p, terms, loop);
     if (seams.count < 2 || seams.count > budget) continue;

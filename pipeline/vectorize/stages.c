@@ -120,8 +120,7 @@ static void keepInRowBuffer(RowBuffers *buffers, RowStage *producer, Term term) 
 /// Whether a load is from a row that is not one run of memory, and so is better read again from a buffer.
 static bool isScattered(const RowBuffers *buffers, Term load) {
   ExprList loops = buffers->stage->loops;
-  Expr step = load->kind == TERM_LOAD ? exprStride(load->expr, loops.items[loops.count - 1]) : NULL;
-  return load->kind == TERM_LOAD && !(step && exprIs(step, 1));
+  return load->kind == TERM_LOAD && !isContiguous(load->expr, loops.items[loops.count - 1]);
 }
 
 static void findReuse(RowBuffers *buffers, Term term) {

@@ -10,8 +10,7 @@ static const double PACKING_LIMIT = 5;
 
 static bool isWorthPacking(const Program *p, Term term, Expr vector) {
   if (mlirTypeEqual(term->type, p->kernel->terms.always->type)) return false;
-  Expr step = term->kind == TERM_LOAD ? exprStride(term->expr, vector) : NULL;
-  if (term->kind == TERM_LOAD) return !step || !exprIs(step, 1);
+  if (term->kind == TERM_LOAD) return !isContiguous(term->expr, vector);
   return costWithin(p->kernel->terms.arena, term, bitOf(vector)) > PACKING_LIMIT;
 }
 
@@ -30,11 +29,9 @@ static void findRepeated(const Program *p, Term term, Expr row, Expr vector, Tab
 
 Expr transposedLoop(const Program *p, Term load, Expr vector) {
   if (load->kind != TERM_LOAD || !isSubset(load->loops, bitsOf(p->shared) | bitOf(vector))) return NULL;
-  bool isPointwise = true;
-  EACH(store, p->stores) isPointwise &= !store->loops.count && !store->value->level;
   bool isRow = !containsLoop(p->shared, vector) && !extentOf(vector)->loops &&
                exprEstimate(extentOf(vector)) <= MAX_TRANSPOSED_ROW;
-  if (!isRow && !(isPointwise && containsLoop(p->shared, vector))) return NULL;
+  if (!isRow && !(isPointwise(p) && containsLoop(p->shared, vector))) return NULL;
   EACH(loop, p->shared)
     if (isTransposable(p, load, vector, *loop) && !extentOf(*loop)->loops &&
         2 * exprEstimate(extentOf(*loop)) >= p->kernel->lanes)
@@ -71,9 +68,7 @@ static void packTransposed(Phase *phase, RowStage *stage, TermList loads, Rewrit
 
 bool schedulePackedTiles(Program *p, Phase *phase, Expr vector) {
   Terms *t = &p->kernel->terms;
-  if (p->shared.count < 2) return false;
-  EACH(store, p->stores)
-    if (store->loops.count || store->value->level) return false;
+  if (p->shared.count < 2 || !isPointwise(p)) return false;
   Expr row = p->shared.items[p->shared.count - 2];
   TermList transposed = findTransposed(p, vector, &row), repeated = {0};
   Table seen = {.arena = t->arena};
