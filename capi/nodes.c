@@ -135,13 +135,14 @@ static bool takeArgument(Addition *a, const Param *param, const FuseArgument *gi
   ValueList values = {0};
   ExprList sizes = {0};
   DType dtype;
-  int count = param->kind == PARAM_SIZE     ? given->sizes.count
-              : param->kind < PARAM_TENSORS ? given->values.count
-                                            : 1;
+  int count = param->kind == PARAM_SIZE || param->kind == PARAM_STRING ? given->sizes.count
+              : param->kind < PARAM_TENSORS                            ? given->values.count
+                                                                       : 1;
   if (count != 1) return failAddition(a, "'%s' takes one item, not %d", param->name, count);
   switch (param->kind) {
   case PARAM_VALUE:
   case PARAM_TENSOR:
+  case PARAM_GENERATOR:
   case PARAM_TENSORS:
     if (!takeValues(a, given->values, &values)) return false;
     *argument = (Argument){.count = values.count, .values = values.items};
@@ -150,6 +151,9 @@ static bool takeArgument(Addition *a, const Param *param, const FuseArgument *gi
   case PARAM_INTS: return takeInts(a, given->ints, &argument->attribute);
   case PARAM_REAL:
     argument->attribute = mlirFloatAttrDoubleGet(context, mlirF64TypeGet(context), given->real);
+    break;
+  case PARAM_STRING:
+    argument->attribute = stringAttribute(&a->b, given->sizes.items ? given->sizes.items->expression : NULL);
     break;
   case PARAM_FLAG:
     argument->attribute = given->integer ? mlirUnitAttrGet(context) : (MlirAttribute){0};

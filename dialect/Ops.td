@@ -244,3 +244,30 @@ def Fuse_AdaptiveAvgPool2dOp : Node<"adaptive_avg_pool2d", "Means of windows tha
     [Tensor<"input">, Sizes<"shape">], "AdaptiveAvgPool", ["_adaptive_avg_pool2d.default(input, shape)"]>;
 }
 }
+
+let group = "Losses", accepts = "Floats", shape = "Loss" in {
+def Fuse_MseLossOp : Node<"mse_loss", "Squared differences; `reduction` is `mean` (the default), `sum` or `none`",
+    [Tensor<"input">, Tensor<"target">, MaybeString<"reduction">], "MseLoss", []>;
+def Fuse_HuberLossOp : Node<"huber_loss",
+    "Half the squared difference up to `delta`, which is 1 if absent, and linear beyond; reduced as in `mse_loss`",
+    [Tensor<"input">, Tensor<"target">, MaybeString<"reduction">, MaybeReal<"delta">], "HuberLoss", []>;
+}
+
+// Random numbers.
+
+let shape = "Draw" in {
+let accepts = "Floats" in {
+def Fuse_UniformOp : Random<"uniform", "Uniform from `low` up to, and not including, `high`",
+    [Value<"low">, Value<"high">, Sizes<"sizes">, DType<"dtype">], "Uniform">;
+def Fuse_NormalOp : Random<"normal", "Normal with `mean` and standard `deviation`",
+    [Value<"mean">, Value<"deviation">, Sizes<"sizes">, DType<"dtype">], "Normal">;
+}
+def Fuse_RandintOp : Random<"randint", "Uniform integers from `low` up to, and not including, `high`",
+    [Value<"low">, Value<"high">, Sizes<"sizes">, DType<"dtype">], "Randint">;
+def Fuse_BernoulliOp : Random<"bernoulli", "1 with probability `p`, and otherwise 0",
+    [Value<"p">, Sizes<"sizes">, DType<"dtype">], "Bernoulli">;
+}
+let resultCount = 2, accepts = "Floats" in
+def Fuse_DropoutOp : Random<"dropout",
+    "Zeroes elements with probability `p` and divides the others by `1 - p`; also gives the mask of those kept",
+    [Tensor<"input">, Value<"p">], "Dropout">;

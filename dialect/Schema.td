@@ -6,7 +6,7 @@ class Param<string paramName, string paramKind, bit mayBeAbsent, Constraint stor
   string kind = paramKind;
   bit optional = mayBeAbsent;
   Constraint constraint = storage;
-  bit isOperand = !or(!eq(kind, "Value"), !eq(kind, "Tensor"), !eq(kind, "Tensors"));
+  bit isOperand = !or(!eq(kind, "Value"), !eq(kind, "Tensor"), !eq(kind, "Generator"), !eq(kind, "Tensors"));
 }
 
 def Fuse_Value : AnyTypeOf<[Fuse_TensorType, Fuse_SizeType, F64, I64, I1], "tensor or scalar">;
@@ -16,11 +16,16 @@ class Tensor<string name> : Param<name, "Tensor", 0, Fuse_TensorType>;
 class MaybeValue<string name> : Param<name, "Value", 1, Optional<Fuse_Value>>;
 class MaybeTensor<string name> : Param<name, "Tensor", 1, Optional<Fuse_TensorType>>;
 class Tensors<string name> : Param<name, "Tensors", 0, Variadic<Fuse_TensorType>>;
+/// An i64 tensor of a seed and an offset. An op that has one is random, and is never merged with another.
+class Generator<string name> : Param<name, "Generator", 0, Fuse_TensorType>;
 class Int<string name> : Param<name, "Int", 0, I64Attr>;
 class MaybeInt<string name> : Param<name, "Int", 1, OptionalAttr<I64Attr>>;
 class Ints<string name> : Param<name, "Ints", 0, I64ArrayAttr>;
 class MaybeInts<string name> : Param<name, "Ints", 1, OptionalAttr<I64ArrayAttr>>;
 class Real<string name> : Param<name, "Real", 0, F64Attr>;
+class MaybeReal<string name> : Param<name, "Real", 1, OptionalAttr<F64Attr>>;
+class String<string name> : Param<name, "String", 0, StrAttr>;
+class MaybeString<string name> : Param<name, "String", 1, OptionalAttr<StrAttr>>;
 class Flag<string name> : Param<name, "Flag", 1, UnitAttr>;
 class Size<string name> : Param<name, "Size", 0, AnyAttr>;
 class MaybeSize<string name> : Param<name, "Size", 1, OptionalAttr<AnyAttr>>;
@@ -101,4 +106,10 @@ class Reduction<string mnemonic, string purpose, list<Param> more, string rule, 
     : Node<mnemonic, purpose, !listconcat([Tensor<"input">, MaybeInts<"dims">, Flag<"keepdim">], more),
            rule, patterns> {
   let group = "Reductions";
+}
+
+/// An element's value is a function of the seed, of the offset plus `stream`, and of its row-major position.
+class Random<string mnemonic, string purpose, list<Param> more, string rule>
+    : Node<mnemonic, purpose, !listconcat(more, [Generator<"generator">, MaybeValue<"stream">]), rule, []> {
+  let group = "Random numbers";
 }

@@ -19,10 +19,12 @@ OPERATORS: dict[type, str] = {
 C_FORMS = {
     "Value": ("FuseValue", ".values = {&@, 1}"),
     "Tensor": ("FuseValue", ".values = {&@, 1}"),
+    "Generator": ("FuseValue", ".values = {&@, 1}"),
     "Tensors": ("FuseValues", ".values = @"),
     "Int": ("int64_t", ".integer = @"),
     "Ints": ("FuseInts", ".ints = @"),
     "Real": ("double", ".real = @"),
+    "String": ("const char *", ".sizes = {&FUSE_SYMBOL(@), 1}"),
     "Flag": ("bool", ".integer = @"),
     "Size": ("FuseSize", ".sizes = {&@, 1}"),
     "Sizes": ("FuseSizes", ".sizes = @"),
@@ -74,7 +76,8 @@ def op_table(ops: list[Op]) -> list[str]:
         segments = any(trait["def"] == "AttrSizedOperandSegments" for trait in op["traits"])
         lines.append(
             f'  {{"fuse.{op.name}", {len(op.params)}, {{{params}}}, infer{op["shape"]}, '
-            f"PROMOTE_{op['promotion'].upper()}, ACCEPTS_{op['accepts'].upper()}, {int(segments)}}},"
+            f"PROMOTE_{op['promotion'].upper()}, ACCEPTS_{op['accepts'].upper()}, {int(segments)}, "
+            f".isView = {op['isView']}, .isRandom = {int(any(p['kind'] == 'Generator' for p in op.params))}}},"
         )
     return [*lines, "};", "const int OP_TABLE_LENGTH = LENGTH(OP_TABLE);"]
 
@@ -131,12 +134,12 @@ def c_parameter(param: dict[str, Any]) -> tuple[str, str]:
     """Its declaration, and the FuseArgument made from it."""
     name, kind = camel(param["name"]), param["kind"]
     c_type, field = C_FORMS[kind]
-    if param["optional"] and kind in ("Int", "Size", "DType"):
-        field = f".sizes = {{{name}, 1}}" if kind == "Size" else f".integer = {name} ? *{name} : 0"
+    if param["optional"] and kind in ("Int", "Real", "Size", "DType"):
+        field = f".sizes = {{{name}, 1}}" if kind == "Size" else field.replace("@", f"{name} ? *{name} : 0")
         return f"const {c_type} *{name}", f"{{{name} != NULL, {field}}}"
     present = {"Value": "@.impl != NULL", "Tensor": "@.impl != NULL", "Ints": "@.count != 0", "Flag": "@"}
-    initializer = f"{{{present[kind] if param['optional'] else 'true'}, {field}}}"
-    return f"{c_type} {name}", initializer.replace("@", name)
+    initializer = f"{{{present.get(kind, '@ != NULL') if param['optional'] else 'true'}, {field}}}"
+    return f"{c_type} {name}".replace("* ", "*"), initializer.replace("@", name)
 
 
 def c_prototype(op: Op) -> str:

@@ -61,6 +61,10 @@ static bool checkOperands(Node *node, const Param *param, Argument *argument) {
         (type->isScalar && param->kind != PARAM_VALUE))
       return nodeFail(node, "'%s' must be a tensor, not %s", param->name,
                       typeString(node->arena, typeOf(argument->values[i])));
+    if (param->kind == PARAM_GENERATOR &&
+        (type->dtype != FUSE_I64 || type->shape.rank != 1 || !exprIs(type->shape.sizes[0], 2)))
+      return nodeFail(node, "'%s' must be an i64 tensor of a seed and an offset, not %s", param->name,
+                      typeString(node->arena, typeOf(argument->values[i])));
   }
   return true;
 }
@@ -199,6 +203,10 @@ int64_t nodeInt(const Node *node, const char *name, int64_t absent) {
 
 double nodeReal(const Node *node, const char *name) {
   return mlirFloatAttrGetValueDouble(attributeNamed(node, name));
+}
+
+const char *nodeString(const Node *node, const char *name, const char *absent) {
+  return nodeHas(node, name) ? stringOf(attributeNamed(node, name)) : absent;
 }
 
 DType nodeDType(const Node *node, const char *name, DType absent) {

@@ -6,10 +6,12 @@
 typedef enum {
   PARAM_VALUE,
   PARAM_TENSOR,
+  PARAM_GENERATOR,
   PARAM_TENSORS,
   PARAM_INT,
   PARAM_INTS,
   PARAM_REAL,
+  PARAM_STRING,
   PARAM_FLAG,
   PARAM_SIZE,
   PARAM_SIZES,
@@ -38,6 +40,8 @@ typedef struct {
   Promotion promotion;
   Accepts accepts;
   bool hasSegments;
+  bool isView;   ///< The results share memory with the first operand.
+  bool isRandom; ///< Two such nodes are never merged, however equal.
 } OpInfo;
 
 /// The generated table, sorted by name.
@@ -94,6 +98,7 @@ bool nodeHas(const Node *node, const char *name);
 const ValueType *nodeOperand(const Node *node, const char *name);
 int64_t nodeInt(const Node *node, const char *name, int64_t absent);
 double nodeReal(const Node *node, const char *name);
+const char *nodeString(const Node *node, const char *name, const char *absent);
 DType nodeDType(const Node *node, const char *name, DType absent);
 /// Null if absent.
 Expr nodeSize(const Node *node, const char *name);

@@ -188,9 +188,13 @@ bool readComparison(Analysis *a, MlirValue condition, Expr *value, bool *isEqual
   if (predicate >= INT_ULT && (x->low < 0 || y->low < 0)) return false;
   if (predicate >= INT_ULT) predicate -= INT_ULT - INT_SLT;
   *isEquality = predicate == INT_EQ;
+  bool hadOverflowed = a->pool->overflowed;
   *value = predicate == INT_SLT || predicate == INT_SLE ? exprSubtract(y, x) : exprSubtract(x, y);
   if (predicate == INT_SLT || predicate == INT_SGT) *value = exprOffset(*value, -1);
-  return predicate != INT_NE;
+  // Integers that are too far apart to subtract can still be compared, as data.
+  bool isExact = a->pool->overflowed == hadOverflowed;
+  a->pool->overflowed = hadOverflowed;
+  return isExact && predicate != INT_NE;
 }
 
 bool findSplit(Expr e, Expr *loop, Expr *factor) {

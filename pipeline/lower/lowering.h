@@ -69,6 +69,7 @@ Tensor reduceTensor(Lowering *l, const Tensor *tensor, DimSet dims, DType as, Re
 
 /// The number of elements that a reduction combines.
 Expr reducedCount(const Lowering *l, const Shape *shape, DimSet dims);
+Tensor meanOf(Lowering *l, const Tensor *input, DimSet dims, DType as);
 /// The mean of `input` and the sum of squared distances from it, in the dtype `as`.
 void centredMoments(Lowering *l, const Tensor *input, DimSet dims, DType as, Tensor *mean, Tensor *squares);
 

@@ -12,7 +12,7 @@ void lowerAmin(Lowering *l) { yieldTensor(l, reduceInput(l, resultType(l, 0)->dt
 void lowerAny(Lowering *l) { yieldTensor(l, reduceInput(l, FUSE_BOOL, REDUCE_MAX)); }
 void lowerAll(Lowering *l) { yieldTensor(l, reduceInput(l, FUSE_BOOL, REDUCE_MIN)); }
 
-static Tensor meanOf(Lowering *l, const Tensor *input, DimSet dims, DType as) {
+Tensor meanOf(Lowering *l, const Tensor *input, DimSet dims, DType as) {
   Tensor sum = reduceTensor(l, input, dims, as, REDUCE_SUM);
   Nest nest = beginNest(l->function, sum.shape);
   Scalar total = readHere(&nest, &sum, sum.dtype);

@@ -111,9 +111,9 @@ FUSE_API void fuseGraphAddCallOut(FuseGraph *graph, const char *target, int64_t 
 /// An argument of fuseGraphAddOp. The parameter's kind says which field is read.
 typedef struct {
   bool present;
-  FuseValues values; ///< A tensor, a scalar or a list of tensors.
+  FuseValues values; ///< A tensor, a scalar, a generator or a list of tensors.
   FuseInts ints;
-  FuseSizes sizes; ///< A size or a list of sizes.
+  FuseSizes sizes; ///< A size, a list of sizes, or a string as the `expression` of one size.
   int64_t integer; ///< An integer, a flag or a dtype.
   double real;
 } FuseArgument;

@@ -64,7 +64,7 @@ def _argument(values: Values, parameter: Parameter, given: Any) -> Argument:
     match parameter.kind:
         case "Value":
             return "values", [values.operand(given)]
-        case "Tensor" | "Tensors":
+        case "Tensor" | "Tensors" | "Generator":
             return "values", [values.tensor(item) for item in items]
         case "Size" | "Sizes":
             return "sizes", [values.size(item) for item in items]
@@ -76,6 +76,8 @@ def _argument(values: Values, parameter: Parameter, given: Any) -> Argument:
             return ("integer", 1) if values.integer(given) else None
         case "DType":
             return "integer", DTYPES[given]
+        case "String":
+            return "sizes", [given]
         case "Real" if isinstance(given, int | float):
             return "real", given
     raise UnsupportedError(f"its '{parameter.name}' is not a constant")
