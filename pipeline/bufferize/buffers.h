@@ -8,6 +8,8 @@
 #define REQUIREMENTS_ATTRIBUTE "fuse.requirements"
 /// The bytes that the planned buffers take.
 #define ARENA_ATTRIBUTE "fuse.arena_bytes"
+/// On a module: its kernels' functions are named after their origins.
+#define DEBUG_ATTRIBUTE "fuse.debug"
 
 /// Buffers start on a cache line.
 enum { BUFFER_ALIGNMENT = 64 };

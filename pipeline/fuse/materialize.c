@@ -91,6 +91,8 @@ static void buildKernel(const Plan *plan, Function *f, const Kernel *kernel, Tab
                          {"boundary", stringAttribute(&f->b, refusalText(kernel->boundary))});
   MlirOperation op =
       buildOp(&f->b, "fuse.kernel", (OpParts){ALL(operands), ALL(types), fields, BLOCKS(c.body.block)});
+  if (kernel->consumer)
+    setAttribute(op, CONSUMER_ATTRIBUTE, mlirLocationGetAttribute(locationOf(kernel->consumer->op)));
   if (!kernel->reference) describeLoops(&f->b, kernel, op);
   for (int i = 0; i < types.count; i++)
     tableSet(stored, kernel->outputs.items[i].value.ptr, resultAt(op, i).ptr);

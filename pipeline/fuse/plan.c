@@ -108,6 +108,7 @@ static void inlineAt(Plan *plan, Unit *unit, Demand demand) {
   const Structured *s = unit->s;
   Kernel *kernel = demand.kernel;
   addMember(plan, kernel, unit);
+  if (!unit->isFree || !demand.consumer) demand.consumer = unit;
   demand.enclosing = currentLoops(kernel, demand.enclosing);
   LoopSet taken = currentLoops(kernel, demandLoops(unit, &demand));
   if (isLongReduction(unit)) {
@@ -244,6 +245,7 @@ static void startKernel(Plan *plan, Unit *unit, Refusal boundary, LoopOrder *ord
   Kernel *kernel = addKernel(plan, unit);
   Demand demand = {.kernel = kernel, .share = 1};
   kernel->boundary = boundary;
+  kernel->consumer = blamedConsumer(plan, unit, boundary);
   for (int i = 0; i < resultCount(unit->op); i++) {
     const Access *written = &s->operands[s->inputCount + i];
     orders[i] = (LoopOrder){0};
@@ -280,7 +282,10 @@ static void place(Plan *plan, Unit *unit) {
   // Consumers look through a view even if it is also stored.
   if (!refusal && (!mustStore || unit->isFree)) inlineDemands(plan, unit, NULL);
   if (!refusal && !mustStore) return;
-  if (!refusal) refusal = unit->storedFor ? REFUSE_OUTSIDE_USE : REFUSE_RESULT;
+  if (!refusal)
+    refusal = unit->storedFor                        ? REFUSE_OUTSIDE_USE
+              : unit->demands.count && !unit->isFree ? REFUSE_RESULT_READ_LATER
+                                                     : REFUSE_RESULT;
   if (!joinSibling(plan, unit, orders)) startKernel(plan, unit, refusal, orders);
 }
 

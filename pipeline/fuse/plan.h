@@ -19,6 +19,7 @@ enum { STORE_COST = 8, LOAD_COST = 4 };
 typedef enum {
   REFUSE_NONE,
   REFUSE_RESULT,
+  REFUSE_RESULT_READ_LATER,
   REFUSE_OUTSIDE_USE,
   REFUSE_DISABLED,
   REFUSE_KERNEL_FULL,
@@ -43,6 +44,7 @@ typedef struct {
   LoopSet enclosing;           ///< The kernel's loops around the use.
   double share;                ///< The part of their iterations that reach the use.
   bool inReduction, inContraction;
+  const struct Unit *consumer; ///< The op that reads it, looking through views.
 } Demand;
 
 /// An op at the top level of the function that makes tensors, or has an effect.
@@ -70,6 +72,7 @@ struct Kernel {
   MlirOperation callOut; ///< If set, this stands for a call-out.
   const char *reference; ///< If set, why it is not vector code.
   Refusal boundary;
+  const Unit *consumer; ///< The op that `boundary` is about, or null.
   LIST(Unit *) members; ///< From last to first.
   LIST(Output) outputs;
 
@@ -111,6 +114,8 @@ bool findDigits(Expr position, Expr total, LoopOrder *loops);
 LoopSet demandLoops(const Unit *unit, const Demand *demand);
 /// Judges the demands of one kernel, or of all if `only` is null.
 Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, bool couldJoin);
+/// The consumer that a refusal to fuse `unit` is about, or null.
+const Unit *blamedConsumer(const Plan *plan, const Unit *unit, Refusal refusal);
 /// Judges an extra output of `demand`'s kernel over `loops`.
 Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, LoopSet loops);
 bool isLongReduction(const Unit *unit);

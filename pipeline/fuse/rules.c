@@ -17,21 +17,39 @@ static const double PACKED_ROWS = 32;
 /// With fewer rows than this, each longer than that, threads gain more from splitting a row.
 static const double ENOUGH_ROWS = 16, LONG_ROW = 1 << 16;
 
+/// "It" is the stored value. Each text gives the cause and then, where there is one, the remedy.
 const char *refusalText(Refusal refusal) {
   static const char *const TEXTS[] = {
       [REFUSE_NONE] = NULL,
       [REFUSE_RESULT] = "it is a result",
-      [REFUSE_OUTSIDE_USE] = "it is needed in memory by a call-out or a reference kernel",
+      [REFUSE_RESULT_READ_LATER] = "it is a result, and the consumer's kernel does not visit its elements in "
+                                   "a way that could also store "
+                                   "them; return it only if the caller needs it",
+      [REFUSE_OUTSIDE_USE] =
+          "it is needed in memory by a call-out or a reference kernel; writing that consumer "
+          "with supported ops would let the two fuse",
       [REFUSE_DISABLED] = "fusion is off",
-      [REFUSE_KERNEL_FULL] = "the consumer's kernel has reached its size limit",
-      [REFUSE_INDEX_COMPLEX] = "the views between it and its consumer make too complex an index",
-      [REFUSE_RECOMPUTED] =
-          "its elements are used several times, and storing costs less than computing them again",
-      [REFUSE_REDUCTION_REPEATED] = "the consumer would repeat this reduction",
-      [REFUSE_LOOPS_DIFFER] = "the consumer already reduces over other dimensions",
-      [REFUSE_TOO_FEW_ROWS] = "it has a few long rows, which threads share better in a kernel of their own",
-      [REFUSE_CONTRACTION_OPERAND] = "a contraction reads each of its elements many times",
-      [REFUSE_CONTRACTION_CONSUMER] = "a contraction takes only pointwise consumers, and not beside another",
+      [REFUSE_KERNEL_FULL] =
+          "the consumer's kernel has reached its size limit, which keeps compiling quick; the "
+          "cut costs one store and one load of it",
+      [REFUSE_INDEX_COMPLEX] =
+          "the views between it and its consumer make too complex an index; avoid reshaping "
+          "a tensor again after each transpose",
+      [REFUSE_RECOMPUTED] = "its elements are used several times, through a broadcast, a window or several "
+                            "consumers, and storing costs less than computing them again",
+      [REFUSE_REDUCTION_REPEATED] = "the consumer would repeat this reduction, because it reads each result "
+                                    "several times or in several places",
+      [REFUSE_LOOPS_DIFFER] =
+          "the consumer already reduces over other dimensions, or has this reduction's "
+          "rows inside its own; reductions share a kernel when they keep the same dimensions",
+      [REFUSE_TOO_FEW_ROWS] = "it has a few long rows, which threads share better in a kernel of their own; "
+                              "with more rows, such as a larger batch, it would fuse",
+      [REFUSE_CONTRACTION_OPERAND] =
+          "a contraction reads each of its elements many times, so it is computed once and stored; work "
+          "that can be moved after the matrix product or convolution, such as scaling, fuses with it",
+      [REFUSE_CONTRACTION_CONSUMER] = "a matrix product or convolution shares a kernel only with pointwise "
+                                      "ops on its own result, and not "
+                                      "with a reduction, a pooling window or a second product",
   };
   return TEXTS[refusal];
 }
@@ -140,6 +158,19 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
   double storing =
       unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
   return (work - unit->elements) * unit->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
+}
+
+const Unit *blamedConsumer(const Plan *plan, const Unit *unit, Refusal refusal) {
+  if (refusal == REFUSE_OUTSIDE_USE) return plan->kernels.items[unit->storedFor - 1]->root;
+  Unit alone = *unit;
+  alone.demands.count = 1;
+  EACH(demand, unit->demands) {
+    alone.demands.items = demand;
+    if (whyNotInline(plan, &alone, NULL, false) == refusal) return demand->consumer;
+  }
+  // No demand is refused by itself, only all together. The last was made by the consumer that runs first.
+  bool isShared = unit->demands.count && refusal != REFUSE_RESULT;
+  return isShared ? unit->demands.items[unit->demands.count - 1].consumer : NULL;
 }
 
 Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, LoopSet loops) {

@@ -11,6 +11,8 @@
 #define HINTS_ATTRIBUTE "fuse.hints"
 /// On a linalg op: the dimensions of its result from outermost to innermost, should it be stored.
 #define ORDER_ATTRIBUTE "fuse.memory_order"
+/// On a kernel: the origin of the consumer that its `boundary` is about.
+#define CONSUMER_ATTRIBUTE "fuse.consumer"
 
 /// Null if the function has none.
 MlirType signatureOf(MlirOperation function);

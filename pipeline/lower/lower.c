@@ -57,7 +57,7 @@ static void lowerCallOut(Lowering *l, MlirOperation op) {
   MlirType signature =
       mlirFunctionTypeGet(b->context, inputs.count, inputs.items, outputs.count, outputs.items);
   Fields fields = FIELDS({"target", attributeOf(op, "target")}, {"id", attributeOf(op, "id")},
-                         {"signature", mlirTypeAttrGet(signature)});
+                         {"reason", attributeOf(op, "reason")}, {"signature", mlirTypeAttrGet(signature)});
   ValueList operands = loweredOperands(l, op);
   MlirOperation call = buildOp(b, "fuse.call_out", (OpParts){ALL(operands), ALL(lowered), fields, {0}});
   for (int i = 0; i < resultCount(op); i++)

@@ -1,11 +1,39 @@
 #include "pipeline/vectorize/launch.h"
 
 #include "dialect/glue.h"
+#include "dialect/origins.h"
 #include "pipeline/bufferize/buffers.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define KERNEL_PREFIX "fuse.kernel."
+/// For debuggers, in which a dot would have to be quoted.
+#define READABLE_PREFIX "fuse_kernel_"
+
+/// Keeps a function's name within a profiler's column.
+enum { MAX_NAME_LENGTH = 60 };
+
+static bool isForDebugging(const KernelCompiler *compiler) {
+  return attributeOf(compiler->pass->module, DEBUG_ATTRIBUTE).ptr;
+}
+
+/// A name such as `fuse_kernel_3_add_relu`.
+static const char *readableName(Arena *arena, int number, MlirLocation location) {
+  OriginSet origins = originSetIn(arena);
+  Text name = {.arena = arena};
+  originSetAdd(&origins, location);
+  textFormat(&name, READABLE_PREFIX "%d", number);
+  EACH(member, origins.members) {
+    FuseOrigin origin = originRead(arena, *member);
+    if (*origin.name) textFormat(&name, "_%s", origin.name);
+    else if (origin.frameCount) textFormat(&name, "_line%d", origin.frames[0].line);
+  }
+  char *text = arenaFormat(arena, "%.*s", MAX_NAME_LENGTH, textString(&name));
+  for (char *at = text; *at; at++)
+    if (!isascii(*at) || !isalnum(*at)) *at = '_';
+  return text;
+}
 
 OpList assertionsOf(Arena *arena, MlirOperation kernel) {
   OpList ops = opsWithin(arena, kernel), assertions = {0};
@@ -16,7 +44,10 @@ OpList assertionsOf(Arena *arena, MlirOperation kernel) {
 
 void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module,
                     Expr tasks, Expr work, Expr scratchBytes) {
-  const char *name = arenaFormat(body->arena, KERNEL_PREFIX "%d", compiler->functionCount++);
+  int number = compiler->functionCount++;
+  const char *name = isForDebugging(compiler) ? readableName(body->arena, number, compiler->origin)
+                                              : arenaFormat(body->arena, KERNEL_PREFIX "%d", number);
+  body->origin = compiler->origin;
   defineFunction(body, module, name);
   Fields fields = FIELDS({"function", mlirFlatSymbolRefAttrGet(body->context, stringRef(name))},
                          {"tasks", writeSize(body->context, tasks)}, {"work", writeSize(body->context, work)},
@@ -43,7 +74,8 @@ static void describeOp(Structure *s, MlirOperation op, bool isKernel) {
          isKernel ? typeOf(operandAt(op, i)).ptr : tableGet(&s->numbers, operandAt(op, i).ptr));
   for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
     MlirNamedAttribute attribute = mlirOperationGetAttribute(op, i);
-    if (refIs(mlirIdentifierStr(attribute.name), "boundary")) continue;
+    MlirStringRef name = mlirIdentifierStr(attribute.name);
+    if (refIs(name, "boundary") || refIs(name, CONSUMER_ATTRIBUTE)) continue;
     PUSH(s->arena, s->words, attribute.name.ptr);
     PUSH(s->arena, s->words, attribute.attribute.ptr);
   }
@@ -90,6 +122,9 @@ static bool launchKernel(KernelCompiler *compiler, MlirOperation kernel, Compile
   Arena *arena = compiler->pass->arena;
   Structure structure = {.arena = arena, .numbers = {.arena = arena}};
   describeOp(&structure, kernel, true);
+  compiler->origin = locationOf(kernel);
+  // Code has one set of source lines, so it can then be shared only between equal origins.
+  if (isForDebugging(compiler)) PUSH(arena, structure.words, compiler->origin.ptr);
   void **slot = internerSlot(&compiler->compiled, structure.words.items,
                              (size_t)structure.words.count * sizeof(void *));
   if (!*slot) {
@@ -112,9 +147,10 @@ bool launchKernels(Pass *pass, bool references, CompileKernel compile) {
   KernelCompiler compiler = {
       .pass = pass, .externals = externalsOf(arena, pass->module), .compiled = internerIn(arena)};
   if (!readTarget(arena, pass->module, &compiler.target)) return false;
+  const char *prefix = isForDebugging(&compiler) ? READABLE_PREFIX : KERNEL_PREFIX;
   EACH_OP(op, blockOf(pass->module, 0)) {
     const char *name = stringOf(attributeOf(op, "sym_name"));
-    compiler.functionCount += name && strncmp(name, KERNEL_PREFIX, strlen(KERNEL_PREFIX)) == 0;
+    compiler.functionCount += name && strncmp(name, prefix, strlen(prefix)) == 0;
   }
   OpList functions = compiledFunctions(arena, pass->module), replaced = {0};
   EACH(function, functions) {

@@ -20,6 +20,7 @@ typedef struct {
   int functionCount;
   Analysis *analysis;
   Target target;
+  MlirLocation origin; ///< Of the kernel that is being compiled.
 } KernelCompiler;
 
 /// Emits an error before it returns false.

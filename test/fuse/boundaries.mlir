@@ -1,5 +1,5 @@
 // A kernel records why it is not part of a later one.
-// RUN: fuse-opt %s --fuse-lower --fuse-prepare-linalg --fuse-form-kernels | FileCheck %s
+// RUN: fuse-opt %s --fuse-lower --fuse-prepare-linalg --fuse-form-kernels --mlir-print-local-scope | FileCheck %s
 
 !t = !fuse.tensor<[512, 512], f32>
 
@@ -15,15 +15,15 @@ fuse.graph @call_out(%x: !t) -> !t {
 }
 
 // CHECK-LABEL: @contraction_operand
-// CHECK: boundary = "a contraction reads each of its elements many times"
+// CHECK: boundary = "a contraction reads each of its elements many times{{.*}} fuse.consumer = loc("product")
 fuse.graph @contraction_operand(%x: !t) -> !t {
   %a = fuse.exp %x : (!t) -> !t
-  %y = fuse.matmul %a, %x : (!t, !t) -> !t
+  %y = fuse.matmul %a, %x : (!t, !t) -> !t loc("product")
   fuse.return %y : !t
 }
 
 // CHECK-LABEL: @crossed_reductions
-// CHECK: boundary = "the consumer already reduces over other dimensions"
+// CHECK: boundary = "the consumer already reduces over other dimensions
 fuse.graph @crossed_reductions(%x: !t) -> !t {
   %rows = fuse.sum %x {dims = [1], keepdim} : (!t) -> !fuse.tensor<[512, 1], f32>
   %columns = fuse.sum %x {dims = [0], keepdim} : (!t) -> !fuse.tensor<[1, 512], f32>
