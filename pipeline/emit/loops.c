@@ -26,23 +26,26 @@ typedef struct {
   int width; ///< 0 for a scalar loop.
   bool isTail;
   int64_t tailLanes; ///< If known; otherwise 0.
+  bool isSingle;     ///< It has one iteration, and so needs no op.
 } Range;
 
 static void emitLoops(Scope *scope, const LoopNest *nest, int depth, MlirValue *totals);
-static void emitStages(Scope *scope);
+static void emitStages(Scope *scope, StageList stages);
 
 static MlirValue counter(Builder *b, int64_t value) { return buildInteger(b, integerType(b, 64), value); }
 
 /// Opens the body of a loop; `carried` then names the body's arguments.
 static Scope *enterLoop(Scope *outer, Range range, int count, MlirValue *carried) {
-  Builder body = builderInNewBlock(&outer->b, 1, (MlirType[]){typeOf(range.begin)});
-  for (int i = 0; i < count; i++)
+  Builder body =
+      range.isSingle ? outer->b : builderInNewBlock(&outer->b, 1, (MlirType[]){typeOf(range.begin)});
+  MlirValue position = range.isSingle ? range.begin : argumentAt(body.block, 0);
+  for (int i = 0; !range.isSingle && i < count; i++)
     carried[i] = mlirBlockAddArgument(body.block, typeOf(carried[i]), body.origin);
   Scope *scope = openScope(outer, body);
   Builder *b = &scope->b;
   if (range.loop) {
     scope->binds = bitOf(range.loop);
-    scope->counters[range.loop->value] = argumentAt(body.block, 0);
+    scope->counters[range.loop->value] = position;
   }
   if (!range.width) return scope;
   scope->vector = range.loop;
@@ -51,7 +54,7 @@ static Scope *enterLoop(Scope *outer, Range range, int count, MlirValue *carried
   if (range.tailLanes) scope->remaining = buildInteger(b, integerType(b, 32), range.tailLanes);
   else
     scope->remaining = buildValue(b, "arith.trunci", integerType(b, 32),
-                                  VALUES(buildBinary(b, "arith.subi", range.end, argumentAt(body.block, 0))));
+                                  VALUES(buildBinary(b, "arith.subi", range.end, position)));
   if (!range.tailLanes)
     scope->remaining =
         buildBinary(b, "arith.minsi", scope->remaining, buildInteger(b, integerType(b, 32), range.width));
@@ -61,6 +64,7 @@ static Scope *enterLoop(Scope *outer, Range range, int count, MlirValue *carried
 
 /// Closes the loop; `carried` then names its results.
 static void leaveLoop(Scope *scope, Range range, int count, const MlirValue *initial, MlirValue *carried) {
+  if (range.isSingle) return;
   Builder *b = &scope->parent->b;
   buildOp(&scope->b, "scf.yield", (OpParts){.operands = {count, carried}});
   ValueList operands = {0};
@@ -116,6 +120,12 @@ static void runWide(Scope *scope, const LoopNest *nest, Range range, MlirValue *
   }
 }
 
+static bool isMultiple(Expr extent, int width) {
+  if (extent->kind == EXPR_MIN)
+    return isMultiple(extent->operands[0], width) && isMultiple(extent->operands[1], width);
+  return exprExactQuotient(extent, exprConstant(extent->pool, width));
+}
+
 /// Runs the innermost loop from `begin` to `end`, which are its whole range if `isWhole`.
 static void runInnermost(Scope *scope, const LoopNest *nest, MlirValue begin, MlirValue end, bool isWhole,
                          MlirValue *totals) {
@@ -130,14 +140,15 @@ static void runInnermost(Scope *scope, const LoopNest *nest, MlirValue begin, Ml
   if (extent->high >= width) {
     MlirValue length = buildBinary(b, "arith.subi", end, begin);
     middle = buildBinary(b, "arith.addi", begin, buildBinary(b, "arith.andi", length, counter(b, -width)));
-    runWide(scope, nest, (Range){begin, middle, width, loop, width, false, 0}, totals);
+    bool isSingle = isWhole && exprIsConstant(extent) && extent->value / width == 1;
+    runWide(scope, nest, (Range){begin, middle, width, loop, width, false, 0, isSingle}, totals);
   }
   int64_t rest = exprIsConstant(extent) ? extent->value % width : -1;
-  if (rest == 0) return;
-  bool isMasked = rest < 0 || rest % lanes;
+  if (isMultiple(extent, width)) return;
+  bool isMasked = !isMultiple(extent, lanes);
+  bool isSingle = isWhole && rest > 0 && rest <= lanes;
   runLoop(scope, nest, depth,
-          (Range){middle, end, lanes, loop, lanes, isMasked, isWhole && rest > 0 && rest < lanes ? rest : 0},
-          totals);
+          (Range){middle, end, lanes, loop, lanes, isMasked, isSingle ? rest : 0, isSingle}, totals);
 }
 
 static void runBlock(Scope *scope, const LoopNest *nest, MlirValue begin, MlirValue end, bool isWhole,
@@ -170,11 +181,16 @@ static void runBlocks(Scope *outer, const LoopNest *nest, Range whole, MlirValue
   leaveLoop(scope, whole, nest->reductions.count, initial, totals);
 }
 
-static MlirValue accumulate(Scope *scope, const LoopNest *nest, Term reduction, MlirValue total) {
+/// An element that is an unrolled piece of the reduction is taken one part at a time.
+static MlirValue accumulate(Scope *scope, const LoopNest *nest, Term reduction, Term element,
+                            MlirValue total) {
   Builder *b = &scope->b;
   MlirValue (*operandOf)(Scope *, Term) = widthOrZero(total) ? vectorOf : valueOf;
-  Term element = reduction->operands[0];
   bool isReloaded = scope->reloads && tableGet(scope->reloads, element);
+  if (element->kind == TERM_COMBINE && element->name == reduction->name && !isReloaded && !element->level) {
+    for (int i = 0; i < 2; i++) total = accumulate(scope, nest, reduction, element->operands[i], total);
+    return total;
+  }
   bool fuses = termIs(reduction, "arith.addf") && termIs(element, "arith.mulf") && !isReloaded;
   MlirValue x = operandOf(scope, fuses ? element->operands[0] : element);
   MlirValue y = fuses ? operandOf(scope, element->operands[1]) : x;
@@ -186,13 +202,16 @@ static MlirValue accumulate(Scope *scope, const LoopNest *nest, Term reduction, 
 static void emitBody(Scope *scope, const LoopNest *nest, MlirValue *totals) {
   const RowStage *stage = nest->stage;
   if (!stage) {
-    emitStages(scope);
+    emitStages(scope, scope->emitter->phase->stages);
     return;
   }
+  emitStages(scope, stage->inner);
   EACH(prefetch, stage->prefetches) emitPrefetch(scope, prefetch);
   EACH(transposition, stage->transpositions) emitTransposition(scope, transposition);
-  for (int i = 0; i < nest->reductions.count; i++)
-    totals[i] = accumulate(scope, nest, nest->reductions.items[i], totals[i]);
+  for (int i = 0; i < nest->reductions.count; i++) {
+    Term reduction = nest->reductions.items[i];
+    totals[i] = accumulate(scope, nest, reduction, reduction->operands[0], totals[i]);
+  }
   // Every load comes before every store, which LLVM could not arrange: it does not know that they never
   // alias.
   EACH(store, stage->stores) valueOf(scope, store->value);
@@ -300,12 +319,12 @@ void emitReduction(Scope *scope, Term reduction) {
   emitNest(scope, reduction->over, &stage);
 }
 
-static void emitStages(Scope *scope) {
-  EACH(stage, scope->emitter->phase->stages) emitNest(scope, stage->loops, stage);
+static void emitStages(Scope *scope, StageList stages) {
+  EACH(stage, stages) emitNest(scope, stage->loops, stage);
 }
 
 static void emitTask(Scope *scope) {
-  EACH(stage, scope->emitter->phase->packing) emitNest(scope, stage->loops, stage);
+  emitStages(scope, scope->emitter->phase->packing);
   emitNest(scope, scope->emitter->phase->rows, NULL);
 }
 

@@ -145,12 +145,13 @@ void emitStore(Scope *scope, const Store *store) {
 }
 
 void emitPrefetch(Scope *scope, const Prefetch *prefetch) {
-  enum { INTO_L1 = 3, DATA_CACHE = 1 };
+  enum { INTO_L2 = 2, INTO_L1 = 3, DATA_CACHE = 1 };
   Builder *b = &scope->b;
   MlirType number = integerType(b, 32);
-  Fields fields = FIELDS({"rw", mlirIntegerAttrGet(number, prefetch->forWriting)},
-                         {"hint", mlirIntegerAttrGet(number, INTO_L1)},
-                         {"cache", mlirIntegerAttrGet(number, DATA_CACHE)});
+  Fields fields =
+      FIELDS({"rw", mlirIntegerAttrGet(number, prefetch->purpose == FOR_WRITING)},
+             {"hint", mlirIntegerAttrGet(number, prefetch->purpose == FOR_LATER ? INTO_L2 : INTO_L1)},
+             {"cache", mlirIntegerAttrGet(number, DATA_CACHE)});
   for (int lane = 0; scope->vector && lane < scope->width;
        lane += CACHE_LINE / typeBytes(prefetch->buffer->element)) {
     MlirValue address = addressOf(scope, prefetch->buffer, exprOffset(prefetch->offset, lane));

@@ -44,9 +44,9 @@ static Accesses streamsOf(const Phase *phase, const RowStage *stage) {
   collectStageTerms(arena, stage, &(Table){.arena = arena}, &terms);
   EACH(term, terms)
     if ((*term)->kind == TERM_LOAD)
-      addIfStream(phase, loops, (Prefetch){(*term)->buffer, (*term)->expr, false}, &streams);
+      addIfStream(phase, loops, (Prefetch){(*term)->buffer, (*term)->expr, FOR_READING}, &streams);
   EACH(store, stage->stores)
-    addIfStream(phase, loops, (Prefetch){store->buffer, store->offset, true}, &streams);
+    addIfStream(phase, loops, (Prefetch){store->buffer, store->offset, FOR_WRITING}, &streams);
   return streams;
 }
 
@@ -62,7 +62,7 @@ static void prefetchAhead(Phase *phase, RowStage *stage) {
     if (next && exprEstimate(next) > 2 * length && length < 2 * exprEstimate(ahead))
       ahead = exprScale(next, (int64_t)ceil(exprEstimate(ahead) / length));
     PUSH(vector->pool->arena, stage->prefetches,
-         (Prefetch){stream->buffer, exprAdd(stream->offset, ahead), stream->forWriting});
+         (Prefetch){stream->buffer, exprAdd(stream->offset, ahead), stream->purpose});
   }
 }
 
@@ -74,12 +74,14 @@ static void prefetchBetweenStages(Phase *phase, RowStage *second, const RowStage
   ExprList rows = withoutLoops(arena, loopsAround(phase, first), bitsOf(first->loops) | phase->vectorLoops);
   Accesses reads = streamsOf(phase, first), writes = streamsOf(phase, last);
   EACH(read, reads) {
-    Expr next = rows.count && !read->forWriting ? exprStride(read->offset, rows.items[rows.count - 1]) : NULL;
+    Expr next = rows.count && read->purpose == FOR_READING
+                    ? exprStride(read->offset, rows.items[rows.count - 1])
+                    : NULL;
     if (next && !exprIs(next, 0))
-      PUSH(arena, second->prefetches, (Prefetch){read->buffer, exprAdd(read->offset, next), false});
+      PUSH(arena, second->prefetches, (Prefetch){read->buffer, exprAdd(read->offset, next), FOR_READING});
   }
   EACH(write, writes)
-    if (write->forWriting) PUSH(arena, (second == last ? first : second)->prefetches, *write);
+    if (write->purpose == FOR_WRITING) PUSH(arena, (second == last ? first : second)->prefetches, *write);
 }
 
 void addPrefetches(Phase *phase) {

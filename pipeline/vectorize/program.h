@@ -87,19 +87,22 @@ typedef struct {
 typedef struct {
   const Buffer *buffer;
   Expr offset;
-  bool forWriting;
+  enum { FOR_READING, FOR_WRITING, FOR_LATER } purpose; ///< What is for later stays in the L2 cache.
 } Prefetch;
 
+typedef struct RowStage RowStage;
+typedef LIST(RowStage) StageList;
+
 /// One loop nest inside a row.
-typedef struct {
+struct RowStage {
   ExprList loops;
+  StageList inner;     ///< What each iteration runs first.
   TermList reductions; ///< All over `loops`.
   StoreList stores;
   LIST(Transposition) transpositions;
   LIST(Prefetch) prefetches;
   Table reloads; ///< From a term that an earlier stage stored to its load.
-} RowStage;
-typedef LIST(RowStage) StageList;
+};
 
 /// One function. Threads share out the tasks; each runs the packing, then the rows' loops around the stages.
 typedef struct {
@@ -133,7 +136,9 @@ enum { MAX_UNROLL = 4 };
 
 // In stages.c.
 
-const Buffer *addScratch(Phase *phase, MlirType element, Expr count);
+Buffer *addScratch(Phase *phase, MlirType element, Expr count);
+/// The result is valid until the list grows again.
+RowStage *appendStage(Arena *arena, StageList *stages, ExprList loops);
 RowStage *addPackingStage(Phase *phase, ExprList loops);
 void collectStageTerms(Arena *arena, const RowStage *stage, Table *seen, TermList *terms);
 /// Orders the reductions and stores of a row into stages, with row buffers between them.

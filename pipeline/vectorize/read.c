@@ -276,8 +276,10 @@ const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context
   Reader r = {a,   &context->terms,   program,          kernel, NEW(arena, Buffer, operandCount(kernel)),
               {0}, internerIn(arena), {.arena = arena}, NULL};
   for (int i = 0; i < operandCount(kernel); i++) {
-    DType dtype = valueType(a->pool, typeOf(operandAt(kernel, i))).dtype;
-    r.buffers[i] = (Buffer){memoryType(dtypeStorage(r.t->context, dtype)), i, NULL};
+    ValueType type = valueType(a->pool, typeOf(operandAt(kernel, i)));
+    r.buffers[i] = (Buffer){.element = memoryType(dtypeStorage(r.t->context, type.dtype)),
+                            .argument = i,
+                            .length = type.hasStrides ? NULL : elementTotal(a->pool, &type.shape)};
   }
   OpList assertions = assertionsOf(arena, kernel);
   for (int i = 0; i < assertions.count; i++)

@@ -154,7 +154,7 @@ static const Buffer *addTemporary(Program *p, MlirType element, Expr count) {
   DType dtype;
   dtypeOf(element, &dtype);
   PUSH(kernel->terms.arena, kernel->temporaries, denseType(dtype, (Shape){1, {count}}));
-  Buffer buffer = {element, kernel->argumentCount++, NULL};
+  Buffer buffer = {.element = element, .argument = kernel->argumentCount++};
   return COPY(kernel->terms.arena, &buffer, 1);
 }
 

@@ -13,15 +13,15 @@ enum { COLUMN_BLOCK = 8 };
 
 static Arena *arenaOf(const Phase *phase) { return phase->kernel->terms.arena; }
 
-const Buffer *addScratch(Phase *phase, MlirType element, Expr count) {
-  Buffer buffer = {element, 0, phase->scratchBytes};
+Buffer *addScratch(Phase *phase, MlirType element, Expr count) {
+  Buffer buffer = {.element = element, .scratchOffset = phase->scratchBytes};
   Expr lines =
       exprCeilDivide(exprScale(count, typeBytes(element)), exprConstant(count->pool, BUFFER_ALIGNMENT));
   phase->scratchBytes = exprAdd(phase->scratchBytes, exprScale(lines, BUFFER_ALIGNMENT));
   return COPY(arenaOf(phase), &buffer, 1);
 }
 
-static RowStage *appendStage(Arena *arena, StageList *stages, ExprList loops) {
+RowStage *appendStage(Arena *arena, StageList *stages, ExprList loops) {
   PUSH(arena, *stages, (RowStage){.loops = loops, .reloads = {.arena = arena}});
   return &stages->items[stages->count - 1];
 }
@@ -36,6 +36,7 @@ RowStage *addPackingStage(Phase *phase, ExprList loops) {
 void collectStageTerms(Arena *arena, const RowStage *stage, Table *seen, TermList *terms) {
   EACH(reduction, stage->reductions) collectTerms(arena, *reduction, seen, terms);
   EACH(store, stage->stores) collectTerms(arena, store->value, seen, terms);
+  EACH(inner, stage->inner) collectStageTerms(arena, inner, seen, terms);
 }
 
 void stageStores(Phase *phase, StoreList stores) {

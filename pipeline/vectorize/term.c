@@ -40,7 +40,7 @@ static Term share(Terms *t, struct TermNode node) {
   void **slot = internerSlot(&t->shared, key, (size_t)(9 + node.over.count) * sizeof *key);
   if (*slot) return *slot;
   node.origin = t->origin;
-  node.loops = node.expr ? node.expr->loops : 0;
+  node.loops = (node.expr ? node.expr->loops : 0) | (node.buffer ? node.buffer->refilled : 0);
   TermList inputs = termInputs(t->arena, &node);
   EACH(input, inputs) {
     node.loops |= (*input)->loops;
@@ -109,6 +109,9 @@ Term termLoad(Terms *t, const Buffer *buffer, Expr offset, Term guard) {
 bool termIs(Term term, const char *name) { return term->name && strcmp(term->name, name) == 0; }
 
 static Term foldLogic(Terms *t, const char *name, const Term *x) {
+  if (strcmp(name, "arith.select") == 0 && x[1]->kind == TERM_LOAD && x[1]->operands[0] == x[0] &&
+      x[2] == termZero(t, x[2]->type))
+    return x[1];
   if (strcmp(name, "arith.select") == 0)
     return x[0] == t->never ? x[2] : x[0] == t->always || x[1] == x[2] ? x[1] : NULL;
   if (strcmp(name, "arith.xori") == 0 && x[1] == t->always)

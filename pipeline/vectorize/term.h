@@ -12,6 +12,8 @@ typedef struct {
   MlirType element;
   int argument;
   Expr scratchOffset; ///< In bytes; null for an argument.
+  Expr length;        ///< Of an argument: the elements that can be read, if that is known.
+  LoopSet refilled;   ///< Loops that give scratch space new contents, so that no load may leave them.
 } Buffer;
 
 typedef enum {
