@@ -30,6 +30,7 @@ endfunction()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Generate.cmake)
+include(cmake/Embed.cmake)
 
 function(fuse_sources variable)
   list(TRANSFORM ARGN APPEND "/*.c" OUTPUT_VARIABLE patterns)
@@ -39,7 +40,7 @@ endfunction()
 
 # The dialect and the passes: all that fuse-opt and the plugin need.
 fuse_sources(compiler_sources dialect dialect/* pipeline pipeline/*)
-add_library(fuse-compiler OBJECT ${compiler_sources} dialect/Dialect.cpp pipeline/Passes.cpp
+add_library(fuse-compiler OBJECT ${compiler_sources} dialect/Dialect.cpp pipeline/Passes.cpp pipeline/explain/Glue.cpp
             ${PROJECT_BINARY_DIR}/generated/op_table.c ${PROJECT_BINARY_DIR}/generated/lowering_table.c)
 add_dependencies(fuse-compiler fuse-generated)
 set(public_folders ${PROJECT_SOURCE_DIR}/capi/include ${PROJECT_BINARY_DIR}/include)
@@ -50,10 +51,11 @@ target_compile_options(fuse-compiler PUBLIC $<$<COMPILE_LANGUAGE:C>:-fvisibility
 target_link_libraries(fuse-compiler PUBLIC fuse-llvm m)
 fuse_warnings(fuse-compiler)
 
-fuse_sources(library_sources jit jit/runtime capi)
+fuse_sources(library_sources jit jit/runtime capi capi/explain)
 add_library(fuse-mlir SHARED ${library_sources} ${PROJECT_BINARY_DIR}/generated/builders.c)
 target_include_directories(fuse-mlir PUBLIC ${public_folders})
-target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS}
+                      ${JANSSON_LIBRARY})
 # Only generated code calls Sleef, so the linker must be told to keep it. The library cannot be
 # unloaded, because threads keep memory that it frees when they end.
 target_link_libraries(fuse-mlir PRIVATE -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)

@@ -1,5 +1,6 @@
 // Takes a graph through every stage to an executable.
-#include "capi/handles.h"
+#include "capi/compile.h"
+
 #include "pipeline/llvm/interface.h"
 #include "pipeline/passes.h"
 
@@ -42,6 +43,17 @@ static FuseStatus *checkStages(const char *stages) {
   return NULL;
 }
 
+FuseStatus *readCompileOptions(const FuseGraph *graph, const FuseCompileOptions *given,
+                               FuseCompileOptions *options) {
+  if (graph->error)
+    return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
+  FuseStatus *status = readOptions(given, options, sizeof *options);
+  if (status) return status;
+  if ((unsigned)options->mode > FUSE_MODE_REFERENCE)
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%u is not a mode", options->mode);
+  return checkStages(options->stages);
+}
+
 static bool isWanted(const Compilation *c, const char *stage) {
   for (const char *item = c->options.write ? c->options.stages : NULL; item; item = nextItem(item))
     if (isItem(item, stage) || isItem(item, "all")) return true;
@@ -57,21 +69,30 @@ static void writeHeading(const Compilation *c, const char *stage) {
 }
 
 /// Other functions stay only for as long as the chosen one calls them.
-static void isolateFunction(const Compilation *c) {
-  EACH_OP(op, blockOf(c->module, 0)) {
+static void isolateFunction(const FuseGraph *graph, MlirOperation module) {
+  EACH_OP(op, blockOf(module, 0)) {
     const char *name = stringOf(attributeOf(op, "sym_name"));
-    bool isChosen = name && strcmp(name, c->graph->function) == 0;
-    MlirAttribute hidden = mlirStringAttrGet(c->graph->context, stringRef("private"));
+    bool isChosen = name && strcmp(name, graph->function) == 0;
+    MlirAttribute hidden = mlirStringAttrGet(graph->context, stringRef("private"));
     if (opIs(op, "fuse.graph") && !isChosen) mlirOperationDestroy(op);
     else if (opIs(op, "func.func"))
       setAttribute(op, "sym_visibility", isChosen ? (MlirAttribute){0} : hidden);
   }
 }
 
-static FuseStatus *runStages(Compilation *c, Target *target) {
-  isolateFunction(c);
-  if (!setTarget(c->arena, c->module, c->options.cpu) || !readTarget(c->arena, c->module, target))
-    return takeDiagnostics(c->graph, FUSE_ERROR_ARGUMENT);
+FuseStatus *prepareModule(FuseGraph *graph, Arena *arena, const FuseCompileOptions *options,
+                          MlirOperation module, Target *target) {
+  isolateFunction(graph, module);
+  if (!setTarget(arena, module, options->cpu) || !readTarget(arena, module, target))
+    return takeDiagnostics(graph, FUSE_ERROR_ARGUMENT);
+  return NULL;
+}
+
+FuseStatus *notAFunction(const FuseGraph *graph) {
+  return statusFormat(FUSE_ERROR_GRAPH, "'%s' is not a graph or a function on tensors", graph->function);
+}
+
+static FuseStatus *runStages(Compilation *c) {
   for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
     if (!runPipeline(c->arena, c->module, stagePasses(stage, c->options.mode)))
       return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
@@ -122,8 +143,7 @@ static void fillExecutable(void *data) {
   MlirAttribute interface = fieldOf(attributeOf(c->module, INTERFACE_ATTRIBUTE), c->graph->function);
   ExprPool *pool = exprPoolCreate(c->arena);
   c->status = interface.ptr ? readProgram(executable->arena, pool, interface, executable->jit, program)
-                            : statusFormat(FUSE_ERROR_GRAPH, "'%s' is not a graph or a function on tensors",
-                                           c->graph->function);
+                            : notAFunction(c->graph);
   if (c->status) return;
   MlirType signature = mlirTypeAttrGetValue(fieldOf(interface, "signature"));
   executable->types = NEW(executable->arena, FuseType, program->inputCount + program->outputCount);
@@ -145,7 +165,8 @@ static void compile(Arena *arena, void *data) {
   Target target;
   c->arena = arena;
   c->module = snapshotGraph(c->graph, arena);
-  c->status = runStages(c, &target);
+  c->status = prepareModule(c->graph, arena, &c->options, c->module, &target);
+  if (!c->status) c->status = runStages(c);
   if (!c->status) c->status = generateAndLink(c, &target);
   if (!c->status && !arenaGuard(c->executable->arena, fillExecutable, c)) c->status = statusOutOfMemory();
 }
@@ -153,13 +174,8 @@ static void compile(Arena *arena, void *data) {
 FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options, FuseExecutable **executable) {
   if (executable) *executable = NULL;
   if (!graph || !executable) return nullArgument(__func__);
-  if (graph->error)
-    return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
   Compilation c = {.graph = graph};
-  c.status = readOptions(options, &c.options, sizeof c.options);
-  if (!c.status && (unsigned)c.options.mode > FUSE_MODE_REFERENCE)
-    c.status = statusFormat(FUSE_ERROR_ARGUMENT, "%u is not a mode", c.options.mode);
-  if (!c.status) c.status = checkStages(c.options.stages);
+  c.status = readCompileOptions(graph, options, &c.options);
   if (c.status) return c.status;
   c.executable = calloc(1, sizeof *c.executable);
   if (!c.executable || !(c.executable->arena = arenaCreate()) || !withArena(compile, &c))

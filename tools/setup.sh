@@ -5,7 +5,7 @@ set -euo pipefail
 CDPATH='' cd -- "$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")/.."
 
 BUILD_PACKAGES=(cmake ninja-build gcc libc6-dev python3 clang-22 libmlir-22-dev mlir-22-tools llvm-22-dev
-  llvm-22-tools libsleef-dev libdlpack-dev)
+  llvm-22-tools libsleef-dev libdlpack-dev libjansson-dev)
 
 announce() { printf '\n== %s\n' "$*"; }
 

@@ -1,5 +1,6 @@
 // fuse-run compiles a `.mlir` file and runs it. It uses only the public C API.
 #include "check.h"
+#include "explain.h"
 #include "fail.h"
 #include "inputs.h"
 #include "outputs.h"
@@ -25,6 +26,7 @@ static void execute(FuseGraph *graph, Options *options, Program programs[MODE_CO
     bindProgram(&programs[mode], inputs);
     runProgram(&programs[mode]);
   }
+  if (options->profiles) printExplanation(graph, options, program);
   for (int i = 0; options->summarizes && i < program->outputCount; i++) printSummary(i, &program->outputs[i]);
   if (options->checks && !checkOutputs(program, reference))
     fail("%s: the outputs differ from the reference", options->file);
@@ -38,10 +40,13 @@ int main(int argumentCount, char **arguments) {
   FuseGraph *graph;
   require(fuseGraphParseFile(options.file, options.function, &graph), options.file);
   Program programs[MODE_COUNT] = {0};
-  programs[options.mode] = compileProgram(graph, &options, options.mode);
+  bool runs =
+      options.summarizes || options.checks || options.times || options.outputs.count || options.profiles;
+  if (options.explains && !options.profiles) printExplanation(graph, &options, NULL);
+  if (runs || options.listsKernels || options.stages)
+    programs[options.mode] = compileProgram(graph, &options, options.mode);
   if (options.listsKernels) printKernels(programs[options.mode].executable);
-  if (options.summarizes || options.checks || options.times || options.outputs.count)
-    execute(graph, &options, programs);
+  if (runs) execute(graph, &options, programs);
   if (fflush(stdout) || ferror(stdout)) fail("cannot write the standard output: %s", strerror(errno));
   for (int mode = 0; mode < MODE_COUNT; mode++) freeProgram(&programs[mode]);
   fuseGraphDestroy(graph);

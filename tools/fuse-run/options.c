@@ -10,31 +10,34 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char HELP[] = "usage: fuse-run FILE.mlir [OPTION]...\n"
-                           "Compiles a fuse.graph, or a func.func of linalg on tensors, and runs it.\n"
-                           "\n"
-                           "Compiling and running:\n"
-                           "  --function NAME   the function to run, if the file has several\n"
-                           "  --mode MODE       fused (the default), unfused or reference\n"
-                           "  --cpu NAME        an LLVM CPU name; the default is FUSE_CPU, or this CPU\n"
-                           "  --threads N       the default is FUSE_NUM_THREADS, or all cores\n"
-                           "\n"
-                           "Inputs:\n"
-                           "  --input FILE.npy  once for each input, in order; with none, inputs are random\n"
-                           "  --seed N          for random inputs; the default is 0\n"
-                           "  --size NAME=N     the value of a symbolic size; the default is 64\n"
-                           "\n"
-                           "Actions, which may be combined:\n"
-                           "  --summary         print a line about each output (the default)\n"
-                           "  --output FILE.npy once for each output, in order\n"
-                           "  --check           compare the outputs with those of the reference mode\n"
-                           "  --tolerance X     for --check, in place of each float dtype's own\n"
-                           "  --time[=MODES]    time a run; --time=fused,unfused compares the two\n"
-                           "  --kernels         list the kernels, with their source lines and nodes\n"
-                           "  --print STAGES    print the program after graph, linalg, kernels, buffers,\n"
-                           "                    vector, llvm, llvm-ir or assembly (with commas), or all\n"
-                           "  --print-origins   with --print, show each op's origins\n"
-                           "  --help            print this text\n";
+static const char HELP[] =
+    "usage: fuse-run FILE.mlir [OPTION]...\n"
+    "Compiles a fuse.graph, or a func.func of linalg on tensors, and runs it.\n"
+    "\n"
+    "Compiling and running:\n"
+    "  --function NAME   the function to run, if the file has several\n"
+    "  --mode MODE       fused (the default), unfused or reference\n"
+    "  --cpu NAME        an LLVM CPU name; the default is FUSE_CPU, or this CPU\n"
+    "  --threads N       the default is FUSE_NUM_THREADS, or all cores\n"
+    "\n"
+    "Inputs:\n"
+    "  --input FILE.npy  once for each input, in order; with none, inputs are random\n"
+    "  --seed N          for random inputs; the default is 0\n"
+    "  --size NAME=N     the value of a symbolic size; the default is 64\n"
+    "\n"
+    "Actions, which may be combined:\n"
+    "  --summary         print a line about each output (the default)\n"
+    "  --output FILE.npy once for each output, in order\n"
+    "  --check           compare the outputs with those of the reference mode\n"
+    "  --tolerance X     for --check, in place of each float dtype's own\n"
+    "  --time[=MODES]    time a run; --time=fused,unfused compares the two\n"
+    "  --kernels         list the kernels, with their source lines and nodes\n"
+    "  --explain[=FORM]  describe each kernel, buffer, boundary and fallback, as text\n"
+    "                    (the default), json, dot or html\n"
+    "  --print STAGES    print the program after graph, linalg, kernels, buffers,\n"
+    "                    vector, llvm, llvm-ir or assembly (with commas), or all\n"
+    "  --print-origins   with --print, show each op's origins\n"
+    "  --help            print this text\n";
 
 static const struct option OPTIONS[] = {
     {"function", required_argument, NULL, 'f'},
@@ -50,6 +53,7 @@ static const struct option OPTIONS[] = {
     {"tolerance", required_argument, NULL, 'e'},
     {"time", optional_argument, NULL, 't'},
     {"kernels", no_argument, NULL, 'k'},
+    {"explain", optional_argument, NULL, 'x'},
     {"print", required_argument, NULL, 'p'},
     {"print-origins", no_argument, NULL, 'g'},
     {"help", no_argument, NULL, 'h'},
@@ -65,6 +69,13 @@ static FuseMode parseMode(const char *text, size_t length) {
   for (FuseMode mode = FUSE_MODE_FUSED; mode <= FUSE_MODE_REFERENCE; mode++)
     if (strlen(modeName(mode)) == length && strncmp(text, modeName(mode), length) == 0) return mode;
   fail("a mode is fused, unfused or reference, not '%.*s'", (int)length, text);
+}
+
+static FuseFormat parseFormat(const char *text) {
+  static const char *const NAMES[] = {"text", "json", "dot", "html"};
+  for (FuseFormat format = FUSE_FORMAT_TEXT; format <= FUSE_FORMAT_HTML; format++)
+    if (strcmp(text, NAMES[format]) == 0) return format;
+  fail("--explain takes text, json, dot or html, not '%s'", text);
 }
 
 static void parseTimedModes(Options *options, const char *list) {
@@ -117,6 +128,11 @@ static void applyOption(Options *options, int option, const char *value) {
     if (value) parseTimedModes(options, value);
     break;
   case 'k': options->listsKernels = true; break;
+  case 'x':
+    options->explains = true;
+    options->format = value ? parseFormat(value) : FUSE_FORMAT_TEXT;
+    break;
+  case 'P': options->explains = options->profiles = true; break;
   case 'p': options->stages = value; break;
   case 'g': options->printsOrigins = true; break;
   case 'h': fputs(HELP, stdout); exit(EXIT_SUCCESS);
@@ -138,8 +154,11 @@ Options parseOptions(int argumentCount, char **arguments) {
   if (options.tolerance >= 0 && !options.checks) fail("--tolerance needs --check");
   if (options.times && !memchr(options.isTimed, true, sizeof options.isTimed))
     options.isTimed[options.mode] = true;
-  options.summarizes |=
-      !options.outputs.count && !options.checks && !options.times && !options.listsKernels && !options.stages;
+  bool printsMore =
+      options.summarizes || options.checks || options.times || options.listsKernels || options.stages;
+  if (options.format != FUSE_FORMAT_TEXT && printsMore)
+    fail("only --explain=text can be combined with another action that prints");
+  options.summarizes |= !printsMore && !options.outputs.count && !options.explains;
   return options;
 }
 

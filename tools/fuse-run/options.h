@@ -3,7 +3,7 @@
 
 #include "symbols.h"
 
-#include <fuse-mlir/executable.h>
+#include <fuse-mlir/explain.h>
 
 enum { MODE_COUNT = FUSE_MODE_REFERENCE + 1 };
 
@@ -21,7 +21,8 @@ typedef struct {
   FuseMode mode;
   bool isTimed[MODE_COUNT];
   double tolerance; ///< Negative for the default of each dtype.
-  bool printsOrigins, listsKernels, summarizes, checks, times;
+  bool printsOrigins, listsKernels, summarizes, checks, times, explains, profiles;
+  FuseFormat format; ///< Of the explanation.
 } Options;
 
 /// Ends the program after `--help` or a mistake.

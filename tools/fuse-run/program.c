@@ -7,11 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void writeToStream(void *stream, const char *text, size_t length) { fwrite(text, 1, length, stream); }
+void writeToStream(void *stream, const char *text, size_t length) { fwrite(text, 1, length, stream); }
+
+FuseCompileOptions compileOptionsFor(const Options *options, FuseMode mode) {
+  return (FuseCompileOptions){.structSize = sizeof(FuseCompileOptions), .mode = mode, .cpu = options->cpu};
+}
 
 Program compileProgram(FuseGraph *graph, const Options *options, FuseMode mode) {
-  FuseCompileOptions compileOptions = {
-      .structSize = sizeof compileOptions, .mode = mode, .cpu = options->cpu};
+  FuseCompileOptions compileOptions = compileOptionsFor(options, mode);
   if (options->stages && mode == options->mode) {
     compileOptions.write = writeToStream;
     compileOptions.user = stdout;

@@ -14,6 +14,10 @@ typedef struct {
   DLTensor *inputViews, *outputViews;
 } Program;
 
+/// A FuseWriteFunction for a FILE.
+void writeToStream(void *stream, const char *text, size_t length);
+
+FuseCompileOptions compileOptionsFor(const Options *options, FuseMode mode);
 /// Prints the stages that the options ask for, if `mode` is theirs.
 Program compileProgram(FuseGraph *graph, const Options *options, FuseMode mode);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executable.h"
+#include "explain.h"
 #include "graph.h"
 #include "types.h"
 

@@ -1,0 +1,38 @@
+// Explanations: what a graph compiles to, why, and where its time goes.
+//
+// An explanation is used by one thread at a time. Strings that you pass are copied.
+#pragma once
+
+#include "executable.h"
+
+typedef struct FuseExplanation FuseExplanation;
+
+/// Describes what fuseCompile makes of the graph with the same `options`, which may be null. It generates
+/// no machine code, so any CPU can be explained on any other. The explanation outlives the graph.
+FUSE_API FuseStatus *fuseExplain(FuseGraph *graph, const FuseCompileOptions *options,
+                                 FuseExplanation **explanation);
+
+/// Takes null too.
+FUSE_API void fuseExplanationDestroy(FuseExplanation *explanation);
+
+/// Replaces the graph's name, and adds a remark under it. Either may be null, to keep what it is.
+FUSE_API FuseStatus *fuseExplanationSetTitle(FuseExplanation *explanation, const char *name,
+                                             const char *note);
+
+/// The value of a symbolic size that bytes are counted for. The default is its hint.
+FUSE_API FuseStatus *fuseExplanationSetSize(FuseExplanation *explanation, const char *symbol, int64_t value);
+
+/// The contents of a file that origins name. Without them, the file is read when the explanation is written.
+FUSE_API FuseStatus *fuseExplanationSetSource(FuseExplanation *explanation, const char *file,
+                                              const char *text);
+
+typedef enum {
+  FUSE_FORMAT_TEXT,
+  FUSE_FORMAT_JSON, ///< Its `version` rises only when a field goes or changes its meaning.
+  FUSE_FORMAT_DOT,  ///< For Graphviz.
+  FUSE_FORMAT_HTML, ///< One page that needs no other file.
+} FuseFormat;
+
+/// Writes one document, in UTF-8, about `count` graphs.
+FUSE_API FuseStatus *fuseExplanationWrite(FuseExplanation *const *explanations, int count, FuseFormat format,
+                                          FuseWriteFunction write, void *user);

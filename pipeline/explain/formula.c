@@ -1,0 +1,221 @@
+// Writes a line for each tensor of a kernel that deserves a name. Views and short pointwise ops that are
+// read once are written out where they are read.
+#include "pipeline/explain/formula.h"
+
+#include "dialect/origins.h"
+
+#include <string.h>
+
+/// The most scalar ops, counted through what is written out in it, that a tensor without a name has.
+enum { MAX_INLINED_OPS = 10, MAX_REPEATED_OPS = 3 };
+
+static const Structured *readable(Formulas *f, MlirOperation op) {
+  const Structured *s = op.ptr ? structuredOf(&f->r->analysis, op) : NULL;
+  return s && !s->unsupported ? s : NULL;
+}
+
+const char *tensorName(Formulas *f, MlirValue tensor) {
+  const char *name = tableGet(&f->names, tensor.ptr);
+  return name ? name : opIs(definerOf(tensor), "tensor.empty") ? "empty" : "...";
+}
+
+static Iteration iterationAt(Formulas *f, MlirValue tensor, const Expr *index, int depth) {
+  Iteration it = {f, readable(f, definerOf(tensor)), {0}, {.arena = f->r->arena}, depth};
+  for (int loop = 0; loop < MAX_NEST_LOOPS; loop++) it.byLoop[loop] = exprConstant(f->r->report->pool, 0);
+  loopsAtResult(it.s, (int)mlirOpResultGetResultNumber(tensor), index, it.byLoop);
+  return it;
+}
+
+static MlirValue yieldedFor(MlirValue tensor) {
+  return operandAt(terminatorOf(definerOf(tensor), 0), (int)mlirOpResultGetResultNumber(tensor));
+}
+
+static const char *indexed(Arena *arena, const char *name, int rank, const Expr *index) {
+  return rank ? arenaFormat(arena, "%s%s", name, sizesString(arena, rank, index)) : name;
+}
+
+Phrase elementPhrase(Iteration *it, MlirValue tensor, int rank, const Expr *index) {
+  Expr here[MAX_RANK];
+  for (int i = 0; i < rank; i++) here[i] = indexHere(it, index[i]);
+  if (tableGet(&it->f->names, tensor.ptr) || !readable(it->f, definerOf(tensor)))
+    return (Phrase){indexed(it->f->r->arena, tensorName(it->f, tensor), rank, here), BINDS_ATOM};
+  Iteration inner = iterationAt(it->f, tensor, here, it->depth);
+  return scalarPhrase(&inner, yieldedFor(tensor));
+}
+
+static const char *reductionName(MlirOperation combiner) {
+  static const char *const NAMES[][2] = {
+      {"+", "sum"}, {"*", "prod"}, {"|", "any"}, {"&", "all"}, {"^", "xor"}};
+  for (int i = 0; i < LENGTH(NAMES); i++)
+    if (strcmp(functionName(combiner), NAMES[i][0]) == 0) return NAMES[i][1];
+  return functionName(combiner);
+}
+
+/// Whether a reduction's start changes nothing, and so goes without saying.
+static bool isIdentity(const char *reduction, const char *start) {
+  static const char *const IDENTITIES[][2] = {{"sum", "0"},
+                                              {"prod", "1"},
+                                              {"any", "False"},
+                                              {"all", "True"},
+                                              {"max", "-inf"},
+                                              {"max", "-2147483648"},
+                                              {"max", "-9223372036854775808"},
+                                              {"min", "inf"},
+                                              {"min", "2147483647"},
+                                              {"min", "9223372036854775807"}};
+  for (int i = 0; i < LENGTH(IDENTITIES); i++)
+    if (strcmp(reduction, IDENTITIES[i][0]) == 0 && strcmp(start, IDENTITIES[i][1]) == 0) return true;
+  return false;
+}
+
+static Phrase reductionPhrase(Iteration *it, int result, int rank) {
+  Arena *arena = it->f->r->arena;
+  const Structured *s = it->s;
+  Text loops = {.arena = arena};
+  EACH_LOOP(loop, s->reduced) {
+    it->byLoop[loop] = exprLoop(rank++, s->extents[loop]);
+    textFormat(&loops, "%s%s < %s", loops.length ? ", " : "", exprString(it->byLoop[loop]),
+               exprString(s->extents[loop]));
+  }
+  MlirValue element;
+  MlirOperation combiner = combinerOf(s, result, &element);
+  const Access *destination = &s->operands[s->inputCount + result];
+  const char *name = reductionName(combiner);
+  Phrase start = elementPhrase(it, destination->tensor, destination->rank, destination->index);
+  Phrase all = {arenaFormat(arena, "%s(%s for %s)", name, scalarPhrase(it, element).text, textString(&loops)),
+                BINDS_ATOM};
+  return isIdentity(name, start.text) ? all : combinedPhrase(arena, combiner, start, all);
+}
+
+static const char *structuredLine(Formulas *f, MlirValue tensor) {
+  const Shape *shape = shapeOf(&f->r->analysis, tensor);
+  Expr index[MAX_RANK];
+  for (int i = 0; i < shape->rank; i++) index[i] = exprLoop(i, shape->sizes[i]);
+  Iteration it = iterationAt(f, tensor, index, 0);
+  Phrase value = it.s->reduced ? reductionPhrase(&it, (int)mlirOpResultGetResultNumber(tensor), shape->rank)
+                               : scalarPhrase(&it, yieldedFor(tensor));
+  return arenaFormat(f->r->arena, "%s = %s", indexed(f->r->arena, tensorName(f, tensor), shape->rank, index),
+                     value.text);
+}
+
+/// For an op that has no formula: its name, and all that it uses.
+static const char *opaqueLine(Formulas *f, MlirValue tensor) {
+  MlirOperation op = definerOf(tensor);
+  Iteration outside = {.f = f, .phrases = {.arena = f->r->arena}};
+  ValueList used = valuesUsedBy(f->r->arena, op);
+  Text operands = {.arena = f->r->arena};
+  EACH(value, used) {
+    if (opIs(definerOf(*value), "tensor.empty")) continue;
+    const char *text = isTensor(*value) ? tensorName(f, *value) : scalarPhrase(&outside, *value).text;
+    textFormat(&operands, "%s%s", operands.length ? ", " : "", text);
+  }
+  const char *part =
+      resultCount(op) > 1 ? arenaFormat(f->r->arena, "[%d]", (int)mlirOpResultGetResultNumber(tensor)) : "";
+  return arenaFormat(f->r->arena, "%s = %s(%s)%s", tensorName(f, tensor), opName(op), textString(&operands),
+                     part);
+}
+
+static const char *lineFor(Formulas *f, MlirValue tensor) {
+  Text line = {.arena = f->r->arena};
+  f->asides.count = f->asideCount = 0;
+  textFormat(&line, "%s", (readable(f, definerOf(tensor)) ? structuredLine : opaqueLine)(f, tensor));
+  for (int i = 0; i < f->asides.count; i++)
+    textFormat(&line, "%s%s", i ? ", " : " with ", f->asides.items[i]);
+  return textString(&line);
+}
+
+/// How many places read the tensor by an index that is an expression; negative if any other does.
+static int plainReads(Formulas *f, MlirValue tensor) {
+  int count = 0;
+  for (MlirOpOperand use = mlirValueGetFirstUse(tensor); use.ptr;
+       use = mlirOpOperandGetNextUse(use), count++) {
+    MlirOperation user = mlirOpOperandGetOwner(use), owner = user;
+    while (!opIs(mlirOperationGetParentOperation(owner), "fuse.kernel"))
+      owner = mlirOperationGetParentOperation(owner);
+    if (!readable(f, owner)) return -1;
+    for (int i = 1; opIs(user, "tensor.extract") && i < operandCount(user); i++)
+      if (indexOf(&f->r->analysis, operandAt(user, i))->hasOpaque) return -1;
+  }
+  return count;
+}
+
+static void nameTensors(Formulas *f, MlirBlock body) {
+  Table sizes = {.arena = f->r->arena};
+  EACH_OP(op, body) {
+    const Structured *s = readable(f, op);
+    uintptr_t size = 1;
+    if (s) {
+      EACH(read, s->reads) size += (uintptr_t)tableGet(&sizes, read->tensor.ptr);
+      EACH_OP(inner, blockOf(op, 0))
+        size += resultCount(inner) && !constantOf(resultAt(inner, 0)).ptr && !opIs(inner, "tensor.extract") &&
+                !mlirTypeIsAIndex(typeOf(resultAt(inner, 0)));
+    }
+    for (int i = 0; i < resultCount(op) && !opIs(op, "tensor.empty"); i++) {
+      MlirValue tensor = resultAt(op, i);
+      if (!isTensor(tensor) || tableGet(&f->names, tensor.ptr)) continue;
+      int reads = s && !s->reduced ? plainReads(f, tensor) : -1;
+      uintptr_t most = reads < 0 ? 0 : reads <= 1 ? MAX_INLINED_OPS : s->cost == 0 ? MAX_REPEATED_OPS : 0;
+      if (size <= most) tableSet(&sizes, tensor.ptr, (const void *)size);
+      else tableSet(&f->names, tensor.ptr, arenaFormat(f->r->arena, "t%d", f->tensorCount++));
+    }
+  }
+}
+
+/// The ops of the kernel that `output` is made of, as keys.
+static Table ancestorsOf(Arena *arena, OpList ops, MlirValue output) {
+  Table ancestors = {.arena = arena};
+  if (definerOf(output).ptr) tableSet(&ancestors, definerOf(output).ptr, ops.items);
+  for (int i = ops.count - 1; i >= 0; i--) {
+    if (!tableGet(&ancestors, ops.items[i].ptr)) continue;
+    ValueList used = valuesUsedBy(arena, ops.items[i]);
+    EACH(value, used)
+      if (definerOf(*value).ptr) tableSet(&ancestors, definerOf(*value).ptr, ops.items);
+  }
+  return ancestors;
+}
+
+static void describeOutput(Formulas *f, OpList ops, MlirValue output, Traffic *write, Table *written) {
+  ReportBuffer *buffer = write->buffer;
+  Arena *arena = f->r->arena;
+  Table ancestors = ancestorsOf(arena, ops, output);
+  OriginSet origins = originSetIn(arena);
+  EACH(known, buffer->origins) originSetAdd(&origins, (*known)->location);
+  EACH(op, ops) {
+    bool makesTensor = resultCount(*op) && isTensor(resultAt(*op, 0)) && !opIs(*op, "tensor.empty");
+    if (!makesTensor || !tableGet(&ancestors, op->ptr)) continue;
+    originSetAdd(&origins, locationOf(*op));
+    for (int i = 0; i < resultCount(*op); i++) {
+      MlirValue tensor = resultAt(*op, i);
+      if (tensor.ptr != output.ptr && (!tableGet(&f->names, tensor.ptr) || tableGet(written, tensor.ptr)))
+        continue;
+      tableSet(written, tensor.ptr, tensor.ptr);
+      PUSH(arena, write->formula, lineFor(f, tensor));
+    }
+  }
+  if (!definerOf(output).ptr || tensorName(f, output) != buffer->name)
+    PUSH(arena, write->formula, arenaFormat(arena, "%s = %s", buffer->name, tensorName(f, output)));
+  buffer->origins = sourcesOf(f->r, originSetLocation(&origins, mlirValueGetContext(output)));
+}
+
+void describeOutputs(Reading *r, MlirOperation kernel, ReportStep *step) {
+  Formulas f = {.r = r, .names = {.arena = r->arena}};
+  Table written = {.arena = r->arena};
+  MlirBlock body = blockOf(kernel, 0);
+  MlirOperation yield = mlirBlockGetTerminator(body);
+  int inputs = argumentCount(body);
+  for (int i = 0; i < operandCount(kernel); i++) {
+    MlirValue inside = i < inputs ? argumentAt(body, i) : operandAt(yield, i - inputs);
+    if (tableGet(&f.names, inside.ptr) || (i < inputs && sizeOf(&r->analysis, inside))) continue;
+    tableSet(&f.names, inside.ptr, bufferFor(r, operandAt(kernel, i))->name);
+    tableSet(&written, inside.ptr, inside.ptr);
+  }
+  nameTensors(&f, body);
+  OpList ops = opsOf(r->arena, body);
+  // In the order of their ops, so that a value is defined before it is used.
+  EACH(op, ops)
+    for (int i = 0; i < operandCount(yield); i++) {
+      MlirOperation definer = definerOf(operandAt(yield, i));
+      if ((definer.ptr ? definer.ptr : yield.ptr) == op->ptr)
+        describeOutput(&f, ops, operandAt(yield, i), &step->writes.items[i], &written);
+    }
+}

@@ -1,0 +1,32 @@
+// What the parts that read a function on buffers into a report share.
+#pragma once
+
+#include "pipeline/explain/report.h"
+#include "pipeline/linalg/analysis.h"
+
+typedef struct {
+  Arena *arena;
+  Report *report;
+  Analysis analysis;
+  const Table *opNames; ///< From an origin to the name of the op that had it in the input.
+  Table sources;        ///< From an origin to its Source.
+  Table buffers;        ///< From a value to its ReportBuffer.
+  Table writers;        ///< From a ReportBuffer to the step that wrote it last.
+  Interner names;       ///< Those that have been given out.
+} Reading;
+
+// In build.c.
+
+Sources sourcesOf(Reading *r, MlirLocation location);
+ReportBuffer *bufferFor(Reading *r, MlirValue value);
+/// `prefix` and the next number that makes a new name.
+const char *freshName(Reading *r, const char *prefix);
+
+/// In formula.c. Gives the buffers that a kernel writes their formulas and origins.
+void describeOutputs(Reading *r, MlirOperation kernel, ReportStep *step);
+
+/// In traffic.c. Fills in the ops of a kernel's step, with their work, and the bytes that it reads and
+/// writes.
+void measureKernel(Reading *r, MlirOperation kernel, ReportStep *step);
+/// The same for any other step, which reads all of its operands and writes all of its results.
+void measureWhole(Reading *r, MlirOperation op, ReportStep *step);
