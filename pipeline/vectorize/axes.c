@@ -60,8 +60,7 @@ static double costWith(const Program *p, TermList terms, ExprList all, LoopSet c
 }
 
 LoopSet chooseVectorLoops(const Program *p) {
-  LoopSet chosen = packedContractionLoop(p);
-  if (chosen) return chosen;
+  LoopSet chosen = 0;
   TermList terms = programTerms(p);
   ExprList all = programLoops(p);
   LoopSet bounding = boundingLoops(all);

@@ -71,6 +71,8 @@ Tile tileLoop(Program *p, Rewriter *r, Expr loop, Expr length);
 /// Splits loops to remove divisions, merges those that run through memory as one, and sorts each list
 /// so that strides fall.
 void simplifyLoops(Program *p);
+/// The loops in the order of falling `strides`, which are by loop number.
+ExprList sortedBy(Arena *arena, ExprList loops, const double *strides);
 /// Sorts each list of loops by stride, with those in `innermost` last.
 void sortLoops(Program *p, LoopSet innermost);
 /// Cuts loops where a concatenation changes its source, so that each piece reads one.
@@ -160,9 +162,6 @@ void addPrefetches(Phase *phase);
 // the phase's loops and stages.
 
 bool scheduleContraction(Program *p, Phase *phase);
-/// The loop that is vectorized if the program is a contraction whose operand is worth packing; else none.
-LoopSet packedContractionLoop(const Program *p);
-
 bool schedulePackedTiles(Program *p, Phase *phase, Expr vector);
 bool scheduleTransposedRows(Program *p, Phase *phase);
 /// The shared loop with which these two would transpose `load`, or null.

@@ -101,7 +101,7 @@ static double strideOf(const Program *p, TermList terms, ExprList loops, Expr lo
   return stride;
 }
 
-static ExprList sortedBy(Arena *arena, ExprList loops, const double *strides) {
+ExprList sortedBy(Arena *arena, ExprList loops, const double *strides) {
   RankedLoop ranked[MAX_LOOPS];
   for (int i = 0; i < loops.count; i++)
     ranked[i] = (RankedLoop){loops.items[i], strides[loops.items[i]->value]};

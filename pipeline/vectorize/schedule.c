@@ -1,8 +1,8 @@
 // Turns a program into phases: which loops are vectors, which are shared among threads, and in which order.
 //
 // Nothing here depends on the number of threads, so neither do results.
+#include "pipeline/vectorize/contraction.h"
 #include "pipeline/vectorize/narrow.h"
-#include "pipeline/vectorize/program.h"
 
 #include <math.h>
 
@@ -106,17 +106,16 @@ static void scheduleRows(Program *p, Phase *phase) {
   stageRows(p, phase);
 }
 
-static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
-  Terms *t = &p.kernel->terms;
-  Phase phase = {.kernel = p.kernel,
+static Phase beginPhase(const Program *p, LoopSet vectorLoops) {
+  return (Phase){.kernel = p->kernel,
                  .vectorLoops = vectorLoops,
                  .blocksSums = true,
-                 .scratchBytes = exprConstant(t->exprs, 0),
-                 .work = workOf(&p)};
-  if (!scheduleContraction(&p, &phase)) {
-    scheduleRows(&p, &phase);
-    addPrefetches(&phase);
-  }
+                 .scratchBytes = exprConstant(p->kernel->terms.exprs, 0),
+                 .work = workOf(p)};
+}
+
+static void finishPhase(Phase phase, PhaseList *phases) {
+  Terms *t = &phase.kernel->terms;
   Table seen = {.arena = t->arena};
   TermList terms = {0};
   EACH(stage, phase.packing) collectStageTerms(t->arena, stage, &seen, &terms);
@@ -124,6 +123,30 @@ static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
   EACH(term, terms)
     if ((*term)->kind == TERM_REDUCE) PUSH(t->arena, phase.reductions, *term);
   PUSH(t->arena, *phases, phase);
+}
+
+static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
+  Phase phase = beginPhase(&p, vectorLoops);
+  if (!scheduleContraction(&p, &phase)) {
+    scheduleRows(&p, &phase);
+    addPrefetches(&phase);
+  }
+  finishPhase(phase, phases);
+}
+
+/// These schedules choose their own vector loops.
+static bool addTiledPhase(Program p, PhaseList *phases) {
+  static bool (*const SCHEDULES[])(Program *, Phase *) = {schedulePanels};
+  for (int i = 0; i < LENGTH(SCHEDULES) && !isPointwise(&p); i++) {
+    Program attempt = p;
+    Phase phase = beginPhase(&p, 0);
+    phase.unroll = 1;
+    phase.blocksSums = false;
+    if (!SCHEDULES[i](&attempt, &phase)) continue;
+    finishPhase(phase, phases);
+    return true;
+  }
+  return false;
 }
 
 /// The first reductions over the same loops that are too long for the few rows that there are.
@@ -214,6 +237,7 @@ PhaseList scheduleKernel(Program program) {
   PhaseList phases = {0};
   ProgramList pieces = program.stores.count ? cutAtSeams(program) : (ProgramList){0};
   EACH(piece, pieces) {
+    if (addTiledPhase(*piece, &phases)) continue;
     for (;;) {
       double rows;
       LoopSet vectorLoops = orderForVectors(piece);

@@ -35,7 +35,7 @@ fuse.graph @transposed_rows(%a: !fuse.tensor<[2, 100, 45], f32>)
 // A weight matrix is packed, and six rows of 64 columns accumulate at once.
 // CHECK-LABEL: @fuse.run.packed_panel
 // CHECK: scratch = {{[1-9]}}
-// CHECK-COUNT-6: llvm.intr.fmuladd{{.*}} -> vector<64xf32>
+// CHECK-COUNT-24: llvm.intr.fmuladd{{.*}} -> vector<16xf32>
 fuse.graph @packed_panel(%x: !fuse.tensor<[53, 70], f32>, %w: !fuse.tensor<[150, 70], f32>)
     -> !fuse.tensor<[53, 150], f32> {
   %t = fuse.permute %w {dims = [1, 0]}
@@ -63,7 +63,7 @@ fuse.graph @one_row_is_not_packed(%x: !fuse.tensor<[1, 70], f32>, %w: !fuse.tens
 
 // Any function of two streams gets a register tile, not only their product.
 // CHECK-LABEL: @fuse.run.distances
-// CHECK-COUNT-6: arith.subf {{.*}} vector<64xf32>
+// CHECK-COUNT-24: arith.subf {{.*}} vector<16xf32>
 fuse.graph @distances(%a: !fuse.tensor<[30, 1, 37], f32>, %b: !fuse.tensor<[70, 37], f32>)
     -> !fuse.tensor<[30, 70], f32> {
   %d = fuse.sub %a, %b
