@@ -61,18 +61,27 @@ void stageStore(Arena *arena, StageList *stages, ExprList loops, const Buffer *b
 /// from there. Its rows are as long as `along` can be, in whole vectors. No load may vary with `others`.
 void transposeLoads(Program *p, Phase *phase, StageList *stages, Term term, Expr along, Expr across,
                     LoopSet others, Rewriter *r);
+/// Adds the stages that copy `term` into rows of `width`, one for each of the `steps`, and returns the load
+/// of the column `wanted`. `column` is a vector loop; zeros fill the rest of a row.
+Term copyPanel(Program *p, Phase *phase, StageList *stages, Term term, ExprList steps, Expr column,
+               int64_t width, Expr wanted);
+/// The same for rows that run along the steps, which tiles broadcast. A plain load needs no copy.
+Term copyRows(Program *p, Phase *phase, StageList *stages, Term term, ExprList loops);
+/// The place of an iteration among as many as there can be, and that number.
+Expr paddedPosition(ExprPool *pool, ExprList loops, int64_t *count);
 /// Adds the stages for stores over two loops, as vectors along the one on which they are contiguous.
 void stageEpilogue(Program *p, Phase *phase, StageList *stages, StoreList stores, Expr row, Expr column);
 
 // In register_tiles.c.
 
-/// `sums[row][column] = start + sum`, where the sum has one factor for each row and one for each column.
+/// `sums[place] = start + sum`, where the sum has one factor for each row and one for each column.
 typedef struct {
   Term sum, start;  ///< `start` may be null.
   Expr row, column; ///< `column` has a constant extent of whole vectors.
   Expr allRows;     ///< The extent that the rows are a piece of; pieces start on whole tiles.
   int height;       ///< Of a tile. `sums` has room for whole ones.
   const Buffer *sums;
+  Expr place;     ///< In `sums`.
   Term stream;    ///< If set, the load of the columns' factor, which runs through memory in order.
   Prefetch later; ///< If it has a buffer, what to fetch at each step; `row` is a tile's first.
 } Tiles;

@@ -12,10 +12,11 @@ enum { BLOCK_STEPS = 1024 };
 /// The rows of a task: where all panels stay in the L2 cache, where each is read from beyond it, and
 /// where each is copied.
 static const double FEW_ROWS = 48, STREAMED_ROWS = 256, COPIED_ROWS = 1024;
-static const double CACHED_BYTES = 1 << 18;
+/// What stays in the L2 cache beside the other operand, and what stays in the L1 cache.
+static const double CACHED_BYTES = 1 << 18, NEAR_BYTES = 1 << 14;
 /// With fewer tasks than this, blocks of rows are made shorter.
 static const double ENOUGH_TASKS = 8;
-enum { NEEDED_LOOPS = 12 };
+enum { NEEDED_LOOPS = 16 };
 
 typedef struct {
   Program *p;
@@ -146,6 +147,7 @@ static ExprList blockSteps(Panels *s, int64_t most) {
     appendLoop(t->arena, &blocks, piece.loop);
   }
   s->steps = rewriteLoops(r, withoutLoops(t->arena, s->steps, bitsOf(blocks)));
+  s->c.left = rewriteTerm(r, s->c.left);
   s->c.right = rewriteTerm(r, s->c.right);
   if (s->stream) s->stream = rewriteTerm(r, s->stream);
   Term element = rewriteTerm(r, s->c.sum->operands[0]);
@@ -168,55 +170,20 @@ static int64_t blockRows(const Panels *s, double steps, bool isBlocked, int64_t 
   return (int64_t)ceil(fmax(rows, 1) / count / (double)unit) * unit;
 }
 
-/// A step's place in a block.
-static Expr stepPosition(const Panels *s, int64_t *count) {
-  Expr position = exprConstant(s->p->kernel->terms.exprs, 0);
-  *count = 1;
-  EACH(step, s->steps) {
-    position = exprAdd(exprScale(position, extentOf(*step)->high), *step);
-    *count *= extentOf(*step)->high;
-  }
-  return position;
-}
-
-static ExprList stepsAnd(const Panels *s, Expr last) {
-  ExprList loops = withoutLoops(s->p->kernel->terms.arena, s->steps, 0);
-  appendLoop(s->p->kernel->terms.arena, &loops, last);
-  return loops;
-}
-
 /// Adds the stages that copy a block of the panel, and returns the load of its column `wanted`.
-static Term copyPanel(Panels *s, StageList *stages, Piece panel, Expr wanted) {
-  Program *p = s->p;
-  Terms *t = &p->kernel->terms;
-  Expr width = exprConstant(t->exprs, s->width), last = s->steps.items[s->steps.count - 1];
-  Expr column = newVectorLoop(p, s->phase, s->stream ? width : panel.extent);
-  Rewriter *r = rewriterCreate(t), *transposed = rewriterCreate(t);
+static Term copyBlock(Panels *s, StageList *stages, Piece panel, Expr wanted) {
+  Terms *t = &s->p->kernel->terms;
+  Expr column = newVectorLoop(s->p, s->phase, s->stream ? exprConstant(t->exprs, s->width) : panel.extent);
+  Rewriter *r = rewriterCreate(t);
   bindDigits(r, s->columns, exprAdd(panel.start, column));
-  Term right = rewriteTerm(r, s->c.right);
-  if (2 * exprEstimate(extentOf(last)) >= p->kernel->lanes)
-    transposeLoads(p, s->phase, stages, right, column, last, bitsOf(s->steps) & ~bitOf(last), transposed);
-  Term copied = rewriteTerm(transposed, right);
-  int64_t count;
-  Expr start = exprScale(stepPosition(s, &count), s->width);
-  const Buffer *buffer = copied->buffer;
-  if (copied == right || copied->kind != TERM_LOAD || copied->expr != exprAdd(start, column)) {
-    buffer = addScratch(s->phase, right->type, exprScale(width, count));
-    stageStore(t->arena, stages, stepsAnd(s, column), buffer, exprAdd(start, column), copied);
-  }
-  // What scratch space holds beyond the last column might be denormal, and so be slow.
-  if (iterationsOf(column) != width) {
-    Expr unused = newVectorLoop(p, s->phase, exprSubtract(width, panel.extent));
-    stageStore(t->arena, stages, stepsAnd(s, unused), buffer, exprAdd(exprAdd(start, panel.extent), unused),
-               termZero(t, right->type));
-  }
-  return termLoad(t, buffer, exprAdd(start, wanted), t->always);
+  return copyPanel(s->p, s->phase, stages, rewriteTerm(r, s->c.right), s->steps, column, s->width, wanted);
 }
 
 /// While the tiles of a task go over one block, each fetches its share of the next.
 static Prefetch nextBlock(const Panels *s, Term stream, Expr row, int64_t rows) {
   int64_t count, tiles = (rows + s->tile.rows - 1) / s->tile.rows, share = (s->width + tiles - 1) / tiles;
-  Expr step = stepPosition(s, &count), tile = exprFloorDivide(row, exprConstant(row->pool, s->tile.rows));
+  Expr step = paddedPosition(row->pool, s->steps, &count),
+       tile = exprFloorDivide(row, exprConstant(row->pool, s->tile.rows));
   Rewriter *r = rewriterCreate(&s->p->kernel->terms);
   EACH(loop, s->steps) bindLoop(r, *loop, exprScale(row, 0));
   Expr next = exprOffset(rewriteExpr(r, stream->expr), count * s->width);
@@ -244,56 +211,87 @@ static void followEpilogue(Panels *s) {
     if ((*term)->kind == TERM_LOAD) followAccess(s, (*term)->expr);
 }
 
+/// The pieces that a task works on.
+typedef struct {
+  int64_t rows;
+  Piece block, chunk, panel; ///< Of all rows, of the block's rows, and of all columns.
+  Buffer *sums;
+  Expr firstSum; ///< The row of `sums` at which the chunk starts.
+} Task;
+
+static Rewriter *bindTask(const Panels *s, const Task *task, Expr row, Expr column, Expr *place) {
+  Rewriter *r = rewriterCreate(&s->p->kernel->terms);
+  bindDigits(r, s->rows, exprAdd(exprAdd(task->block.start, task->chunk.start), row));
+  bindDigits(r, s->columns, exprAdd(task->panel.start, column));
+  *place = exprAdd(exprScale(exprAdd(task->firstSum, row), s->width), column);
+  return r;
+}
+
+/// Adds the stages for one block of steps: to `once` what its chunks share, and the rest to `each`.
+static void stageProducts(Panels *s, const Task *task, bool isBlocked, StageList *once, StageList *each) {
+  Program *p = s->p;
+  Terms *t = &p->kernel->terms;
+  Tiles tiles = {.row = newLoop(p, task->chunk.extent),
+                 .column = newLoop(p, exprConstant(t->exprs, s->width)),
+                 .allRows = flatExtent(t->exprs, s->rows),
+                 .height = s->tile.rows,
+                 .sums = task->sums};
+  Rewriter *r = bindTask(s, task, tiles.row, tiles.column, &tiles.place), *copied = rewriterCreate(t);
+  Term right = s->inPlace ? rewriteTerm(r, s->stream) : copyBlock(s, once, task->panel, tiles.column);
+  if (!s->inPlace) tableSet(&copied->done, rewriteTerm(r, s->c.right), right);
+  ExprList loops = LOOPS(t->arena, tiles.row);
+  EACH(step, s->steps) PUSH(t->arena, loops, *step);
+  Term left = rewriteTerm(r, s->c.left);
+  tableSet(&copied->done, left, copyRows(p, s->phase, each, left, loops));
+  tiles.sum = rewriteTerm(copied, rewriteTerm(r, s->c.sum));
+  double bytes = tripsIn(s->steps) * typeBytes(right->type);
+  if (bytes * (double)s->width > NEAR_BYTES) tiles.stream = right;
+  if (s->inPlace && tiles.allRows->high > s->tile.rows && bytes * tripsIn(s->columns) > CACHED_BYTES / 4)
+    tiles.later = nextBlock(s, right, exprAdd(task->chunk.start, tiles.row), task->rows);
+  if (isBlocked) tiles.start = termLoad(t, task->sums, tiles.place, t->always);
+  stageTiles(p, s->phase, each, &tiles);
+}
+
+static void stageResults(const Panels *s, const Task *task, Term sum, StageList *stages) {
+  Terms *t = &s->p->kernel->terms;
+  Expr row = newLoop(s->p, task->chunk.extent), column = newLoop(s->p, task->panel.extent), place;
+  Rewriter *r = bindTask(s, task, row, column, &place);
+  tableSet(&r->done, sum, termLoad(t, task->sums, place, t->always));
+  stageEpilogue(s->p, s->phase, stages, rewriteStores(r, s->p->stores), row, column);
+}
+
 bool schedulePanels(Program *p, Phase *phase) {
   Terms *t = &p->kernel->terms;
   Panels s;
   if (!findPanels(p, phase, &s)) return false;
   followEpilogue(&s);
   s.width = (int64_t)s.tile.vectors * p->kernel->lanes;
-  Term whole = s.c.sum;
-  Expr allRows = flatExtent(t->exprs, s.rows), width = exprConstant(t->exprs, s.width);
-  bool isReused = allRows->high > s.tile.rows;
-  ExprList blocks = blockSteps(&s, isReused || !s.inPlace ? BLOCK_STEPS : MAX_RUNNING_SUM);
+  Term sum = s.c.sum;
+  Expr rows = flatExtent(t->exprs, s.rows);
+  ExprList blocks = blockSteps(&s, rows->high > s.tile.rows || !s.inPlace ? BLOCK_STEPS : MAX_RUNNING_SUM);
   if (s.c.sum->kind != TERM_REDUCE) return false;
-  int64_t taskRows = blockRows(&s, tripsIn(whole->over), blocks.count, chunkRows(&s));
-  int64_t sumRows = blocks.count ? taskRows : chunkRows(&s);
-  Piece block = cutIntoPieces(p, allRows, taskRows), chunk = cutIntoPieces(p, block.extent, sumRows);
-  Piece panel = cutIntoPieces(p, flatExtent(t->exprs, s.columns), s.width);
+  Task task = {.rows = blockRows(&s, tripsIn(sum->over), blocks.count, chunkRows(&s))};
+  task.block = cutIntoPieces(p, rows, task.rows);
+  task.chunk = cutIntoPieces(p, task.block.extent, chunkRows(&s));
+  task.panel = cutIntoPieces(p, flatExtent(t->exprs, s.columns), s.width);
+  task.sums = addScratch(phase, sum->type,
+                         exprConstant(t->exprs, s.width * (blocks.count ? task.rows : chunkRows(&s))));
+  task.firstSum = exprScale(task.chunk.start, blocks.count > 0);
   phase->tasks = s.batches;
-  appendLoop(t->arena, &phase->tasks, block.loop);
-  appendLoop(t->arena, &phase->tasks, panel.loop);
-
-  Expr row = newLoop(p, chunk.extent), column = newVectorLoop(p, phase, width);
-  Expr inBlock = exprAdd(chunk.start, row), position = exprAdd(exprMultiply(row, width), column);
-  Buffer *sums = addScratch(phase, whole->type, exprScale(width, sumRows));
-  Rewriter *r = rewriterCreate(t);
-  bindDigits(r, s.rows, exprAdd(block.start, inBlock));
-  bindDigits(r, s.columns, exprAdd(panel.start, column));
-  RowStage eachBlock = {.loops = blocks};
-  Term stream = s.inPlace ? rewriteTerm(r, s.stream) : copyPanel(&s, &eachBlock.inner, panel, column);
-  if (!s.inPlace) tableSet(&r->done, s.c.right, stream);
-  Tiles tiles = {rewriteTerm(r, s.c.sum), NULL, row, column, allRows, s.tile.rows, sums, NULL, {0}};
-  double bytes = tripsIn(whole->over) * tripsIn(s.columns) * typeBytes(stream->type);
-  if (tripsIn(s.steps) * (double)s.width * typeBytes(stream->type) > 1 << 14) tiles.stream = stream;
-  if (s.inPlace && isReused && bytes > CACHED_BYTES / 4)
-    tiles.later = nextBlock(&s, stream, inBlock, taskRows);
-  if (blocks.count) {
-    tiles.start = termLoad(t, sums, position, t->always);
-    stageStore(t->arena, &phase->stages, LOOPS(t->arena, row, column), sums, position,
-               termIdentity(t, whole->name, whole->type));
-    stageTiles(p, phase, &eachBlock.inner, &tiles);
-    PUSH(t->arena, phase->stages, eachBlock);
+  appendLoop(t->arena, &phase->tasks, task.block.loop);
+  appendLoop(t->arena, &phase->tasks, task.panel.loop);
+  phase->rows = LOOPS(t->arena, task.chunk.loop);
+  if (blocks.count) { // All blocks of steps are summed before the first epilogue.
+    Expr all = newVectorLoop(p, phase, exprConstant(t->exprs, s.width * task.rows));
+    stageStore(t->arena, &phase->packing, LOOPS(t->arena, all), task.sums, all,
+               termIdentity(t, sum->name, sum->type));
+    RowStage eachBlock = {.loops = blocks}, eachChunk = {.loops = phase->rows};
+    stageProducts(&s, &task, true, &eachBlock.inner, &eachChunk.inner);
+    PUSH(t->arena, eachBlock.inner, eachChunk);
+    PUSH(t->arena, phase->packing, eachBlock);
   } else {
-    phase->packing = eachBlock.inner;
-    appendLoop(t->arena, &phase->rows, chunk.loop);
-    stageTiles(p, phase, &phase->stages, &tiles);
+    stageProducts(&s, &task, false, &phase->packing, &phase->stages);
   }
-
-  r = rewriterCreate(t);
-  column = newLoop(p, panel.extent);
-  bindDigits(r, s.rows, exprAdd(block.start, inBlock));
-  bindDigits(r, s.columns, exprAdd(panel.start, column));
-  tableSet(&r->done, whole, termLoad(t, sums, exprAdd(exprMultiply(row, width), column), t->always));
-  stageEpilogue(p, phase, &phase->stages, rewriteStores(r, p->stores), row, column);
+  stageResults(&s, &task, sum, &phase->stages);
   return true;
 }

@@ -119,6 +119,56 @@ void transposeLoads(Program *p, Phase *phase, StageList *stages, Term term, Expr
   }
 }
 
+Expr paddedPosition(ExprPool *pool, ExprList loops, int64_t *count) {
+  Expr position = exprConstant(pool, 0);
+  *count = 1;
+  EACH(loop, loops) {
+    position = exprAdd(exprScale(position, extentOf(*loop)->high), *loop);
+    *count *= extentOf(*loop)->high;
+  }
+  return position;
+}
+
+Term copyPanel(Program *p, Phase *phase, StageList *stages, Term term, ExprList steps, Expr column,
+               int64_t width, Expr wanted) {
+  Terms *t = &p->kernel->terms;
+  Expr last = steps.items[steps.count - 1], used = iterationsOf(column);
+  Rewriter *transposed = rewriterCreate(t);
+  if (2 * exprEstimate(extentOf(last)) >= p->kernel->lanes)
+    transposeLoads(p, phase, stages, term, column, last, bitsOf(steps) & ~bitOf(last), transposed);
+  Term copied = rewriteTerm(transposed, term);
+  int64_t count;
+  Expr start = exprScale(paddedPosition(t->exprs, steps, &count), width);
+  const Buffer *buffer = copied->buffer;
+  if (copied == term || copied->kind != TERM_LOAD || copied->expr != exprAdd(start, column)) {
+    buffer = addScratch(phase, term->type, exprConstant(t->exprs, count * width));
+    stageStore(t->arena, stages, followedBy(t->arena, steps, column), buffer, exprAdd(start, column), copied);
+  }
+  // What scratch space holds beyond the last column might be denormal, and so be slow.
+  if (!exprIs(used, width)) {
+    Expr unused = newVectorLoop(p, phase, exprOffset(exprScale(used, -1), width));
+    stageStore(t->arena, stages, followedBy(t->arena, steps, unused), buffer,
+               exprAdd(exprAdd(start, used), unused), termZero(t, term->type));
+  }
+  return termLoad(t, buffer, exprAdd(start, wanted), t->always);
+}
+
+Term copyRows(Program *p, Phase *phase, StageList *stages, Term term, ExprList loops) {
+  Terms *t = &p->kernel->terms;
+  if (term->kind == TERM_LOAD && term->operands[0] == t->always) return term;
+  Term load = onlyLoad(t->arena, term);
+  if (load && !load->expr->hasOpaque) loops = sortedBySteps(t->arena, loops, load->expr);
+  int64_t count;
+  Expr last = loops.items[loops.count - 1], lane = newVectorLoop(p, phase, extentOf(last));
+  Expr position = paddedPosition(t->exprs, loops, &count);
+  const Buffer *buffer = addScratch(phase, term->type, exprConstant(t->exprs, count));
+  Rewriter *r = rewriterCreate(t);
+  replaceLoop(r, last, lane, 1, &lane);
+  stageStore(t->arena, stages, rewriteLoops(r, loops), buffer, rewriteExpr(r, position),
+             rewriteTerm(r, term));
+  return termLoad(t, buffer, position, t->always);
+}
+
 /// Whether some access has no stride along the loop, as where a view divides the columns into heads.
 static bool hasUnevenAccess(const Program *p, StoreList stores, Expr loop) {
   TermList terms = programTerms(&(Program){.kernel = p->kernel, .stores = stores});

@@ -40,6 +40,12 @@ void appendLoop(Arena *arena, ExprList *loops, Expr loop) {
   if (loop->kind == EXPR_LOOP) PUSH(arena, *loops, loop);
 }
 
+ExprList followedBy(Arena *arena, ExprList loops, Expr last) {
+  ExprList longer = withoutLoops(arena, loops, 0);
+  appendLoop(arena, &longer, last);
+  return longer;
+}
+
 Expr flatPosition(ExprPool *pool, ExprList loops) {
   Expr position = exprConstant(pool, 0);
   EACH(loop, loops) position = exprAdd(exprMultiply(position, extentOf(*loop)), *loop);

@@ -53,6 +53,7 @@ ExprList programLoops(const Program *p);
 double tripsOver(ExprList loops, LoopSet which);
 /// Does nothing for the constant 0 that stands for a loop of one iteration.
 void appendLoop(Arena *arena, ExprList *loops, Expr loop);
+ExprList followedBy(Arena *arena, ExprList loops, Expr last);
 /// The row-major position whose digits are the loops, and how many there are.
 Expr flatPosition(ExprPool *pool, ExprList loops);
 Expr flatExtent(ExprPool *pool, ExprList loops);

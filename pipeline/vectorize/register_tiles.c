@@ -55,7 +55,8 @@ static void stageGroups(Program *p, Phase *phase, StageList *stages, const Tiles
       tableSet(&known, sum, sum);
       sums.loops = sum->over;
       if (tiles->start) sum = termCombine(t, tiles->sum->name, rewriteTerm(r, tiles->start), sum);
-      Expr offset = exprAdd(exprScale(position, width), exprOffset(lane, column));
+      Expr offset = exprSubstituteLoop(tiles->place, tiles->column, exprOffset(lane, column));
+      if (tiles->row->kind == EXPR_LOOP) offset = exprSubstituteLoop(offset, tiles->row, position);
       PUSH(t->arena, around.stores, (Store){.buffer = tiles->sums, .offset = offset, .value = sum});
     }
   }

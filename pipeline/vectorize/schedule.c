@@ -136,7 +136,7 @@ static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
 
 /// These schedules choose their own vector loops.
 static bool addTiledPhase(Program p, PhaseList *phases) {
-  static bool (*const SCHEDULES[])(Program *, Phase *) = {schedulePanels};
+  static bool (*const SCHEDULES[])(Program *, Phase *) = {scheduleAttention, schedulePanels, scheduleWindows};
   for (int i = 0; i < LENGTH(SCHEDULES) && !isPointwise(&p); i++) {
     Program attempt = p;
     Phase phase = beginPhase(&p, 0);

@@ -178,12 +178,6 @@ void stageRows(const Program *p, Phase *phase) {
     addRowBuffers(phase, column);
 }
 
-static ExprList followedBy(Arena *arena, ExprList loops, Expr last) {
-  ExprList longer = withoutLoops(arena, loops, 0);
-  PUSH(arena, longer, last);
-  return longer;
-}
-
 /// Adds the stages that reduce `group` into scratch space, and has `totals` read the results from there.
 static void sweepColumns(Program *p, Phase *phase, TermList group, Expr column, int64_t tileLength,
                          Rewriter *totals) {
