@@ -95,16 +95,16 @@ def Fuse_LogicalXorOp : Binary<"logical_xor", "Logical", "x ^ y", ["default"]>;
 def Fuse_LogicalNotOp : Unary<"logical_not", "Logical", "~x">;
 
 let accepts = "Integers" in {
-def Fuse_BitwiseAndOp : Binary<"bitwise_and", "Common", "x & y">;
-def Fuse_BitwiseOrOp : Binary<"bitwise_or", "Common", "x | y">;
-def Fuse_BitwiseXorOp : Binary<"bitwise_xor", "Common", "x ^ y">;
+def Fuse_BitwiseAndOp : Binary<"bitwise_and", "Common", "x & y", ["Tensor", "Scalar", "Scalar_Tensor"]>;
+def Fuse_BitwiseOrOp : Binary<"bitwise_or", "Common", "x | y", ["Tensor", "Scalar", "Scalar_Tensor"]>;
+def Fuse_BitwiseXorOp : Binary<"bitwise_xor", "Common", "x ^ y", ["Tensor", "Scalar", "Scalar_Tensor"]>;
 def Fuse_BitwiseNotOp : Unary<"bitwise_not", "Common", "~x">;
 def Fuse_ShiftLeftOp : Pointwise<"shift_left", ["x", "y"], "Common", "x << y",
     ["bitwise_left_shift.Tensor(x, y)", "bitwise_left_shift.Tensor_Scalar(x, y)",
-     "__lshift__.Tensor(x, y)", "__lshift__.Scalar(x, y)"]>;
+     "bitwise_left_shift.Scalar_Tensor(x, y)", "__lshift__.Tensor(x, y)", "__lshift__.Scalar(x, y)"]>;
 def Fuse_ShiftRightOp : Pointwise<"shift_right", ["x", "y"], "Common", "x >> y",
     ["bitwise_right_shift.Tensor(x, y)", "bitwise_right_shift.Tensor_Scalar(x, y)",
-     "__rshift__.Tensor(x, y)", "__rshift__.Scalar(x, y)"]>;
+     "bitwise_right_shift.Scalar_Tensor(x, y)", "__rshift__.Tensor(x, y)", "__rshift__.Scalar(x, y)"]>;
 }
 
 // Views.
@@ -130,6 +130,12 @@ def Fuse_SelectOp : View<"select", "One position along `dim`", [Int<"dim">, Size
 let resultCount = 0 in
 def Fuse_SplitOp : View<"split", "Consecutive pieces along `dim`", [Sizes<"lengths">, Int<"dim">], "Split",
     ["split_with_sizes.default(input, lengths, dim)"]>;
+def Fuse_DiagonalOp : View<"diagonal",
+    "Replaces two dimensions by a last one, along which the position in `second` is that in `first` plus `offset`",
+    [Size<"offset">, Int<"first">, Int<"second">], "Diagonal",
+    ["diagonal.default(input, offset, first, second)"]>;
+def Fuse_UnfoldOp : View<"unfold", "Windows of `length` along `dim`, `step` apart, each along a new last dimension",
+    [Int<"dim">, Size<"length">, Size<"step">], "Unfold", ["unfold.default(input, dim, length, step)"]>;
 def Fuse_AsStridedOp : View<"as_strided", "Reads the memory of a dense tensor with other sizes and strides",
     [Sizes<"sizes">, Sizes<"strides">, MaybeSize<"offset">], "AsStrided",
     ["as_strided.default(input, sizes, strides, offset)"]>;
@@ -140,7 +146,9 @@ let group = "Creation and copying" in {
 def Fuse_FullOp : Node<"full", "`value`, converted to `dtype` and broadcast to `sizes`",
     [Value<"value">, Sizes<"sizes">, DType<"dtype">], "Full",
     ["full.default(_, value)", "full_like.default(_, value)", "scalar_tensor.default(value)",
-     "fill.Scalar(_, value)", "fill.Tensor(_, value)", "copy.default(_, value, _)"]>;
+     "fill.Scalar(_, value)", "fill.Tensor(_, value)", "copy.default(_, value, _)",
+     "empty.memory_format(_, value=0)", "empty_strided.default(_, _, value=0)",
+     "empty_permuted.default(_, _, value=0)"]>;
 def Fuse_ArangeOp : Node<"arange", "`start + i * step` for each `i` below the one of `sizes`",
     [Value<"start">, Value<"step">, Sizes<"sizes">, DType<"dtype">], "Arange",
     ["arange.start_step(start, _, step)"]>;
@@ -152,6 +160,10 @@ def Fuse_CatOp : Node<"cat", "Joins along `dim`", [Tensors<"inputs">, Int<"dim">
     ["cat.default(inputs, dim)"]>;
 def Fuse_PadOp : Node<"pad", "Adds (or, if negative, removes) a margin before and after each dimension, last first",
     [Tensor<"input">, Value<"value">, Sizes<"margins">], "Pad", ["constant_pad_nd.default(input, margins, value)"]>;
+let accepts = "Numbers" in
+def Fuse_FoldOp : Node<"fold", "Puts the windows of `unfold` back into `sizes`, and adds where they overlap",
+    [Tensor<"input">, Sizes<"sizes">, Int<"dim">, Size<"step">], "Fold",
+    ["unfold_backward.default(input, _, dim, _, step)"]>;
 }
 
 let group = "Gathers" in {
@@ -258,16 +270,23 @@ def Fuse_HuberLossOp : Node<"huber_loss",
 let shape = "Draw" in {
 let accepts = "Floats" in {
 def Fuse_UniformOp : Random<"uniform", "Uniform from `low` up to, and not including, `high`",
-    [Value<"low">, Value<"high">, Sizes<"sizes">, DType<"dtype">], "Uniform">;
+    [Value<"low">, Value<"high">, Sizes<"sizes">, DType<"dtype">], "Uniform",
+    ["rand.default(_, low=0, high=1)", "rand_like.default(_, low=0, high=1)", "uniform.default(_, low, high)"]>;
 def Fuse_NormalOp : Random<"normal", "Normal with `mean` and standard `deviation`",
-    [Value<"mean">, Value<"deviation">, Sizes<"sizes">, DType<"dtype">], "Normal">;
+    [Value<"mean">, Value<"deviation">, Sizes<"sizes">, DType<"dtype">], "Normal",
+    ["randn.default(_, mean=0, deviation=1)", "randn_like.default(_, mean=0, deviation=1)",
+     "normal_functional.default(_, mean, deviation)", "normal.float_float(mean, deviation, _)",
+     "normal.Tensor_float(mean, deviation)"]>;
 }
 def Fuse_RandintOp : Random<"randint", "Uniform integers from `low` up to, and not including, `high`",
-    [Value<"low">, Value<"high">, Sizes<"sizes">, DType<"dtype">], "Randint">;
+    [Value<"low">, Value<"high">, Sizes<"sizes">, DType<"dtype">], "Randint",
+    ["randint.default(high, _, low=0)", "randint.low(low, high, _)", "randint_like.default(_, high, low=0)",
+     "randint_like.low_dtype(_, low, high)"]>;
 def Fuse_BernoulliOp : Random<"bernoulli", "1 with probability `p`, and otherwise 0",
-    [Value<"p">, Sizes<"sizes">, DType<"dtype">], "Bernoulli">;
+    [Value<"p">, Sizes<"sizes">, DType<"dtype">], "Bernoulli",
+    ["bernoulli.default(p)", "bernoulli.p(_, p)", "bernoulli.Tensor(_, p)"]>;
 }
 let resultCount = 2, accepts = "Floats" in
 def Fuse_DropoutOp : Random<"dropout",
     "Zeroes elements with probability `p` and divides the others by `1 - p`; also gives the mask of those kept",
-    [Tensor<"input">, Value<"p">], "Dropout">;
+    [Tensor<"input">, Value<"p">], "Dropout", ["native_dropout.default(input, p, True)"]>;

@@ -51,7 +51,7 @@ class Format<list<Param> params> {
 /// Each of `aten` is a pattern for one ATen overload, with an entry for each argument of its schema:
 /// a parameter of ours, `_` to ignore it, or a literal that it must equal. Arguments past the last
 /// entry must have their defaults, but for tensor options. A `dtype` or `sizes` that no entry names
-/// is the result's.
+/// is the result's. A keyword, as in `value=0`, gives a parameter of ours a constant.
 class Node<string mnemonic, string purpose, list<Param> paramList, string rule, list<string> patterns>
     : Fuse_Op<mnemonic, !if(Format<paramList>.needsSegments, [Pure, AttrSizedOperandSegments], [Pure])> {
   let summary = purpose;
@@ -109,7 +109,7 @@ class Reduction<string mnemonic, string purpose, list<Param> more, string rule, 
 }
 
 /// An element's value is a function of the seed, of the offset plus `stream`, and of its row-major position.
-class Random<string mnemonic, string purpose, list<Param> more, string rule>
-    : Node<mnemonic, purpose, !listconcat(more, [Generator<"generator">, MaybeValue<"stream">]), rule, []> {
+class Random<string mnemonic, string purpose, list<Param> more, string rule, list<string> patterns>
+    : Node<mnemonic, purpose, !listconcat(more, [Generator<"generator">, MaybeValue<"stream">]), rule, patterns> {
   let group = "Random numbers";
 }

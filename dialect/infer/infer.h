@@ -39,6 +39,9 @@ Expr wrapPosition(Expr position, Expr size);
 /// The first position that a slice reads.
 Expr sliceStart(Node *node);
 
+/// The two dimensions of a diagonal.
+bool readDiagonal(Node *node, int *first, int *second);
+
 /// Where `index` puts the dimensions of its broadcast indices.
 typedef struct {
   DimSet dims;

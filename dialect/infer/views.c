@@ -133,6 +133,61 @@ bool inferSplit(Node *node) {
   return requireEqual(node, total, size, "the sum of 'lengths' and the size of the dimension");
 }
 
+bool readDiagonal(Node *node, int *first, int *second) {
+  int rank = inputOf(node)->shape.rank;
+  return requireRank(node, "input", 2, MAX_RANK) && wrapDim(node, nodeInt(node, "first", 0), rank, first) &&
+         wrapDim(node, nodeInt(node, "second", 0), rank, second) &&
+         (*first != *second || nodeFail(node, "'first' and 'second' are the same dimension"));
+}
+
+bool inferDiagonal(Node *node) {
+  const Shape *input = &inputOf(node)->shape;
+  Shape shape = {0};
+  int first, second;
+  if (!readDiagonal(node, &first, &second)) return false;
+  for (int i = 0; i < input->rank; i++)
+    if (i != first && i != second) appendSize(node, &shape, input->sizes[i]);
+  Expr offset = nodeSize(node, "offset"), zero = exprConstant(node->pool, 0);
+  Expr length = exprMin(exprAdd(input->sizes[first], exprMin(offset, zero)),
+                        exprSubtract(input->sizes[second], exprMax(offset, zero)));
+  return appendSize(node, &shape, exprMax(length, zero)) && addResult(node, inputOf(node)->dtype, shape);
+}
+
+/// Turns `shape` into that of its windows. A tensor of rank 0 has one window, and no dimension that counts
+/// it.
+static bool unfoldShape(Node *node, Shape *shape, Expr length) {
+  Expr one = exprConstant(node->pool, 1), step = nodeSize(node, "step");
+  int dim;
+  if (!wrapDim(node, nodeInt(node, "dim", 0), shape->rank, &dim)) return false;
+  Expr size = shape->rank ? shape->sizes[dim] : one;
+  if (!requireAtMost(node, one, step, FUSE_ERROR_ARGUMENT, "'step' must be positive") ||
+      !requireAtMost(node, length, size, FUSE_ERROR_ARGUMENT, "a window is longer than the dimension"))
+    return false;
+  shape->sizes[dim] = exprOffset(exprFloorDivide(exprSubtract(size, length), step), 1);
+  return appendSize(node, shape, length);
+}
+
+bool inferUnfold(Node *node) {
+  Shape shape = inputOf(node)->shape;
+  return unfoldShape(node, &shape, nodeSize(node, "length")) && addResult(node, inputOf(node)->dtype, shape);
+}
+
+bool inferFold(Node *node) {
+  const ValueType *input = inputOf(node);
+  Shape shape;
+  if (!requireAccepted(node, input->dtype) || !readShape(node, "sizes", &shape)) return false;
+  if (!shape.rank) return nodeFail(node, "'sizes' is empty");
+  Shape windows = shape;
+  if (!requireRank(node, "input", shape.rank + 1, shape.rank + 1) ||
+      !unfoldShape(node, &windows, input->shape.sizes[shape.rank]))
+    return false;
+  for (int i = 0; i < shape.rank; i++)
+    if (!requireEqual(node, input->shape.sizes[i], windows.sizes[i],
+                      "the sizes of the input and of the windows"))
+      return false;
+  return addResult(node, input->dtype, shape);
+}
+
 bool inferAsStrided(Node *node) {
   Shape shape;
   int order[MAX_RANK];

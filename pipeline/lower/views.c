@@ -50,6 +50,40 @@ void lowerSelect(Lowering *l) {
   yieldInputAt(l, &nest, index);
 }
 
+void lowerDiagonal(Lowering *l) {
+  int first, second;
+  readDiagonal(l->node, &first, &second);
+  Nest nest = beginResult(l);
+  Expr index[MAX_RANK], offset = nodeSize(l->node, "offset");
+  int next = 0;
+  for (int i = 0; i < operand(l, "input")->shape.rank; i++)
+    if (i != first && i != second) index[i] = nest.index[next++];
+  index[second] = exprAdd(nest.index[next], exprMax(offset, exprConstant(l->pool, 0)));
+  index[first] = exprSubtract(index[second], offset);
+  yieldInputAt(l, &nest, index);
+}
+
+void lowerUnfold(Lowering *l) {
+  Nest nest = beginResult(l);
+  Expr *position = &nest.index[nodeDim(l->node)], tap = nest.index[operand(l, "input")->shape.rank];
+  *position = exprAdd(exprMultiply(*position, nodeSize(l->node, "step")), tap);
+  yieldInputAt(l, &nest, nest.index);
+}
+
+/// Each position sums over the few windows that can hold it, so nothing is scattered.
+void lowerFold(Lowering *l) {
+  const Tensor *input = operand(l, "input");
+  Nest nest = beginResult(l);
+  int rank = nest.shape.rank, dim;
+  wrapDim(l->node, nodeInt(l->node, "dim", 0), rank, &dim);
+  Expr step = nodeSize(l->node, "step"), position = nest.index[dim];
+  Expr earlier = addReducedLoop(&nest, exprCeilDivide(input->shape.sizes[rank], step));
+  nest.index[dim] = exprSubtract(exprFloorDivide(position, step), earlier);
+  nest.index[rank] = exprSubtract(position, exprMultiply(nest.index[dim], step));
+  Scalar x = readInside(&nest, input, nest.index, scalarLiteral(&nest.b, computeType(input->dtype), 0));
+  yieldTensor(l, reduceResult(&nest, x, REDUCE_SUM));
+}
+
 void lowerAsStrided(Lowering *l) {
   const ValueType *input = nodeOperand(l->node, "input");
   Nest nest = beginResult(l);

@@ -5,6 +5,9 @@ import torch
 
 import fuse_mlir
 
+# pytest listens to loggers that do not propagate, and PyTorch formats a trace of each compilation for any listener.
+logging.getLogger("torch.__trace").propagate = True
+
 
 def pytest_addoption(parser):
     parser.addoption("--programs", default="0:20", help="the seeds of the random programs, as START:STOP")

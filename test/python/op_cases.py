@@ -61,6 +61,9 @@ MOVEMENT = {
     "slice to nothing": lambda x: x[:, 4:2].clone(),
     "select": lambda x: x[-1, :, 7].clone(),
     "split": lambda x: [piece.clone() for piece in x.split([1, 0, 17], 2)],
+    "diagonal": lambda x: (x.diagonal(2, 1, 2).clone(), x.diagonal(-1, 2, 0).clone(), x.diagonal(9).clone()),
+    "unfold": lambda x: (x.unfold(2, 4, 3).contiguous(), x[0, 0, 0].unfold(0, 1, 1).clone()),
+    "fold": lambda x: [aten.unfold_backward(x[..., :4].neg(), [3, 4 * n + 4], 1, 4, n) for n in (1, 3, 5)],
     "as_strided": lambda x: x.contiguous().clone()[1:].as_strided((4, 7), (3, 2)).contiguous(),
     "as_strided with offset": lambda x: x.contiguous().clone().as_strided((4, 7), (1, 9), 5).contiguous(),
     "bitcast": lambda x: x.view({1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[x.itemsize]).clone(),
@@ -127,4 +130,16 @@ LAYERS = {
     "avg_pool2d": (lambda x: F.avg_pool2d(x, (3, 2), 2, 1, True, False), [(2, 3, 8, 9)]),
     "avg_pool2d divided": (lambda x: F.avg_pool2d(x, 2, divisor_override=3), [(3, 8, 9)]),
     "adaptive_avg_pool2d": (lambda x: F.adaptive_avg_pool2d(x, (3, 5)), [(2, 3, 7, 17)]),
+}
+
+# These take a long vector of ones. The mean and the variance are beside each.
+RANDOM = {
+    "uniform": (torch.rand_like, 1 / 2, 1 / 12),
+    "uniform between": (lambda x: x.clone().uniform_(-2, 4), 1, 3),
+    "normal": (lambda x: torch.randn(x.shape), 0, 1),
+    "normal around": (lambda x: torch.normal(x, 3.0), 1, 9),
+    "randint": (lambda x: torch.randint(1, 7, x.shape), 3.5, 35 / 12),
+    "bernoulli": (lambda x: (x / 4).bernoulli(), 1 / 4, 3 / 16),
+    "bernoulli by channel": (lambda x: F.dropout1d(x[:, None], 0.2), 1, 1 / 4),
+    "dropout": (lambda x: F.dropout(x, 0.2), 1, 1 / 4),
 }

@@ -65,3 +65,18 @@ def check(function, *arguments, **options):
     got = compiled(function, **options)(*arguments)
     assert_same(got, function(*arguments))
     return got
+
+
+def check_gradients(function, *arguments, **options):
+    """The same, and for the gradients of all the results together with respect to each float argument."""
+
+    def both(function):
+        inputs = [x.detach().requires_grad_(x.is_floating_point()) for x in arguments]
+        results = function(*inputs)
+        outputs = [result for result in tree_leaves(results) if result.requires_grad]
+        torch.manual_seed(0)
+        weights = [sample(*output.shape, dtype=output.dtype) for output in outputs]
+        gradients = torch.autograd.grad(outputs, [x for x in inputs if x.requires_grad], weights)
+        return (results if isinstance(results, dict) else {"results": results}) | {"gradients": gradients}
+
+    assert_same(both(compiled(function, **options)), both(function))

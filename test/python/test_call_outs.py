@@ -88,17 +88,6 @@ def test_results_are_freed_after_their_last_use():
     assert compiled(chain, fallback=True)(torch.zeros(1)).item() == 0
 
 
-def test_random_numbers_are_drawn_in_order():
-    def noise(x):
-        return x + torch.rand(5), torch.randn(5) * x
-
-    function, x = compiled(noise, fallback=True), sample(5)
-    torch.manual_seed(1)
-    got = function(x)
-    torch.manual_seed(1)
-    assert_same(got, noise(x))
-
-
 OPAQUE = {
     "complex": lambda x: torch.fft.rfft(x + 1).conj().abs() * 2,
     "real view of complex": lambda x: torch.view_as_real(torch.complex(x, x + 1) * 2j) + 1,
@@ -109,10 +98,9 @@ OPAQUE = {
     "another device": lambda x: (x + 1, (x.to("meta") * 2).shape),
     "size from data": lambda x: (x + 1)[x > 0].exp().sum() * 2,
     "number from data": lambda x: x * (x > 0).sum().item() + 1,
-    "view with no op": lambda x: (x + 1).diagonal() * 2 + (x * 2).unfold(1, 3, 1).sum((1, 2)),
     "wider dtype view": lambda x: (x + 1).view(torch.int64) >> 3,
     "no dimension reduced": lambda x: torch.ops.aten.any.dims(x > 0, []),
-    "refused argument": lambda x: torch.addmm(x[:, :4], x, x.t(), beta=2),
+    "refused argument": lambda x: torch.ops.aten.native_dropout(x + 1, 0.5, False),
     "side effect": lambda x: torch.linalg.cholesky(x @ x.t() + torch.eye(4)) + 1,
     "branch": lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x + 1,)) * 2,
 }

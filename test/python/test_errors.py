@@ -104,7 +104,7 @@ def test_forbidden_fallback_names_op_line_and_reason():
     ("function", "reason"),
     [
         (lambda x: x * 1j, "its result has the dtype torch.complex64"),
-        (lambda x: torch.addmm(x, x, x, beta=2), "'beta' is 2, and only 1 is compiled"),
+        (lambda x: torch.native_dropout(x, 0.5, False), "'train' is False, and only True is compiled"),
     ],
     ids=["dtype", "argument"],
 )

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fuse_mlir.op_table import patterns
-from op_cases import BINARY, LAYERS, MOVEMENT, REAL_FUNCTIONS, REDUCTIONS, UNARY
+from op_cases import BINARY, LAYERS, MOVEMENT, RANDOM, REAL_FUNCTIONS, REDUCTIONS, UNARY
 from parity import DTYPES, FLOATS, SPECIAL_VALUES, assert_same, check, compiled, name_of, sample
 
 every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
@@ -33,7 +33,7 @@ def without(cases, names):
 
 def test_every_op_has_a_case():
     ops = {pattern.op.name for overload in patterns().values() for pattern in overload}
-    assert ops == {f"fuse.{name.split()[0]}" for name in UNARY | BINARY | MOVEMENT | REDUCTIONS | LAYERS}
+    assert ops == {f"fuse.{name.split()[0]}" for name in UNARY | BINARY | MOVEMENT | REDUCTIONS | LAYERS | RANDOM}
 
 
 @every_dtype

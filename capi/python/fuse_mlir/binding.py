@@ -17,6 +17,9 @@ Argument = tuple[str, Any] | None
 # Elsewhere an empty list of dimensions means all of them.
 _EMPTY_MEANS_NONE = (torch.ops.aten.any.dims, torch.ops.aten.all.dims)
 
+# Compiled, these give other numbers than eager does for the same seed. That is accepted only of dropout's masks.
+_DRAWN_AS_IN_EAGER = ("fuse.uniform", "fuse.normal", "fuse.randint")
+
 
 def parts_of(node: Node) -> list[tuple[Node, int | None]]:
     """The nodes that hold this one's results, each with its position if the node gives a sequence."""
@@ -64,7 +67,7 @@ def _argument(values: Values, parameter: Parameter, given: Any) -> Argument:
     match parameter.kind:
         case "Value":
             return "values", [values.operand(given)]
-        case "Tensor" | "Tensors" | "Generator":
+        case "Tensor" | "Tensors":
             return "values", [values.tensor(item) for item in items]
         case "Size" | "Sizes":
             return "sizes", [values.size(item) for item in items]
@@ -87,11 +90,14 @@ def _add(values: Values, node: Node, pattern: Pattern, named: dict[str, Any]) ->
     op = pattern.op
     types = [values.result_type(result, op.is_view) for result in _needed_results(node, op)]
     _respell(node, named)
-    from_result = {"dtype": ("integer", types[0].dtype), "sizes": ("sizes", types[0].sizes)} if types else {}
+    implied: dict[str, Argument] = {}
+    if types:
+        implied |= {"dtype": ("integer", types[0].dtype), "sizes": ("sizes", types[0].sizes)}
+    if op.is_random:
+        generator, stream = values.next_stream()
+        implied |= {"generator": ("values", [generator]), "stream": ("values", [stream])}
     arguments = [
-        _argument(values, parameter, named[parameter.name])
-        if parameter.name in named
-        else from_result.get(parameter.name)
+        _argument(values, parameter, named[parameter.name]) if parameter.name in named else implied.get(parameter.name)
         for parameter in op.parameters
     ]
     try:
@@ -108,6 +114,8 @@ def bind(values: Values, node: Node, may_prefer_host: bool) -> None:
     for pattern in patterns_of(node):
         if pattern.op.prefers_host and may_prefer_host:
             raise UnsupportedError("PyTorch's own kernel is faster")
+        if pattern.op.name in _DRAWN_AS_IN_EAGER and may_prefer_host:
+            raise UnsupportedError("so it draws the same numbers as eager")
         try:
             named = pattern.match(node)
         except UnsupportedError as error:

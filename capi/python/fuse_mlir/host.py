@@ -16,13 +16,11 @@ from torch.fx.node import map_arg
 from torch.utils._pytree import tree_map_only
 
 from . import _native
-from .layouts import compacted
+from .layouts import compacted, is_alias_of
 from .symbols import Formula
 from .tally import count_call
 
 Objects = dict[Node, Any]
-
-_is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 
 
 def _call(node: Node, objects: Objects) -> Any:
@@ -93,7 +91,7 @@ class CallOut:
             return _call(self.node, self.operands.run(arguments, held, [tensor.clone() for tensor in borrowed]))
 
         def owned(tensor: torch.Tensor) -> torch.Tensor:
-            return tensor.clone() if any(_is_alias_of(tensor, other) for other in borrowed) else tensor
+            return tensor.clone() if any(is_alias_of(tensor, other) for other in borrowed) else tensor
 
         returned = _call(self.node, self.operands.run(arguments, held, borrowed))
         return owned(returned) if isinstance(returned, torch.Tensor) else tree_map_only(torch.Tensor, owned, returned)

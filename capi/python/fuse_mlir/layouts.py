@@ -21,12 +21,14 @@ DTYPES = {
     torch.float64: _native.f64,
 }
 
+is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
+
 
 def hint(size: int | torch.SymInt) -> int:
     return cast(int, size.node.hint) if isinstance(size, torch.SymInt) else size
 
 
-def _depends_on_data(size: int | torch.SymInt) -> bool:
+def depends_on_data(size: Any) -> bool:
     """A size that tracing later proved equal to another loses its data-dependent symbols, but gains no hint."""
     return isinstance(size, torch.SymInt) and (size.node.hint is None or bool(free_unbacked_symbols(size)))
 
@@ -45,7 +47,7 @@ def why_opaque(value: Any) -> str | None:
         return f"has more than {_native.MAX_RANK} dimensions"
     if value.is_conj() or value.is_neg() or value._is_zerotensor():
         return "is lazily negated, conjugated or zeroed"
-    if any(map(_depends_on_data, (*value.shape, *value.stride()))):
+    if any(map(depends_on_data, (*value.shape, *value.stride()))):
         return "has a size that depends on data"
     return None
 

@@ -32,16 +32,21 @@ class Op:
     is_view: bool
     prefers_host: bool
 
+    @property
+    def is_random(self) -> bool:
+        return any(parameter.kind == "Generator" for parameter in self.parameters)
+
 
 @dataclass(frozen=True)
 class Pattern:
     op: Op
     entries: list[ast.expr]
+    constants: dict[str, Any]
 
     def match(self, node: Node) -> dict[str, Any]:
         """The node's arguments, by the names of the op's parameters."""
         assert isinstance(node.target, OpOverload)
-        named = {}
+        named = dict(self.constants)
         for position, formal in enumerate(node.target._schema.arguments):
             given = node.args[position] if position < len(node.args) else node.kwargs.get(formal.name)
             given = formal.default_value if given is None else given
@@ -66,7 +71,8 @@ def patterns() -> dict[str, list[Pattern]]:
             call = ast.parse(text, mode="eval").body
             assert isinstance(call, ast.Call)
             overload = ast.unparse(call.func)
-            table[overload if overload.count(".") == 2 else f"aten.{overload}"].append(Pattern(op, call.args))
+            pattern = Pattern(op, call.args, {str(given.arg): ast.literal_eval(given.value) for given in call.keywords})
+            table[overload if overload.count(".") == 2 else f"aten.{overload}"].append(pattern)
     return dict(table)
 
 

@@ -11,7 +11,7 @@ _FRAME = re.compile(r'^ *File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
 # Dynamo writes a module's path as the expression that reaches it, such as `L['self']._modules['layers'][0]`.
 _PATH_ROOT = re.compile(r"^L\['(self|fn)'\]|^[LG](?=\[)")
 _PATH_WORD = re.compile(r"\w+")
-_TORCH_FOLDER = f"{Path(torch.__file__).parent}/"
+_LIBRARY_FOLDERS = tuple(f"{Path(file).parent}/" for file in (torch.__file__, __file__))
 
 
 class Frame(NamedTuple):
@@ -48,11 +48,14 @@ def _module_path(node: Node) -> str:
     return ".".join(word for word in _PATH_WORD.findall(_PATH_ROOT.sub("", path)) if word != "_modules")
 
 
+def users_frames(frames: list[Frame]) -> list[Frame]:
+    """Messages show the first frame, so those inside PyTorch and this package are dropped if the user has any."""
+    return [frame for frame in frames if not frame.file.startswith(_LIBRARY_FOLDERS)] or frames
+
+
 def _frames(node: Node) -> list[Frame]:
-    """Messages show the first frame, so those inside PyTorch are dropped if the user has any."""
     found = _FRAME.findall(node.meta.get("stack_trace") or "")
-    frames = [Frame(file, int(line), function) for file, line, function in reversed(found)]
-    return [frame for frame in frames if not frame.file.startswith(_TORCH_FOLDER)] or frames
+    return users_frames([Frame(file, int(line), function) for file, line, function in reversed(found)])
 
 
 def origin_of(node: Node) -> Origin:

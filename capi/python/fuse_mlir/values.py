@@ -69,6 +69,8 @@ class Values:
         self.extra_inputs: list[Formula] = []
         self.of: dict[Node, int] = {}
         """Tensors and handles. A view that only Python looks at has none."""
+        self._generator: int | None = None
+        self._streams = 0
         _untype_tokens(graph)
         _guard_unit_sizes(graph)
         self._declare_symbols([traced(node) for node in graph.find_nodes(op="placeholder")])
@@ -100,6 +102,14 @@ class Values:
     def add_constant(self, node: Node, constant: Any) -> None:
         self.add_input(node, constant)
         self.extra_inputs.append(lambda _: constant)
+
+    def next_stream(self) -> tuple[int, int]:
+        """The generator and the stream of one more random op. Each call draws one new generator from PyTorch's."""
+        if self._generator is None:
+            self._generator = self.native.add_input(Type(_native.i64, [2], []))
+            self.extra_inputs.append(lambda _: torch.empty(2, dtype=torch.int64, device="cpu").random_())
+        self._streams += 1
+        return self._generator, self.native.add_scalar(self._streams)
 
     def _extent(self, value: int | torch.SymInt) -> Size:
         """A size or a stride. One that the compiler cannot compute is computed in Python and passed in."""

@@ -1,0 +1,74 @@
+"""Copies, searches, and the ops that are gathers or scatters in another spelling."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .registry import decomposes, positions_along
+
+aten = torch.ops.aten
+
+for _view in [
+    aten.as_strided.default,
+    aten.detach.default,
+    aten.narrow.default,
+    aten.permute.default,
+    aten.select.int,
+    aten.slice.Tensor,
+    aten.split.Tensor,
+    aten.unbind.int,
+    aten.view.dtype,
+]:
+    decomposes(getattr(getattr(aten, f"{_view.overloadpacket.__name__}_copy"), _view._overloadname))(_view)
+decomposes(aten.view_copy.default)(torch.reshape)
+
+
+@decomposes(aten.repeat.default)
+def _repeat(x: Tensor, repeats: list[int]) -> Tensor:
+    x = x[(None,) * (len(repeats) - x.dim())]
+    for dim, count in enumerate(repeats):
+        if count != 1:
+            x = x.unsqueeze(dim).expand(*x.shape[:dim], count, *x.shape[dim:]).flatten(dim, dim + 1)
+    return x
+
+
+@decomposes(aten.diagonal_scatter.default)
+def _diagonal_scatter(x: Tensor, source: Tensor, offset: int = 0, first: int = 0, second: int = 1) -> Tensor:
+    matrices = x.movedim((first, second), (-2, -1))
+    start = max(offset, 0)
+    row = aten.constant_pad_nd(source.to(x.dtype), [start, matrices.shape[-1] - start - source.shape[-1]])
+    on_diagonal = positions_along(matrices, -1) - positions_along(matrices, -2) == offset
+    return torch.where(on_diagonal, row.unsqueeze(-2), matrices).movedim((-2, -1), (first, second))
+
+
+@decomposes(aten.searchsorted.Tensor, aten.searchsorted.Scalar)
+def _searchsorted(
+    sequence: Tensor,
+    values: Tensor | float,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """Bisection, with a step for each bit of the length. It probes where eager does, so unsorted input agrees too."""
+    dtype = torch.result_type(sequence, values)
+    values = values.to(dtype) if isinstance(values, Tensor) else torch.full((), values, dtype=dtype)
+    sequence = (sequence if sorter is None else sequence.gather(-1, sorter)).to(dtype)
+    length = sequence.shape[-1]
+    low, high = torch.zeros_like(values, dtype=torch.int64), torch.full_like(values, length, dtype=torch.int64)
+    reach = 1
+    while reach <= length:
+        middle = (low + high) >> 1
+        probed = middle.clamp(max=length - 1)
+        probe = sequence.gather(-1, probed) if sequence.dim() > 1 else sequence[probed[None]][0]
+        is_before = probe > values if right or side == "right" else probe >= values
+        low, high = torch.where(is_before, low, (middle + 1).minimum(high)), torch.where(is_before, middle, high)
+        reach *= 2
+    return low
+
+
+@decomposes(aten.bucketize.Tensor, aten.bucketize.Scalar)
+def _bucketize(values: Tensor | float, boundaries: Tensor, **options: Any) -> Tensor:
+    return _searchsorted(boundaries, values, **options)
