@@ -51,8 +51,8 @@ target_compile_options(fuse-compiler PUBLIC $<$<COMPILE_LANGUAGE:C>:-fvisibility
 target_link_libraries(fuse-compiler PUBLIC fuse-llvm m)
 fuse_warnings(fuse-compiler)
 
-fuse_sources(library_sources jit jit/runtime capi capi/explain)
-add_library(fuse-mlir SHARED ${library_sources} ${PROJECT_BINARY_DIR}/generated/builders.c)
+fuse_sources(library_sources jit jit/runtime capi capi/explain capi/lazy)
+add_library(fuse-mlir SHARED ${library_sources} ${generated_entry_points})
 target_include_directories(fuse-mlir PUBLIC ${public_folders})
 target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS}
                       ${JANSSON_LIBRARY})

@@ -22,10 +22,12 @@ fuse_tablegen(mlir-tblgen -gen-op-defs Ops.cpp.inc)
 fuse_tablegen(llvm-tblgen --dump-json records.json)
 
 set(from_table generated/shape_rules.h generated/op_table.c generated/lowering_rules.h generated/lowering_table.c
-               generated/builders.c generated/op_table.json generated/ops.md include/fuse-mlir/ops.h)
+               generated/builders.c generated/op_table.json generated/ops.md include/fuse-mlir/ops.h
+               generated/lazy_ops.c include/fuse-mlir/lazy_ops.h)
 list(TRANSFORM from_table PREPEND ${PROJECT_BINARY_DIR}/)
 add_custom_command(OUTPUT ${from_table} VERBATIM
   DEPENDS ${PROJECT_SOURCE_DIR}/dialect/generate.py ${PROJECT_BINARY_DIR}/generated/records.json
   COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/dialect/generate.py
           ${PROJECT_BINARY_DIR}/generated/records.json ${PROJECT_BINARY_DIR})
 add_custom_target(fuse-generated DEPENDS ${generated_files} ${from_table})
+set(generated_entry_points ${PROJECT_BINARY_DIR}/generated/builders.c)

@@ -10,6 +10,8 @@ typedef FuseDType DType;
 static inline bool isFloat(DType type) { return type >= FUSE_F16 && type <= FUSE_F64; }
 static inline bool isNarrowFloat(DType type) { return type == FUSE_F16 || type == FUSE_BF16; }
 static inline bool isUnsigned(DType type) { return type == FUSE_BOOL || type == FUSE_U8; }
+/// Rises from bool to integers to floats.
+static inline int dtypeCategory(DType type) { return isFloat(type) ? 2 : type != FUSE_BOOL; }
 /// What arithmetic on `type` is done in.
 static inline DType computeType(DType type) { return isNarrowFloat(type) ? FUSE_F32 : type; }
 

@@ -150,6 +150,11 @@ def c_prototype(op: Op) -> str:
     return f"{'FuseValue' if count == 1 else 'void'} fuse{pascal(op.name)}({', '.join(parameters)})"
 
 
+def comment(op: Op) -> str:
+    optional = ", ".join(camel(p["name"]) for p in op.params if p["optional"] and p["kind"] != "Flag")
+    return f"/// {op['summary']}.{f' Optional: {optional}.' if optional else ''}"
+
+
 def builder_header(ops: list[Op]) -> list[str]:
     lines = [
         "// A builder for each op. To leave a parameter out, pass FUSE_ABSENT, an empty list or a null pointer.",
@@ -157,12 +162,7 @@ def builder_header(ops: list[Op]) -> list[str]:
         "#include <fuse-mlir/graph.h>",
     ]
     for op in ops:
-        optional = ", ".join(camel(p["name"]) for p in op.params if p["optional"] and p["kind"] != "Flag")
-        lines += [
-            "",
-            f"/// {op['summary']}.{f' Optional: {optional}.' if optional else ''}",
-            f"FUSE_API {c_prototype(op)};",
-        ]
+        lines += ["", comment(op), f"FUSE_API {c_prototype(op)};"]
     return lines
 
 
@@ -179,6 +179,76 @@ def builders(ops: list[Op]) -> list[str]:
             *["  return results[0];"] * (count == 1),
             "}",
         ]
+    return lines
+
+
+def lazy_parameter(param: dict[str, Any]) -> tuple[str, str]:
+    """Its declaration in a lazy entry point, and the FuseLazyArgument made from it."""
+    name = camel(param["name"])
+    match param["kind"]:
+        case "Generator":
+            return f"FuseGenerator *{name}", f"{{{{.present = true}}, .generator = {name}}}"
+        case "Tensors":
+            return f"FuseTensors {name}", f"{{{{.present = true}}, .tensors = {name}}}"
+        case "Value" if name == "stream":  # Each call advances the generator instead.
+            return "", "{.plain = {false}}"
+        case "Value" | "Tensor":
+            present = f"{name} != NULL" if param["optional"] else "true"
+            return f"FuseTensor *{name}", f"{{{{.present = {present}}}, .tensors = {{&{name}, 1}}}}"
+    declaration, argument = c_parameter(param)
+    return declaration, f"{{.plain = {argument}}}"
+
+
+def lazy_forms(op: Op) -> list[tuple[str, str, str]]:
+    """For each entry point: its name, its prototype, and its call of fuseLazyApplyAt from `outs` on."""
+    count, first = op["resultCount"], op.params[0]
+    if count == 1:
+        forms = {"": ("", "NULL, &result, 1"), "Out": ("FuseTensor *out", "&out, &result, 1")}
+        takes_its_shape = not op["isView"] and all(param["name"] != "sizes" for param in op.params)
+        if first["kind"] in ("Value", "Tensor") and takes_its_shape:
+            forms["InPlace"] = ("", f"&{camel(first['name'])}, &result, 1")
+    else:
+        array, length = (f"[{count}]", count) if count else ("[], int resultCount", "resultCount")
+        forms = {
+            "": (f"FuseTensor *results{array}", f"NULL, results, {length}"),
+            "Out": (f"FuseTensor *const outs[], FuseTensor *results{array}", f"outs, results, {length}"),
+        }
+    shared = ["const char *file, int line, FuseLazy *lazy", *(lazy_parameter(param)[0] for param in op.params)]
+    kind = "FuseTensor *" if count == 1 else "void "
+    return [
+        (name, f"{kind}{name}At({', '.join(filter(None, [*shared, last]))})", rest)
+        for suffix, (last, rest) in forms.items()
+        for name in [f"fuseLazy{pascal(op.name)}{suffix}"]
+    ]
+
+
+def lazy_header(ops: list[Op]) -> list[str]:
+    lines = [
+        "// The lazy entry points of each op. The plain form makes new tensors. `InPlace` writes into the first operand",
+        "// and `Out` into `out`, and they return that tensor with no new reference. To leave a parameter out, pass an",
+        "// empty list or a null pointer.",
+        "#pragma once",
+        "#include <fuse-mlir/lazy.h>",
+    ]
+    for op in ops:
+        lines += ["", comment(op)]
+        for name, prototype, _ in lazy_forms(op):
+            lines += [f"FUSE_API {prototype};", f"#define {name}(...) {name}At(FUSE_HERE, __VA_ARGS__)"]
+    return lines
+
+
+def lazy_entry_points(ops: list[Op]) -> list[str]:
+    lines = ["#include <fuse-mlir/lazy.h>"]
+    for op in ops:
+        for _, prototype, rest in lazy_forms(op):
+            lines += [
+                f"{prototype} {{",
+                f"  FuseLazyArgument arguments[] = {{{', '.join(lazy_parameter(param)[1] for param in op.params)}}};",
+                *["  FuseTensor *result;"] * (op["resultCount"] == 1),
+                f'  fuseLazyApplyAt(file, line, lazy, "fuse.{op.name}", arguments, {len(op.params)}, {rest});',
+                *["  return result;"] * (op["resultCount"] == 1),
+                "}",
+            ]
     return lines
 
 
@@ -199,8 +269,8 @@ def manual_page(ops: list[Op]) -> list[str]:
     lines = [
         "# Ops",
         "",
-        "`fuse.add` is `fuseAdd` in C. A parameter with `?` may be absent. [The dialect](dialect.md) has the",
-        "syntax, and the rules for broadcasting and promotion.",
+        "`fuse.add` is `fuseAdd` in C, and `fuseLazyAdd` on [lazy tensors](lazy.md). A parameter with `?` may be",
+        "absent. [The dialect](dialect.md) has the syntax, and the rules for broadcasting and promotion.",
     ]
     for group in dict.fromkeys(op["group"] for op in ops):
         lines += ["", f"## {group}", "", "| Op | Result | From ATen |", "|---|---|---|"]
@@ -221,6 +291,8 @@ OUTPUTS = {
     "generated/lowering_table.c": lowering_table,
     "generated/builders.c": builders,
     "include/fuse-mlir/ops.h": builder_header,
+    "generated/lazy_ops.c": lazy_entry_points,
+    "include/fuse-mlir/lazy_ops.h": lazy_header,
     "generated/op_table.json": pytorch_mapping,
     "generated/ops.md": manual_page,
 }

@@ -25,6 +25,9 @@ typedef struct {
 } Param;
 
 static inline bool isOperand(const Param *param) { return param->kind <= PARAM_TENSORS; }
+static inline bool isList(const Param *param) {
+  return param->kind == PARAM_TENSORS || param->kind == PARAM_INTS || param->kind == PARAM_SIZES;
+}
 
 typedef enum { PROMOTE_COMMON, PROMOTE_FLOAT, PROMOTE_COMPARE, PROMOTE_LOGICAL, PROMOTE_SELECT } Promotion;
 typedef enum { ACCEPTS_ANY, ACCEPTS_NUMBERS, ACCEPTS_FLOATS, ACCEPTS_INTEGERS } Accepts;

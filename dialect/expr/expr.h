@@ -106,6 +106,11 @@ Expr exprSubstituteLoop(Expr e, Expr loop, Expr replacement);
 /// Adds the atoms of one kind within `e` to `found`, unless it has them.
 void exprCollect(Expr e, ExprKind kind, ExprList *found);
 
+/// Gives the value of the symbol `name`, or returns false.
+typedef bool (*SymbolReader)(void *data, const char *name, int64_t *value);
+/// False if the arithmetic overflows, or `e` has a loop or a symbol with no value.
+bool exprEvaluate(Expr e, SymbolReader read, void *data, int64_t *value);
+
 /// A typical value, for cost models. Symbols take their hints, and loops their extents' halves.
 double exprEstimate(Expr e);
 void exprSetHint(Expr symbol, int64_t hint);

@@ -97,8 +97,6 @@ bool requireAccepted(Node *node, DType dtype) {
   return accepted || nodeFail(node, "not defined for %s", dtypeName(dtype));
 }
 
-static int category(DType dtype) { return isFloat(dtype) ? 2 : dtype != FUSE_BOOL; }
-
 /// Tensors outrank tensors of rank 0, which outrank scalars. A lower rank can raise the category
 /// (bool, integer, float) but not the width.
 DType commonType(const Node *node) {
@@ -113,7 +111,7 @@ DType commonType(const Node *node) {
   }
   DType common = byRank[0];
   for (int rank = 1; rank < 3; rank++)
-    if (category(byRank[rank]) > category(common)) common = byRank[rank];
+    if (dtypeCategory(byRank[rank]) > dtypeCategory(common)) common = byRank[rank];
   return promotion == PROMOTE_FLOAT && !isFloat(common) ? FUSE_F32 : common;
 }
 

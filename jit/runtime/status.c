@@ -13,17 +13,21 @@ static FuseStatus outOfMemory = {FUSE_ERROR_MEMORY, "out of memory"};
 
 FuseStatus *statusOutOfMemory(void) { return &outOfMemory; }
 
-FuseStatus *statusFormat(FuseStatusCode code, const char *format, ...) {
+FuseStatus *statusFormatList(FuseStatusCode code, const char *format, va_list arguments) {
   FuseStatus *status = malloc(sizeof *status);
   if (!status) return &outOfMemory;
   status->code = code;
-  va_list arguments;
-  va_start(arguments, format);
-  int length = vasprintf(&status->message, format, arguments);
-  va_end(arguments);
-  if (length >= 0) return status;
+  if (vasprintf(&status->message, format, arguments) >= 0) return status;
   free(status);
   return &outOfMemory;
+}
+
+FuseStatus *statusFormat(FuseStatusCode code, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  FuseStatus *status = statusFormatList(code, format, arguments);
+  va_end(arguments);
+  return status;
 }
 
 FuseStatus *fuseStatusCreate(FuseStatusCode code, const char *message) {
