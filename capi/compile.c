@@ -1,6 +1,7 @@
 // Takes a graph through every stage to an executable.
 #include "capi/compile.h"
 
+#include "jit/cache.h"
 #include "pipeline/llvm/interface.h"
 #include "pipeline/passes.h"
 
@@ -15,6 +16,10 @@ typedef struct {
   FuseExecutable *executable;
   Arena *arena;
   MlirOperation module;
+  Target target;
+  MlirAttribute interface;
+  Objects objects; ///< Until they are linked.
+  FuseDebugInfo debugInfo;
   FuseStatus *status;
 } Compilation;
 
@@ -103,13 +108,16 @@ static FuseStatus *runStages(Compilation *c) {
   return NULL;
 }
 
-static FuseStatus *generateAndLink(Compilation *c, const Target *target) {
+static FuseStatus *generateCode(Compilation *c) {
+  c->interface = fieldOf(attributeOf(c->module, INTERFACE_ATTRIBUTE), c->graph->function);
+  if (!c->interface.ptr) return notAFunction(c->graph);
+  if (c->debugInfo != FUSE_DEBUG_NONE && !addLineTables(c->arena, c->module))
+    return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
   Text texts[2] = {{.arena = c->arena}, {.arena = c->arena}};
   Listings listings = {isWanted(c, LISTINGS[0]) ? &texts[0] : NULL,
                        isWanted(c, LISTINGS[1]) ? &texts[1] : NULL};
-  Objects objects = {0};
   mlirRegisterAllLLVMTranslations(c->graph->context);
-  FuseStatus *status = generateObjects(c->arena, c->module, target, listings, &objects);
+  FuseStatus *status = generateObjects(c->arena, c->module, &c->target, listings, &c->objects);
   if (status && ftell(c->graph->diagnostics) > 0) { // MLIR knows what it could not translate.
     fuseStatusDestroy(status);
     status = takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
@@ -119,12 +127,6 @@ static FuseStatus *generateAndLink(Compilation *c, const Target *target) {
     writeHeading(c, LISTINGS[i]);
     writeText(c, textString(&texts[i]));
   }
-  const char *missing = status ? NULL : missingOnHost(c->arena, target);
-  if (missing)
-    status = statusFormat(FUSE_ERROR_ARGUMENT, "code for the CPU '%s' cannot run here: this one lacks %s",
-                          target->cpu, missing);
-  if (!status) return linkObjects(objects, &c->executable->jit);
-  EACH(object, objects) LLVMDisposeMemoryBuffer(*object);
   return status;
 }
 
@@ -140,12 +142,10 @@ static void fillExecutable(void *data) {
   Compilation *c = data;
   FuseExecutable *executable = c->executable;
   RunProgram *program = &executable->program;
-  MlirAttribute interface = fieldOf(attributeOf(c->module, INTERFACE_ATTRIBUTE), c->graph->function);
   ExprPool *pool = exprPoolCreate(c->arena);
-  c->status = interface.ptr ? readProgram(executable->arena, pool, interface, executable->jit, program)
-                            : notAFunction(c->graph);
+  c->status = readProgram(executable->arena, pool, c->interface, executable->jit, program);
   if (c->status) return;
-  MlirType signature = mlirTypeAttrGetValue(fieldOf(interface, "signature"));
+  MlirType signature = mlirTypeAttrGetValue(fieldOf(c->interface, "signature"));
   executable->types = NEW(executable->arena, FuseType, program->inputCount + program->outputCount);
   executable->symbols = NEW(executable->arena, const char *, program->inputCount);
   for (int i = 0; i < program->inputCount + program->outputCount; i++) {
@@ -160,15 +160,49 @@ static void fillExecutable(void *data) {
   }
 }
 
+static FuseStatus *loadCode(Compilation *c) {
+  const char *missing = missingOnHost(c->arena, &c->target);
+  if (missing)
+    return statusFormat(FUSE_ERROR_ARGUMENT, "code for the CPU '%s' cannot run here: this one lacks %s",
+                        c->target.cpu, missing);
+  FuseStatus *status = linkObjects(c->objects, c->debugInfo, &c->executable->jit);
+  c->objects.count = 0;
+  if (status) return status;
+  return arenaGuard(c->executable->arena, fillExecutable, c) ? c->status : statusOutOfMemory();
+}
+
+static FuseStatus *compileOrRecall(Compilation *c) {
+  Store store;
+  CacheEntry entry;
+  MlirStringRef bytes = {0};
+  FuseStatus *status = findStore(c->arena, &store);
+  if (status) return status;
+  // A hit has no stages to show, and its code would have another graph's source lines.
+  bool caches = store.folder && !(c->options.write && c->options.stages) && c->debugInfo == FUSE_DEBUG_NONE;
+  if (caches) {
+    entry =
+        entryFor(c->arena, c->module, arenaFormat(c->arena, "%d %s", c->options.mode, c->graph->function));
+    if (storeRead(c->arena, &store, &entry.key, &bytes) &&
+        unpackEntry(&entry, bytes, &c->interface, &c->objects))
+      return loadCode(c);
+    fuseStatusDestroy(takeDiagnostics(c->graph, FUSE_ERROR_GRAPH)); // About an entry that did not parse.
+  }
+  if ((status = runStages(c)) || (status = generateCode(c))) return status;
+  if (caches) bytes = packEntry(&entry, c->interface, c->objects);
+  status = loadCode(c);
+  if (!status && bytes.length) storeWrite(c->arena, &store, &entry.key, bytes);
+  return status;
+}
+
 static void compile(Arena *arena, void *data) {
   Compilation *c = data;
-  Target target;
   c->arena = arena;
   c->module = snapshotGraph(c->graph, arena);
-  c->status = prepareModule(c->graph, arena, &c->options, c->module, &target);
-  if (!c->status) c->status = runStages(c);
-  if (!c->status) c->status = generateAndLink(c, &target);
-  if (!c->status && !arenaGuard(c->executable->arena, fillExecutable, c)) c->status = statusOutOfMemory();
+  c->status = prepareModule(c->graph, arena, &c->options, c->module, &c->target);
+  if (!c->status) c->status = resolveDebugInfo(&c->debugInfo);
+  if (c->debugInfo != FUSE_DEBUG_NONE) prepareForDebugging(arena, c->module);
+  if (!c->status) c->status = compileOrRecall(c);
+  EACH(object, c->objects) LLVMDisposeMemoryBuffer(*object);
 }
 
 FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options, FuseExecutable **executable) {

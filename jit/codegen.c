@@ -30,7 +30,7 @@ typedef struct {
   FuseStatus *status;
 } Part;
 
-static void initializeTargets(void) {
+static void registerTargets(void) {
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
@@ -39,6 +39,11 @@ static void initializeTargets(void) {
   LLVMInitializeAArch64Target();
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
+}
+
+void initializeTargets(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, registerTargets);
 }
 
 static FuseStatus *statusOfMessage(char *message) {
@@ -188,8 +193,7 @@ static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target
 
 FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
                             Objects *objects) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, initializeTargets);
+  initializeTargets();
   LLVMContextRef context = LLVMContextCreate();
   LLVMModuleRef translated = mlirTranslateModuleToLLVMIR(module, context);
   FuseStatus *status = translated

@@ -14,14 +14,27 @@ typedef struct {
   Text *ir, *assembly;
 } Listings;
 
-/// In codegen.c. Adds to `objects`, which the caller then owns.
+// In codegen.c.
+
+/// Only the first call does anything.
+void initializeTargets(void);
+/// Adds to `objects`, which the caller then owns.
 FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
                             Objects *objects);
+
+// In debug.c.
+
+/// Replaces FUSE_DEBUG_DEFAULT by what the environment asks for.
+FuseStatus *resolveDebugInfo(FuseDebugInfo *debugInfo);
+/// Before any pass. Asks for named functions, and names the nodes that have only a line after their ops.
+void prepareForDebugging(Arena *arena, MlirOperation module);
+/// After the last pass. Emits an error before it returns false.
+bool addLineTables(Arena *arena, MlirOperation module);
 
 // In link.c.
 
 /// Takes the objects. Disposing of `*jit` frees the code; the caller does so even after a failure.
-FuseStatus *linkObjects(Objects objects, LLVMOrcLLJITRef *jit);
+FuseStatus *linkObjects(Objects objects, FuseDebugInfo debugInfo, LLVMOrcLLJITRef *jit);
 FuseStatus *lookUp(LLVMOrcLLJITRef jit, const char *name, void **address);
 /// Null for no error. Consumes `error`.
 FuseStatus *statusOfError(LLVMErrorRef error);

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <llvm-c/Core.h>
+#include <llvm-c/OrcEE.h>
 #include <stdlib.h>
 
 FuseStatus *statusOfError(LLVMErrorRef error) {
@@ -41,8 +42,25 @@ static void ignoreError(void *data, LLVMErrorRef error) {
   LLVMConsumeError(error);
 }
 
-FuseStatus *linkObjects(Objects objects, LLVMOrcLLJITRef *jit) {
-  FuseStatus *status = statusOfError(LLVMOrcCreateLLJIT(jit, NULL));
+/// Orc's own linker cannot tell perf about code through the C API, and the older one can.
+static LLVMOrcObjectLayerRef createAnnouncingLayer(void *debugInfo, LLVMOrcExecutionSessionRef session,
+                                                   const char *triple) {
+  (void)triple;
+  LLVMOrcObjectLayerRef layer =
+      LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManagerReserveAlloc(session, true);
+  LLVMJITEventListenerRef perf =
+      *(FuseDebugInfo *)debugInfo == FUSE_DEBUG_PERF ? LLVMCreatePerfJITEventListener() : NULL;
+  LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer, LLVMCreateGDBRegistrationListener());
+  if (perf) LLVMOrcRTDyldObjectLinkingLayerRegisterJITEventListener(layer, perf);
+  return layer;
+}
+
+FuseStatus *linkObjects(Objects objects, FuseDebugInfo debugInfo, LLVMOrcLLJITRef *jit) {
+  initializeTargets();
+  LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+  if (debugInfo != FUSE_DEBUG_NONE)
+    LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, createAnnouncingLayer, &debugInfo);
+  FuseStatus *status = statusOfError(LLVMOrcCreateLLJIT(jit, builder));
   if (!status) {
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(*jit), ignoreError, NULL);
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(*jit),

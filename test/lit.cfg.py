@@ -18,6 +18,7 @@ config.excludes = ["Inputs", "capi", "python"]
 config.test_source_root = str(source)
 config.test_exec_root = str(build / "test")
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_tools, os.environ["PATH"]])
+config.environment["FUSE_CACHE_DIR"] = ""  # Off, but for the tests that choose a folder.
 config.available_features.add(platform.machine())
 
 # So that the whole suite can be run as code for another CPU.

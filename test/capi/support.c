@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/// Tests never touch the user's cache. Those of the cache choose a folder.
+__attribute__((constructor)) static void turnCacheOff(void) { setenv("FUSE_CACHE_DIR", "", 1); }
+
 DLTensor tensorOf(FuseDType dtype, void *data, FuseInts sizes) {
   return (DLTensor){
       data, {kDLCPU, 0}, sizes.count, fuseDTypeToDLPack(dtype), .shape = (int64_t *)sizes.items};

@@ -52,6 +52,15 @@ typedef enum {
 /// Such as `f32`, `u8` or `bool`.
 FUSE_API const char *fuseDTypeGetName(FuseDType dtype);
 
+/// With either tool, functions are named after their nodes and have source lines. Equal kernels from
+/// different nodes then do not share code, and the disk cache is not used.
+typedef enum {
+  FUSE_DEBUG_DEFAULT, ///< As `FUSE_DEBUG_INFO` in the environment says: `gdb`, `perf`, or by default `none`.
+  FUSE_DEBUG_NONE,
+  FUSE_DEBUG_GDB,
+  FUSE_DEBUG_PERF, ///< For gdb too. Writes a file for `perf inject` under `JITDUMPDIR`, or the home folder.
+} FuseDebugInfo;
+
 typedef struct {
   const char *file;
   int line, column; ///< From 1; 0 if unknown.
