@@ -25,11 +25,18 @@ config.available_features.add(platform.machine())
 if "FUSE_CPU" in os.environ:
     config.environment["FUSE_CPU"] = os.environ["FUSE_CPU"]
 
+headers = [f"-I{source.parent / 'capi/include'}", f"-I{build / 'include'}"]
 config.substitutions += [
     # lit does not quote paths. Its own substitutions come after these.
     *((rf"%{name}\b", f"'%{name}'") for name in "sSt"),
     ("%plugin", shlex.quote(str(build / "lib/FusePlugin.so"))),
     ("%examples", shlex.quote(str(source.parent / "examples"))),
+    ("%source", shlex.quote(str(source.parent))),
+    ("%build", shlex.quote(str(build))),
+    ("%cc", f"{shlex.quote(config.c_compiler)} {config.c_flags}"),
+    ("%cmake", shlex.quote(config.cmake)),
+    ("%link", shlex.join([*headers, f"-L{build / 'lib'}", "-lfuse-mlir", f"-Wl,-rpath,{build / 'lib'}"])),
+    ("%mlir-include", shlex.join(f"-I{folder}" for folder in config.mlir_includes.split(";"))),
     ("%npy", shlex.join([sys.executable, str(source / "fuse-run/Inputs/npy.py")])),
     ("%python", shlex.quote(sys.executable)),
     ("%run-each", shlex.join([sys.executable, str(source / "run/Inputs/run_each.py")])),
