@@ -50,9 +50,8 @@ static FuseStatus *checkStages(const char *stages) {
 
 FuseStatus *readCompileOptions(const FuseGraph *graph, const FuseCompileOptions *given,
                                FuseCompileOptions *options) {
-  if (graph->error)
-    return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
-  FuseStatus *status = readOptions(given, options, sizeof *options);
+  FuseStatus *status = whyUnfinished(graph);
+  if (!status) status = readOptions(given, options, sizeof *options);
   if (status) return status;
   if ((unsigned)options->mode > FUSE_MODE_REFERENCE)
     return statusFormat(FUSE_ERROR_ARGUMENT, "%u is not a mode", options->mode);

@@ -78,8 +78,19 @@ FuseStatus *createGraph(FuseGraph **result) {
   return NULL;
 }
 
+/// Blocks use each other's values, so they must be destroyed together, as those of one region are.
+static void adoptBlock(const FuseGraph *graph, MlirBlock block) {
+  if (graph->body.ptr) mlirRegionAppendOwnedBlock(mlirOperationGetRegion(graph->body, 0), block);
+  else mlirBlockDestroy(block);
+}
+
 void fuseGraphDestroy(FuseGraph *graph) {
   if (!graph) return;
+  EACH(open, graph->openOps)
+    for (int i = 0; i < LENGTH(open->blocks); i++)
+      if (open->blocks[i].ptr) adoptBlock(graph, open->blocks[i]);
+  EACH(block, graph->abandoned) adoptBlock(graph, *block);
+  if (graph->fresh.ptr) adoptBlock(graph, graph->fresh);
   if (graph->module.ptr) mlirOperationDestroy(graph->module);
   if (graph->context.ptr) mlirContextDestroy(graph->context);
   if (graph->diagnostics) (void)fclose(graph->diagnostics);

@@ -56,6 +56,11 @@ int fuseExecutableGetStepCount(const FuseExecutable *executable) {
   return executable ? executable->program.stepCount : 0;
 }
 
+bool fuseExecutableWritesInput(const FuseExecutable *executable, int index) {
+  return index >= 0 && index < fuseExecutableGetInputCount(executable) &&
+         executable->program.buffers[index].isWritten;
+}
+
 const FuseType *fuseExecutableGetInputType(const FuseExecutable *executable, int index) {
   return index >= 0 && index < fuseExecutableGetInputCount(executable) ? &executable->types[index] : NULL;
 }

@@ -1,6 +1,7 @@
 // Building a graph: its inputs, outputs and origins, and the checks on what callers pass.
 #include "capi/handles.h"
 #include "dialect/glue.h"
+#include "dialect/marks.h"
 #include "dialect/origins.h"
 #include "pipeline/linalg/function.h"
 
@@ -10,6 +11,7 @@ static void addBody(void *data) {
   FuseGraph *graph = data;
   MlirLocation origin = originCreate(graph->context, &(FuseOrigin){.name = "main", .target = "fuse.graph"});
   graph->function = "main";
+  graph->fresh = mlirBlockCreate(0, NULL, NULL);
   graph->module = mlirModuleGetOperation(mlirModuleCreateEmpty(mlirLocationUnknownGet(graph->context)));
   Builder b = builderAtEnd(graph->arena, blockOf(graph->module, 0), origin);
   Fields fields = FIELDS({"sym_name", stringAttribute(&b, graph->function)});
@@ -32,6 +34,26 @@ FuseStatus *fuseGraphTakeError(FuseGraph *graph) {
   FuseStatus *error = graph->error;
   graph->error = NULL;
   return error;
+}
+
+FuseStatus *whyUnfinished(const FuseGraph *graph) {
+  if (graph->error)
+    return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
+  const char *open = graph->openOps.count       ? "a branch or a loop has not ended"
+                     : graph->openRegions.count ? "a strict region has not ended"
+                     : graph->placeholderCount  ? "a placeholder has not been resolved"
+                                                : NULL;
+  return open ? fuseStatusCreate(FUSE_ERROR_GRAPH, open) : NULL;
+}
+
+MlirBlock openBlock(const FuseGraph *graph) {
+  const OpenOp *open = graph->openOps.count ? &graph->openOps.items[graph->openOps.count - 1] : NULL;
+  return open ? open->blocks[open->blocks[1].ptr != NULL] : blockOf(graph->body, 0);
+}
+
+MlirAttribute openStrictTags(const FuseGraph *graph) {
+  AttributeList tags = graph->openRegions;
+  return tags.count ? mlirArrayAttrGet(graph->context, tags.count, tags.items) : (MlirAttribute){0};
 }
 
 MlirOperation snapshotGraph(FuseGraph *graph, Arena *arena) {
@@ -63,6 +85,13 @@ bool failAddition(Addition *a, const char *format, ...) {
   return false;
 }
 
+bool checkAddition(Addition *a, MlirOperation op) {
+  if (verifyFuseOp(op)) return true;
+  a->graph->error = takeDiagnostics(a->graph, FUSE_ERROR_GRAPH);
+  mlirOperationDestroy(op);
+  return false;
+}
+
 typedef struct {
   Addition addition;
   const char *target;
@@ -79,8 +108,16 @@ static void runAddition(void *data) {
     const char *name = arenaFormat(graph->arena, "%s_%d", dot ? dot + 1 : job->target, graph->nodeCount);
     origin = originCreate(graph->context, &(FuseOrigin){.name = name, .target = job->target});
   }
-  job->addition.b = builderAtEnd(graph->arena, blockOf(graph->body, 0), origin);
+  job->addition.b = builderAtEnd(graph->arena, graph->fresh, origin);
   job->add(&job->addition);
+  EACH_OP(node, graph->fresh) {
+    // A branch or a loop has the marks from when it began.
+    if (graph->sequence.ptr && !regionCount(node)) setAttribute(node, SEQUENCE_ATTRIBUTE, graph->sequence);
+    if (graph->openRegions.count && !regionCount(node))
+      setAttribute(node, STRICT_ATTRIBUTE, openStrictTags(graph));
+    mlirOperationRemoveFromParent(node);
+    mlirBlockAppendOwnedOperation(openBlock(graph), node);
+  }
   graph->nodeCount += !graph->error && job->addition.results;
 }
 
@@ -102,6 +139,14 @@ FuseValue addOneValue(FuseGraph *graph, const char *target, void (*add)(Addition
   return value;
 }
 
+static bool isInScope(const FuseGraph *graph, MlirValue value) {
+  MlirBlock block =
+      definerOf(value).ptr ? mlirOperationGetBlock(definerOf(value)) : mlirBlockArgumentGetOwner(value);
+  EACH(open, graph->openOps)
+    if (open->blocks[open->blocks[1].ptr != NULL].ptr == block.ptr) return true;
+  return block.ptr == blockOf(graph->body, 0).ptr;
+}
+
 bool takeValues(Addition *a, FuseValues given, ValueList *values) {
   if (given.count < 0 || (given.count && !given.items)) return failAddition(a, "a list of values is null");
   for (int i = 0; i < given.count; i++) {
@@ -109,6 +154,7 @@ bool takeValues(Addition *a, FuseValues given, ValueList *values) {
     if (!value.ptr) return failAddition(a, "a value is null");
     if (!mlirContextEqual(mlirValueGetContext(value), a->b.context))
       return failAddition(a, "a value belongs to another graph");
+    if (!isInScope(a->graph, value)) return failAddition(a, "a value is used outside its branch or loop");
     PUSH(a->b.arena, *values, value);
   }
   return true;
@@ -152,13 +198,16 @@ bool takeType(Addition *a, const FuseType *given, ValueType *type) {
   return true;
 }
 
+bool takeOrigin(Addition *a, const FuseOrigin *given, MlirLocation *origin) {
+  if (!given || given->frameCount < 0 || (given->frameCount && !given->frames))
+    return failAddition(a, "an origin or its frames are null");
+  *origin = originCreate(a->b.context, given);
+  return true;
+}
+
 static void pushOrigin(Addition *a) {
-  const FuseOrigin *origin = a->request;
-  if (!origin || origin->frameCount < 0 || (origin->frameCount && !origin->frames)) {
-    failAddition(a, "an origin or its frames are null");
-    return;
-  }
-  MlirLocation location = originCreate(a->b.context, origin);
+  MlirLocation location = {0};
+  if (!takeOrigin(a, a->request, &location)) return;
   PUSH(a->b.arena, a->graph->origins,
        a->graph->origins.count ? originUnite(a->b.arena, a->b.origin, location) : location);
 }
@@ -179,7 +228,8 @@ void fuseGraphPopOrigin(FuseGraph *graph) {
 }
 
 static void addArgument(Addition *a, const ValueType *type) {
-  a->results[0].impl = mlirBlockAddArgument(a->b.block, writeType(a->b.context, type), a->b.origin).ptr;
+  a->results[0].impl =
+      mlirBlockAddArgument(blockOf(a->graph->body, 0), writeType(a->b.context, type), a->b.origin).ptr;
 }
 
 static void addInput(Addition *a) {
@@ -247,6 +297,10 @@ static void addOutput(Addition *a) {
   if (!takeValues(a, (FuseValues){&request->value, 1}, &values) ||
       !takeSizes(a, request->strides, &strides) || !values.count)
     return;
+  if (a->graph->openOps.count) {
+    failAddition(a, "an output cannot be added inside a branch or a loop");
+    return;
+  }
   ValueType type = valueType(a->graph->pool, typeOf(values.items[0]));
   if (type.isScalar || (strides.count && strides.count != type.shape.rank)) {
     failAddition(a, type.isScalar ? "an output must be a tensor" : "there must be a stride for each size");

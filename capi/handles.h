@@ -7,6 +7,15 @@
 #include <fuse-mlir/executable.h>
 #include <stdio.h>
 
+/// A branch or a loop that is being built. No op holds its blocks yet.
+typedef struct {
+  bool isLoop;
+  ValueList operands;
+  MlirBlock blocks[2]; ///< The second is null while the first is open.
+  MlirLocation origin;
+  MlirAttribute sequence, strictTags;
+} OpenOp;
+
 struct FuseGraph {
   MlirContext context;
   MlirOperation module;
@@ -27,6 +36,13 @@ struct FuseGraph {
   LIST(Field) hints;
   LIST(MlirLocation) origins; ///< For each open scope, its origin with those of the outer ones.
   int nodeCount;
+
+  MlirBlock fresh; ///< Holds the nodes of one addition.
+  LIST(OpenOp) openOps;
+  LIST(MlirBlock) abandoned; ///< Kept so that the caller's values do not dangle.
+  MlirAttribute sequence;
+  AttributeList regions, openRegions; ///< The tags of strict regions.
+  int placeholderCount;               ///< How many are not resolved.
 };
 
 struct FuseExecutable {
@@ -45,6 +61,14 @@ FuseStatus *createGraph(FuseGraph **result);
 FuseStatus *takeDiagnostics(FuseGraph *graph, FuseStatusCode code);
 
 // In graph.c.
+
+/// A copy of the failure in building, or a status for a block, a region or a placeholder that is open; or
+/// null.
+FuseStatus *whyUnfinished(const FuseGraph *graph);
+/// Where nodes are added.
+MlirBlock openBlock(const FuseGraph *graph);
+/// Null outside strict regions.
+MlirAttribute openStrictTags(const FuseGraph *graph);
 
 /// A whole module with the graph as it is now, which the caller destroys.
 MlirOperation snapshotGraph(FuseGraph *graph, Arena *arena);
@@ -65,9 +89,13 @@ FuseValue addOneValue(FuseGraph *graph, const char *target, void (*add)(Addition
 /// Keeps the failure, with the origin, and returns false.
 bool failAddition(Addition *a, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/// Verifies an op that the addition has made, and erases it if it is malformed.
+bool checkAddition(Addition *a, MlirOperation op);
+
 /// Each of these checks what the caller passed.
 bool takeValues(Addition *a, FuseValues given, ValueList *values);
 bool takeSizes(Addition *a, FuseSizes given, ExprList *sizes);
+bool takeOrigin(Addition *a, const FuseOrigin *given, MlirLocation *origin);
 bool takeDType(Addition *a, int64_t given, DType *dtype);
 bool takeType(Addition *a, const FuseType *given, ValueType *type);
 

@@ -139,7 +139,7 @@ static void print(Arena *arena, void *data) {
 
 FuseStatus *fuseGraphPrint(FuseGraph *graph, FuseWriteFunction write, void *user) {
   if (!graph || !write) return nullArgument(__func__);
-  if (graph->error)
-    return fuseStatusCreate(fuseStatusGetCode(graph->error), fuseStatusGetMessage(graph->error));
+  FuseStatus *status = whyUnfinished(graph);
+  if (status) return status;
   return withArena(print, &(Print){graph, {write, user}}) ? NULL : statusOutOfMemory();
 }

@@ -66,7 +66,7 @@ class Fuse_Terminator<string mnemonic, list<string> parents>
 }
 
 def Fuse_ReturnOp : Fuse_Terminator<"return", ["GraphOp"]>;
-def Fuse_YieldOp : Fuse_Terminator<"yield", ["KernelOp"]>;
+def Fuse_YieldOp : Fuse_Terminator<"yield", ["KernelOp", "IfOp", "WhileOp", "StrictOp", "GroupOp"]>;
 
 def Fuse_ConstantOp : Fuse_Op<"constant", [Pure, AllTypesMatch<["value", "result"]>]> {
   let summary = "A scalar, which promotes as a Python number does";
@@ -98,6 +98,106 @@ def Fuse_CallOutOp : Fuse_Op<"call_out"> {
                        OptionalAttr<TypeAttrOf<FunctionType>>:$signature);
   let results = (outs Variadic<AnyType>:$outputs);
   let assemblyFormat = "$target `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)";
+}
+
+def Fuse_WriteOp : Fuse_Op<"write", [AllTypesMatch<["target", "result"]>]> {
+  let summary = "Stores `value`, converted and broadcast, in the memory that `target` views; gives `target`";
+  let arguments = (ins Fuse_TensorType:$target, AnyType:$value);
+  let results = (outs Fuse_TensorType:$result);
+  let assemblyFormat = "$target `,` $value attr-dict `:` qualified(type($target)) `,` type($value)";
+}
+
+class Fuse_ScalarOp<string mnemonic> : Fuse_Op<mnemonic, [Pure]> {
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Fuse_ItemOp : Fuse_ScalarOp<"item"> {
+  let summary = "The one element of a tensor, as a scalar";
+  let arguments = (ins Fuse_TensorType:$input);
+}
+
+def Fuse_DimOp : Fuse_ScalarOp<"dim"> {
+  let summary = "The size of dimension `dim`";
+  let arguments = (ins Fuse_TensorType:$input, I64Attr:$dim);
+}
+
+def Fuse_ArithOp : Fuse_ScalarOp<"arith"> {
+  let summary = "Python's arithmetic on scalars and sizes";
+  let arguments = (ins StrAttr:$kind, Variadic<AnyType>:$inputs);
+  let assemblyFormat = "$kind $inputs attr-dict `:` functional-type(operands, results)";
+}
+
+def Fuse_AssertOp : Fuse_Op<"assert"> {
+  let summary = "Makes the call fail unless `condition` holds";
+  let arguments = (ins AnyType:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict `:` type($condition)";
+}
+
+def Fuse_ConstrainOp : Fuse_Op<"constrain"> {
+  let summary = "Makes the call fail unless an integer is at least `min` and at most `max`";
+  let arguments = (ins AnyType:$value, OptionalAttr<I64Attr>:$min, OptionalAttr<I64Attr>:$max);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+/// Its blocks hold nodes in any order, as a graph does.
+class Fuse_RegionOp<string mnemonic, list<Trait> traits = []>
+    : Fuse_Op<mnemonic, !listconcat([SingleBlock, RegionKindInterface, HasOnlyGraphRegion], traits)> {
+  let results = (outs Variadic<AnyType>:$results);
+  string head = "(`(` $inputs^ `:` type($inputs) `)`)? (`->` type($results)^)? attr-dict-with-keyword ";
+}
+
+def Fuse_IfOp : Fuse_RegionOp<"if"> {
+  let summary = "Runs one of two blocks, and gives copies of what that yields";
+  let arguments = (ins AnyType:$condition);
+  let regions = (region SizedRegion<1>:$chosen, SizedRegion<1>:$otherwise);
+  let assemblyFormat = [{
+    $condition `:` type($condition) (`->` type($results)^)? attr-dict-with-keyword $chosen `else` $otherwise
+  }];
+}
+
+def Fuse_WhileOp : Fuse_RegionOp<"while"> {
+  let summary = "Runs `step` on copies of the inputs, then on what it yielded, for as long as `test` yields true";
+  let arguments = (ins Variadic<AnyType>:$inputs);
+  let regions = (region SizedRegion<1>:$test, SizedRegion<1>:$step);
+  let assemblyFormat = head # "$test `do` $step";
+}
+
+def Fuse_StrictOp : Fuse_RegionOp<"strict"> {
+  let summary = "Nodes that must compile to at most one kernel";
+  let arguments = (ins UnitAttr:$unchecked);
+  let regions = (region SizedRegion<1>:$nodes);
+  let assemblyFormat = "(`unchecked` $unchecked^)? (`->` type($results)^)? attr-dict-with-keyword $nodes";
+}
+
+def Fuse_GroupOp : Fuse_RegionOp<"group", [IsolatedFromAbove]> {
+  let summary = "Supported nodes that can be compiled together; the block's arguments are the inputs themselves";
+  let arguments = (ins Variadic<AnyType>:$inputs);
+  let regions = (region SizedRegion<1>:$nodes);
+  let assemblyFormat = head # "$nodes";
+}
+
+def Fuse_InsertOp : Fuse_Op<"insert", [Pure, AllTypesMatch<["destination", "result"]>]> {
+  let summary = "`destination`, with each of `values` put at its position, or combined with what is there";
+  let description = [{
+    `positions` has a tensor of indices for each dimension of `destination`, with the sizes of `values`.
+    Positions can be equal only along the dimensions `ordered` of `values`, which are taken in turn.
+    `combiner` names an op of the arith dialect.
+  }];
+  let arguments = (ins AnyRankedTensor:$destination, AnyRankedTensor:$values, Variadic<AnyRankedTensor>:$positions,
+                       DenseI64ArrayAttr:$ordered, OptionalAttr<StrAttr>:$combiner);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $values `into` $destination `[` $positions `]` attr-dict `:` type($values) `into` type($destination)
+    `[` type($positions) `]`
+  }];
+}
+
+def Fuse_ScanOp : Fuse_Op<"scan", [Pure]> {
+  let summary = "The running totals of `values` along `dim`, rounded to the type of `destination`";
+  let arguments = (ins AnyRankedTensor:$values, AnyRankedTensor:$destination, I64Attr:$dim, StrAttr:$combiner);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
 def Fuse_KernelOp : Fuse_Op<"kernel", [AttrSizedOperandSegments, IsolatedFromAbove, SingleBlock]> {

@@ -177,6 +177,48 @@ def Fuse_IndexOp : Node<"index", "NumPy's integer indexing of `dims`; a negative
     [Tensor<"input">, Tensors<"indices">, Ints<"dims">], "Index", ["index.Tensor(input, indices)"]>;
 }
 
+// A scatter gives its `input` with some elements replaced by those of its `source`.
+let group = "Scatters" in {
+def Fuse_SliceScatterOp : Node<"slice_scatter", "Replaces what `slice` shows",
+    [Tensor<"input">, Tensor<"source">, Int<"dim">, MaybeSize<"start">, MaybeSize<"end">, MaybeSize<"step">],
+    "SliceScatter", ["slice_scatter.default(input, source, dim, start, end, step)"]>;
+def Fuse_SelectScatterOp : Node<"select_scatter", "Replaces what `select` shows",
+    [Tensor<"input">, Tensor<"source">, Int<"dim">, Size<"index">], "SelectScatter",
+    ["select_scatter.default(input, source, dim, index)"]>;
+def Fuse_DiagonalScatterOp : Node<"diagonal_scatter", "Replaces what `diagonal` shows",
+    [Tensor<"input">, Tensor<"source">, Size<"offset">, Int<"first">, Int<"second">], "DiagonalScatter",
+    ["diagonal_scatter.default(input, source, offset, first, second)"]>;
+def Fuse_AsStridedScatterOp : Node<"as_strided_scatter", "Replaces what `as_strided` shows",
+    [Tensor<"input">, Tensor<"source">, Sizes<"sizes">, Sizes<"strides">, MaybeSize<"offset">], "AsStridedScatter", []>;
+def Fuse_IndexPutOp : Node<"index_put", "Replaces what `index` reads, or with `accumulate` adds to it",
+    [Tensor<"input">, Value<"source">, Tensors<"indices">, Ints<"dims">, Flag<"accumulate">], "IndexPut",
+    ["index_put.default(input, indices, source, accumulate)", "_unsafe_index_put.default(input, indices, source, accumulate)"]>;
+def Fuse_IndexCopyOp : Node<"index_copy", "Replaces what `index_select` reads",
+    [Tensor<"input">, Tensor<"index">, Tensor<"source">, Int<"dim">], "IndexCopy",
+    ["index_copy.default(input, dim, index, source)"]>;
+let shape = "IndexCopy" in
+def Fuse_IndexAddOp : Node<"index_add", "Adds `alpha` times `source` to what `index_select` reads",
+    [Tensor<"input">, Tensor<"index">, Tensor<"source">, MaybeValue<"alpha">, Int<"dim">], "IndexAdd",
+    ["index_add.default(input, dim, index, source, alpha)"]>;
+def Fuse_ScatterOp : Node<"scatter", "Replaces what `gather` reads; of equal positions, the last wins",
+    [Tensor<"input">, Tensor<"index">, Value<"source">, Int<"dim">], "Scatter",
+    ["scatter.src(input, dim, index, source)", "scatter.value(input, dim, index, source)"]>;
+let shape = "Scatter" in
+def Fuse_ScatterAddOp : Node<"scatter_add", "Adds to what `gather` reads",
+    [Tensor<"input">, Tensor<"index">, Value<"source">, Int<"dim">], "ScatterAdd",
+    ["scatter_add.default(input, dim, index, source)"]>;
+def Fuse_ScatterReduceOp : Node<"scatter_reduce", "Combines with what `gather` reads, by `sum`, `prod`, `amax` or `amin`",
+    [Tensor<"input">, Tensor<"index">, Value<"source">, Int<"dim">, String<"reduce">], "ScatterReduce",
+    ["scatter_reduce.two(input, dim, index, source, reduce, True)"]>;
+}
+
+let group = "Running totals", shape = "Cumsum" in {
+def Fuse_CumsumOp : Node<"cumsum", "Running sum along `dim`; i64 for integers",
+    [Tensor<"input">, Int<"dim">, MaybeDType<"dtype">], "Cumsum", ["cumsum.default(input, dim)"]>;
+def Fuse_CumprodOp : Node<"cumprod", "Running product along `dim`; i64 for integers",
+    [Tensor<"input">, Int<"dim">, MaybeDType<"dtype">], "Cumprod", ["cumprod.default(input, dim)"]>;
+}
+
 // Reductions.
 
 def Fuse_SumOp : Reduction<"sum", "Sum; i64 for integers", [MaybeDType<"dtype">], "Sum",

@@ -101,8 +101,10 @@ MlirValue buildReal(Builder *b, MlirType type, double value) {
   return buildConstant(b, type, mlirFloatAttrDoubleGet(b->context, elementOf(type), value));
 }
 
-static const char *const ERROR_KINDS[] = {
-    [FUSE_ERROR_ARGUMENT] = "size", [FUSE_ERROR_INDEX] = "index", [FUSE_ERROR_ZERO_DIVISION] = "division"};
+static const char *const ERROR_KINDS[] = {[FUSE_ERROR_ASSERTION] = "assertion",
+                                          [FUSE_ERROR_ARGUMENT] = "size",
+                                          [FUSE_ERROR_INDEX] = "index",
+                                          [FUSE_ERROR_ZERO_DIVISION] = "division"};
 
 void buildAssert(Builder *b, MlirValue condition, FuseStatusCode code, const char *message) {
   Fields fields = FIELDS({"msg", stringAttribute(b, message)},

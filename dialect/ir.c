@@ -42,6 +42,24 @@ ValueList operandsOf(Arena *arena, MlirOperation op) {
   return values;
 }
 
+ValueList resultsOf(Arena *arena, MlirOperation op) {
+  ValueList values = {0};
+  for (int i = 0; i < resultCount(op); i++) PUSH(arena, values, resultAt(op, i));
+  return values;
+}
+
+ValueList argumentsOf(Arena *arena, MlirBlock block) {
+  ValueList values = {0};
+  for (int i = 0; i < argumentCount(block); i++) PUSH(arena, values, argumentAt(block, i));
+  return values;
+}
+
+TypeList typesOf(Arena *arena, ValueList values) {
+  TypeList types = {0};
+  EACH(value, values) PUSH(arena, types, typeOf(*value));
+  return types;
+}
+
 OpList opsOf(Arena *arena, MlirBlock block) {
   OpList ops = {0};
   EACH_OP(op, block) PUSH(arena, ops, op);
@@ -102,6 +120,12 @@ int64_t integerOf(MlirAttribute attribute) {
                                          : mlirIntegerAttrGetValueInt(attribute);
 }
 
+bool isI64(MlirAttribute attribute) {
+  MlirContext context = mlirAttributeGetContext(attribute);
+  return mlirAttributeIsAInteger(attribute) &&
+         mlirTypeEqual(mlirAttributeGetType(attribute), mlirIntegerTypeGet(context, 64));
+}
+
 int elementCount(MlirAttribute array) {
   return array.ptr && mlirAttributeIsAArray(array) ? (int)mlirArrayAttrGetNumElements(array) : 0;
 }
@@ -109,6 +133,22 @@ int elementCount(MlirAttribute array) {
 bool isPublic(MlirOperation symbol) {
   const char *visibility = stringOf(attributeOf(symbol, "sym_visibility"));
   return !visibility || strcmp(visibility, "public") == 0;
+}
+
+bool isCombiner(const char *name) {
+  static const char *const ASSOCIATIVE[] = {
+      "arith.addf",    "arith.mulf",  "arith.maximumf", "arith.minimumf", "arith.maxnumf",
+      "arith.minnumf", "arith.addi",  "arith.muli",     "arith.maxsi",    "arith.minsi",
+      "arith.maxui",   "arith.minui", "arith.andi",     "arith.ori",      "arith.xori"};
+  for (int i = 0; i < LENGTH(ASSOCIATIVE); i++)
+    if (strcmp(name, ASSOCIATIVE[i]) == 0) return true;
+  return false;
+}
+
+void moveOpsBefore(MlirBlock block, MlirOperation place) {
+  MlirOperation end = mlirBlockGetTerminator(block);
+  EACH_OP(op, block)
+    if (op.ptr != end.ptr) mlirOperationMoveBefore(op, place);
 }
 
 MlirAttribute constantOf(MlirValue value) {

@@ -56,6 +56,9 @@ bool isWithin(MlirOperation op, MlirOperation ancestor);
 int segmentSize(MlirOperation op, int segment);
 
 ValueList operandsOf(Arena *arena, MlirOperation op);
+ValueList resultsOf(Arena *arena, MlirOperation op);
+ValueList argumentsOf(Arena *arena, MlirBlock block);
+TypeList typesOf(Arena *arena, ValueList values);
 OpList opsOf(Arena *arena, MlirBlock block);
 /// `root` and all that it holds, each op before those within it.
 OpList opsWithin(Arena *arena, MlirOperation root);
@@ -70,6 +73,7 @@ MlirAttribute fieldOf(MlirAttribute dictionary, const char *name);
 /// The text of a string attribute, which lives as long as the context; null for a null attribute.
 const char *stringOf(MlirAttribute attribute);
 int64_t integerOf(MlirAttribute attribute);
+bool isI64(MlirAttribute attribute);
 /// 0 for a null attribute.
 int elementCount(MlirAttribute array);
 static inline MlirAttribute elementAt(MlirAttribute array, int i) {
@@ -81,6 +85,12 @@ static inline MlirType functionTypeOf(MlirOperation op) {
 
 /// Whether a symbol can be seen from outside its module.
 bool isPublic(MlirOperation symbol);
+
+/// Whether `name` is an associative op of the arith dialect, with which elements can be reduced.
+bool isCombiner(const char *name);
+
+/// Moves the ops of a block, but for its terminator, to just before `place`.
+void moveOpsBefore(MlirBlock block, MlirOperation place);
 
 /// The value of an `arith.constant`, or null.
 MlirAttribute constantOf(MlirValue value);

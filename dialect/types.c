@@ -2,12 +2,6 @@
 
 #include "dialect/glue.h"
 
-static bool isI64(MlirAttribute attribute) {
-  MlirContext context = mlirAttributeGetContext(attribute);
-  return mlirAttributeIsAInteger(attribute) &&
-         mlirTypeEqual(mlirAttributeGetType(attribute), mlirIntegerTypeGet(context, 64));
-}
-
 Expr readSize(ExprPool *pool, MlirAttribute attribute) {
   if (!attribute.ptr) return NULL;
   if (isI64(attribute)) return exprConstant(pool, integerOf(attribute));
@@ -110,6 +104,18 @@ bool readType(ExprPool *pool, MlirType type, ValueType *result) {
   return true;
 }
 
+bool isGraphTensor(MlirType type) {
+  MlirAttribute sizes, strides;
+  MlirType element;
+  return glueTensorTypeParts(type, &sizes, &element, &strides);
+}
+
+bool givesOnlyTensors(MlirOperation node) {
+  for (int i = 0; i < resultCount(node); i++)
+    if (!isGraphTensor(typeOf(resultAt(node, i)))) return false;
+  return true;
+}
+
 ValueType valueType(ExprPool *pool, MlirType type) {
   ValueType result;
   readType(pool, type, &result);
@@ -124,6 +130,13 @@ MlirType writeType(MlirContext context, const ValueType *type) {
   MlirAttribute strides = {0};
   if (type->hasStrides) strides = writeSizes(context, type->shape.rank, type->strides);
   return glueTensorTypeGet(sizes, element, strides);
+}
+
+bool haveSameLayout(ExprPool *pool, MlirType a, MlirType b) {
+  ValueType first = valueType(pool, a), second = valueType(pool, b);
+  for (int i = 0; i < first.shape.rank; i++)
+    if (!exprIs(first.shape.sizes[i], 1) && first.strides[i] != second.strides[i]) return false;
+  return true;
 }
 
 Expr elementTotal(ExprPool *pool, const Shape *shape) { return exprProduct(pool, shape->rank, shape->sizes); }

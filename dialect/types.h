@@ -28,9 +28,15 @@ bool readType(ExprPool *pool, MlirType type, ValueType *result);
 ValueType valueType(ExprPool *pool, MlirType type);
 MlirType writeType(MlirContext context, const ValueType *type);
 
+bool isGraphTensor(MlirType type);
+/// Whether each result is a `!fuse.tensor`, and none a scalar, a size or a handle.
+bool givesOnlyTensors(MlirOperation node);
+
 ValueType denseType(DType dtype, Shape shape);
 /// Sets the strides, and notes whether they differ from row-major ones.
 void setStrides(ValueType *type, const Expr *strides);
+/// For two types of equal sizes.
+bool haveSameLayout(ExprPool *pool, MlirType a, MlirType b);
 
 Expr elementTotal(ExprPool *pool, const Shape *shape);
 /// The bytes from the first element to the end of the last, for strides that are not negative.

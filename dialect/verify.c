@@ -1,15 +1,49 @@
 // The verifiers of the dialect's ops, beyond what TableGen's constraints check.
+#include "dialect/verify.h"
+
 #include "dialect/glue.h"
+#include "dialect/marks.h"
 #include "dialect/node.h"
 
 #include <mlir-c/Diagnostics.h>
+#include <string.h>
 
-#define REJECT(format, ...) errorAt(pool->arena, locationOf(op), "%s: " format, opName(op), ##__VA_ARGS__)
-
-static bool isGraphValue(ExprPool *pool, MlirType type) {
+bool isGraphValue(ExprPool *pool, MlirType type) {
   ValueType value;
   if (!readType(pool, type, &value) || mlirTypeIsAIndex(type)) return false;
   return !value.isScalar || value.dtype == FUSE_F64 || value.dtype == FUSE_I64 || value.dtype == FUSE_BOOL;
+}
+
+bool differInStrides(ExprPool *pool, MlirType a, MlirType b) {
+  ValueType x, y;
+  bool same = readType(pool, a, &x) && readType(pool, b, &y) && !x.isScalar && !y.isScalar &&
+              x.dtype == y.dtype && x.shape.rank == y.shape.rank;
+  for (int d = 0; same && d < x.shape.rank; d++) same = x.shape.sizes[d] == y.shape.sizes[d];
+  return same;
+}
+
+static bool hasValidMarks(MlirOperation node) {
+  MlirAttribute sequence = attributeOf(node, SEQUENCE_ATTRIBUTE), tags = attributeOf(node, STRICT_ATTRIBUTE);
+  bool valid = (!sequence.ptr || isI64(sequence)) && (!tags.ptr || mlirAttributeIsAArray(tags));
+  for (int i = 0; i < elementCount(tags); i++) {
+    MlirAttribute place = fieldOf(elementAt(tags, i), "at");
+    valid &= place.ptr && mlirAttributeIsALocation(place);
+  }
+  return valid;
+}
+
+bool verifyNodes(ExprPool *pool, MlirOperation op, int region, const char *terminator) {
+  MlirOperation last = {0};
+  EACH_OP(node, blockOf(op, region)) {
+    if (!opInDialect(node, "fuse"))
+      return errorAt(pool->arena, locationOf(node), "'%s' cannot be a node of a fuse.graph", opName(node));
+    if (!hasValidMarks(node))
+      return errorAt(pool->arena, locationOf(node),
+                     "'" SEQUENCE_ATTRIBUTE "' must be an integer, and '" STRICT_ATTRIBUTE
+                     "' as fuse-legalize writes it");
+    last = node;
+  }
+  return opIs(last, terminator) || REJECT("the last op must be %s", terminator);
 }
 
 static bool verifyGraph(ExprPool *pool, MlirOperation op) {
@@ -17,10 +51,7 @@ static bool verifyGraph(ExprPool *pool, MlirOperation op) {
   for (int i = 0; i < argumentCount(body); i++)
     if (!isGraphValue(pool, typeOf(argumentAt(body, i))))
       return REJECT("argument %d must be a !fuse.tensor, !fuse.size, !fuse.handle, f64, i64 or i1", i);
-  EACH_OP(node, body)
-    if (!opInDialect(node, "fuse"))
-      return errorAt(pool->arena, locationOf(node), "'%s' cannot be a node of a fuse.graph", opName(node));
-  return opIs(mlirBlockGetTerminator(body), "fuse.return") || REJECT("the last op must be fuse.return");
+  return verifyNodes(pool, op, 0, "fuse.return");
 }
 
 static bool verifyReturn(ExprPool *pool, MlirOperation op) {
@@ -30,11 +61,7 @@ static bool verifyReturn(ExprPool *pool, MlirOperation op) {
                   operandCount(op));
   for (int i = 0; i < operandCount(op); i++) {
     MlirType declared = mlirFunctionTypeGetResult(signature, i), given = typeOf(operandAt(op, i));
-    ValueType want, got;
-    bool same = readType(pool, declared, &want) && readType(pool, given, &got) && !want.isScalar &&
-                !got.isScalar && want.dtype == got.dtype && want.shape.rank == got.shape.rank;
-    for (int d = 0; same && d < want.shape.rank; d++) same = want.shape.sizes[d] == got.shape.sizes[d];
-    if (!same)
+    if (!differInStrides(pool, declared, given))
       return REJECT(
           "result %d is %s, but the graph declares %s; both must be tensors that differ in strides at most",
           i, typeString(pool->arena, given), typeString(pool->arena, declared));
@@ -101,15 +128,61 @@ static bool verifyKernel(ExprPool *pool, MlirOperation op) {
          REJECT("'loops' must hold sizes, and 'shared_loops' and 'output_loops' distinct loop numbers");
 }
 
+static bool haveEqualSizes(MlirValue a, MlirValue b) {
+  MlirType x = typeOf(a), y = typeOf(b);
+  bool same = mlirShapedTypeGetRank(x) == mlirShapedTypeGetRank(y);
+  for (int d = 0; same && d < mlirShapedTypeGetRank(x); d++)
+    same = mlirShapedTypeGetDimSize(x, d) == mlirShapedTypeGetDimSize(y, d);
+  return same;
+}
+
+static bool verifyCombiner(ExprPool *pool, MlirOperation op, MlirValue values) {
+  const char *name = stringOf(attributeOf(op, "combiner"));
+  return !name ||
+         (isCombiner(name) &&
+          (name[strlen(name) - 1] == 'f') == mlirTypeIsAFloat(elementOf(typeOf(values)))) ||
+         REJECT("'combiner' must name an associative op of the arith dialect on the values' type");
+}
+
+static bool verifyInsert(ExprPool *pool, MlirOperation op) {
+  MlirValue destination = operandAt(op, 0), values = operandAt(op, 1);
+  bool valid = operandCount(op) == 2 + mlirShapedTypeGetRank(typeOf(destination)) &&
+               mlirTypeEqual(elementOf(typeOf(destination)), elementOf(typeOf(values)));
+  for (int i = 2; valid && i < operandCount(op); i++)
+    valid = haveEqualSizes(operandAt(op, i), values) && mlirTypeIsAIndex(elementOf(typeOf(operandAt(op, i))));
+  if (!valid)
+    return REJECT(
+        "the values must have the destination's element type, and an index for each of its dimensions");
+  return (areLoopNumbers(attributeOf(op, "ordered"), (int)mlirShapedTypeGetRank(typeOf(values))) ||
+          REJECT("'ordered' must hold distinct dimensions of the values")) &&
+         verifyCombiner(pool, op, values);
+}
+
+static bool verifyScan(ExprPool *pool, MlirOperation op) {
+  MlirValue values = operandAt(op, 0), destination = operandAt(op, 1);
+  MlirType from = elementOf(typeOf(values)), to = elementOf(typeOf(destination));
+  int64_t dim = integerOf(attributeOf(op, "dim"));
+  bool converts = mlirTypeEqual(from, to) ||
+                  (mlirTypeIsAFloat(from) && mlirTypeIsAFloat(to) && typeBytes(to) < typeBytes(from));
+  if (!converts || !haveEqualSizes(values, destination) ||
+      !mlirTypeEqual(typeOf(destination), typeOf(resultAt(op, 0))))
+    return REJECT("the result must have the destination's type: that of the values, or of narrower floats");
+  return ((dim >= 0 && dim < mlirShapedTypeGetRank(typeOf(values))) ||
+          REJECT("the values have no such dimension")) &&
+         verifyCombiner(pool, op, values);
+}
+
 static bool verifyOp(ExprPool *pool, MlirOperation op) {
   static const struct {
     const char *name;
     bool (*verify)(ExprPool *pool, MlirOperation op);
-  } VERIFIERS[] = {{"fuse.graph", verifyGraph},
-                   {"fuse.return", verifyReturn},
-                   {"fuse.literal", verifyLiteral},
-                   {"fuse.call_out", verifyCallOut},
-                   {"fuse.kernel", verifyKernel}};
+  } VERIFIERS[] = {
+      {"fuse.graph", verifyGraph},         {"fuse.return", verifyReturn}, {"fuse.literal", verifyLiteral},
+      {"fuse.call_out", verifyCallOut},    {"fuse.write", verifyWrite},   {"fuse.item", verifyScalar},
+      {"fuse.dim", verifyScalar},          {"fuse.arith", verifyScalar},  {"fuse.assert", verifyAssert},
+      {"fuse.constrain", verifyConstrain}, {"fuse.if", verifyIf},         {"fuse.while", verifyWhile},
+      {"fuse.strict", verifyWrapper},      {"fuse.group", verifyWrapper}, {"fuse.insert", verifyInsert},
+      {"fuse.scan", verifyScan},           {"fuse.kernel", verifyKernel}};
   const OpInfo *info = findOp(opName(op));
   if (info) {
     Node node = nodeFromOp(pool, info, op);

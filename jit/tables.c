@@ -112,7 +112,6 @@ static RunStep readStep(Reader *r, MlirAttribute described) {
   step.place = keep(r, originString(r->pool->arena, originField(described)));
   step.operands = readNumbers(r, described, "operands");
   step.results = readNumbers(r, described, "results");
-  step.releases = readNumbers(r, described, "releases");
   return step;
 }
 
@@ -151,6 +150,9 @@ FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface,
   readSizeTable(&r, fieldOf(interface, "sizes"), program);
   program->arenaBytes = sizeField(&r, interface, "arena_bytes");
   for (int i = 0; i < program->bufferCount; i++) runBuffers[i] = readBuffer(&r, elementAt(buffers, i));
+  for (int i = 0; i < program->outputCount; i++) runBuffers[program->inputCount + i].isWritten = true;
+  MlirAttribute writes = fieldOf(interface, "writes");
+  for (int i = 0; i < elementCount(writes); i++) runBuffers[integerOf(elementAt(writes, i))].isWritten = true;
   for (int i = 0; i < program->stepCount; i++) {
     runSteps[i] = readStep(&r, elementAt(steps, i));
     int width = runSteps[i].operands.count + runSteps[i].results.count;

@@ -1,5 +1,6 @@
 // Running passes, and what they all need.
 #include "dialect/origins.h"
+#include "pipeline/linalg/function.h"
 #include "pipeline/passes.h"
 
 #include <mlir-c/Diagnostics.h>
@@ -59,17 +60,23 @@ bool runPipeline(Arena *arena, MlirOperation module, const char *passes) {
   return succeeded;
 }
 
-static bool hasNoEffect(MlirOperation op) {
-  if (!resultCount(op)) return false;
-  if (opInDialect(op, "fuse")) return !opIs(op, "fuse.call_out");
-  if (opInDialect(op, "arith") || opInDialect(op, "math") || opInDialect(op, "tensor") ||
-      opInDialect(op, "linalg") || opIs(op, "affine.apply"))
-    return true;
-  if (!opIs(op, "scf.if")) return false;
+static bool holdsNoEffect(MlirOperation op) {
   for (int region = 0; region < regionCount(op); region++)
-    EACH_OP(inner, blockOf(op, region))
-      if (!opIs(inner, "scf.yield") && !hasNoEffect(inner)) return false;
+    if (blockOf(op, region).ptr)
+      EACH_OP(inner, blockOf(op, region))
+        if (inner.ptr != terminatorOf(op, region).ptr && !hasNoEffect(inner)) return false;
   return true;
+}
+
+// A loop that might never end counts as having none, as in C.
+bool hasNoEffect(MlirOperation op) {
+  if (opIs(op, "fuse.if") || opIs(op, "fuse.while") || opIs(op, "fuse.group") || opIs(op, "scf.while"))
+    return holdsNoEffect(op);
+  if (!resultCount(op) || attributeOf(op, CHECK_ATTRIBUTE).ptr) return false;
+  if (opIs(op, "scf.if") || opIs(op, "fuse.kernel")) return holdsNoEffect(op);
+  if (opInDialect(op, "fuse")) return !opIs(op, "fuse.call_out") && !opIs(op, "fuse.write");
+  return opInDialect(op, "arith") || opInDialect(op, "math") || opInDialect(op, "tensor") ||
+         opInDialect(op, "linalg") || opIs(op, "affine.apply");
 }
 
 void eraseDeadOps(Arena *arena, MlirOperation root) {

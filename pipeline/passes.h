@@ -6,9 +6,9 @@
 
 #include <fuse-mlir/executable.h>
 
-extern const PassInfo LEGALIZE_PASS, SIMPLIFY_PASS, LOWER_PASS, PREPARE_PASS, FORM_KERNELS_PASS, OUTLINE_PASS,
-    BUFFERIZE_PASS, SET_TARGET_PASS, VECTORIZE_PASS, LOWER_REFERENCE_PASS, PLAN_MEMORY_PASS, LOWER_CALLS_PASS,
-    VERIFY_ORIGINS_PASS;
+extern const PassInfo LEGALIZE_PASS, PARTITION_PASS, FUNCTIONALIZE_PASS, SIMPLIFY_PASS, LOWER_PASS,
+    PREPARE_PASS, FORM_KERNELS_PASS, OUTLINE_PASS, BUFFERIZE_PASS, SET_TARGET_PASS, VECTORIZE_PASS,
+    LOWER_REFERENCE_PASS, PLAN_MEMORY_PASS, LOWER_CALLS_PASS, VERIFY_ORIGINS_PASS;
 
 typedef enum {
   STAGE_GRAPH,
@@ -30,5 +30,7 @@ const char *stagePasses(Stage stage, FuseMode mode);
 /// Runs pipeline text on a module. Errors go to the context's diagnostic handlers.
 bool runPipeline(Arena *arena, MlirOperation module, const char *passes);
 
+/// Whether the op does nothing but compute its results.
+bool hasNoEffect(MlirOperation op);
 /// Erases the ops within `root` that have no effect and whose results are unused.
 void eraseDeadOps(Arena *arena, MlirOperation root);

@@ -49,6 +49,8 @@ typedef struct {
   int position;
 } Indexing;
 bool readIndexing(Node *node, Indexing *indexing);
+/// The shape of what is selected.
+bool indexedShape(Node *node, const Indexing *indexing, Shape *shape);
 
 /// A sliding window along one dimension.
 typedef struct {

@@ -125,17 +125,21 @@ bool readIndexing(Node *node, Indexing *indexing) {
   return true;
 }
 
-bool inferIndex(Node *node) {
-  const ValueType *input = nodeOperand(node, "input");
-  Indexing indexing;
-  if (!requireRank(node, "input", 1, MAX_RANK) || !requireIndices(node, "indices") ||
-      !readIndexing(node, &indexing))
-    return false;
-  Shape shape = {0};
-  for (int i = 0; i < input->shape.rank; i++) {
-    for (int j = 0; i == indexing.position && j < indexing.indexShape.rank; j++)
-      appendSize(node, &shape, indexing.indexShape.sizes[j]);
-    if (!(indexing.dims >> i & 1)) appendSize(node, &shape, input->shape.sizes[i]);
+bool indexedShape(Node *node, const Indexing *indexing, Shape *shape) {
+  const Shape *input = &nodeOperand(node, "input")->shape;
+  *shape = (Shape){0};
+  for (int i = 0; i < input->rank; i++) {
+    for (int j = 0; i == indexing->position && j < indexing->indexShape.rank; j++)
+      appendSize(node, shape, indexing->indexShape.sizes[j]);
+    if (!(indexing->dims >> i & 1)) appendSize(node, shape, input->sizes[i]);
   }
-  return !node->error && addResult(node, input->dtype, shape);
+  return !node->error;
+}
+
+bool inferIndex(Node *node) {
+  Indexing indexing;
+  Shape shape;
+  return requireRank(node, "input", 1, MAX_RANK) && requireIndices(node, "indices") &&
+         readIndexing(node, &indexing) && indexedShape(node, &indexing, &shape) &&
+         addResult(node, nodeOperand(node, "input")->dtype, shape);
 }

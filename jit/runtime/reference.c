@@ -92,7 +92,8 @@ void *findRuntimeSymbol(const char *name) {
     const char *name;
     void *address;
   } SYMBOLS[] = {
-      {RUNTIME_STEP, (void *)fuseRuntimeStep},           {RUNTIME_FAIL, (void *)fuseRuntimeFail},
+      {RUNTIME_STEPS, (void *)fuseRuntimeSteps},         {RUNTIME_TEST, (void *)fuseRuntimeTest},
+      {RUNTIME_RELEASE, (void *)fuseRuntimeRelease},     {RUNTIME_FAIL, (void *)fuseRuntimeFail},
       {RUNTIME_ABANDON, (void *)fuseRuntimeAbandon},     {"_mlir_memref_to_llvm_alloc", (void *)allocate},
       {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref},
       {"__truncsfbf2", (void *)floatToBfloat},           {"__truncdfbf2", (void *)doubleToBfloat}};

@@ -33,6 +33,7 @@ static void destroyContext(void *data) {
   free(context->tables.bytes);
   free(context->arena.bytes);
   free(context->scratch.bytes);
+  free(context->shadows.bytes);
   free(context);
 }
 
@@ -93,7 +94,7 @@ static FuseStatus *bindOutputs(Frame *frame, const DLTensor *inputs, const DLTen
     if (status) return status;
     frame->addresses[program->inputCount + i] = dataOf(&outputs[i]);
   }
-  return checkDisjoint(program, frame->sizes, frame->addresses);
+  return separateTensors(frame);
 }
 
 FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
@@ -111,7 +112,8 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
     if (frame.options.threads > MAX_THREADS) frame.options.threads = MAX_THREADS;
     memset((void *)frame.owned, 0, (size_t)program->bufferCount * sizeof *frame.owned);
     program->run(&frame);
-    for (int i = 0; frame.status && i < program->bufferCount; i++) releaseBuffer(&frame, i);
+    for (int i = 0; frame.status && i < program->bufferCount; i++) fuseRuntimeRelease(&frame, i);
+    if (!frame.status) storeShadows(&frame, inputs);
   }
   returnContext(frame.context);
   return frame.status;

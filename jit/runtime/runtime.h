@@ -28,6 +28,7 @@ typedef struct {
   RunSize sizes[FUSE_MAX_RANK], strides[FUSE_MAX_RANK];
   RunSize value; ///< The offset in the arena, or the size.
   void *global;
+  bool isWritten; ///< An output, or an input that the graph writes.
 } RunBuffer;
 
 typedef struct {
@@ -56,7 +57,7 @@ typedef struct {
 typedef struct {
   FuseStep description;
   const char *place; ///< Its first origin, for messages.
-  BufferNumbers operands, results, releases;
+  BufferNumbers operands, results;
   const RunPhase *phases;
   int phaseCount;
   const RunCheck *checks;
@@ -85,7 +86,7 @@ typedef struct {
 } Pool;
 
 typedef struct {
-  Pool tables, arena, scratch;
+  Pool tables, arena, scratch, shadows;
 } RunContext;
 
 struct Frame {
@@ -97,6 +98,7 @@ struct Frame {
   void **addresses;        ///< Of given buffers.
   DLManagedTensor **owned; ///< By buffer, the results of call-outs that are still held.
   void **arguments;
+  bool hasShadows;
   FuseStatus *status;
   atomic_int failedCheck; ///< The least that failed in this step, or INT_MAX.
   jmp_buf *escape;        ///< Out of a reference kernel.
@@ -120,17 +122,32 @@ FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_
 /// `role` and `position` name the tensor in a message.
 FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer,
                         const DLTensor *tensor, const char *role, int position);
-FuseStatus *checkDisjoint(const RunProgram *program, const int64_t *sizes, void *const *addresses);
 FuseLayout layoutOf(const RunBuffer *buffer, const int64_t *sizes);
 void *dataOf(const DLTensor *tensor);
 
+typedef struct {
+  int64_t low, high; ///< In bytes from the first element; equal if there is none.
+} Extent;
+Extent extentOf(const RunBuffer *buffer, const int64_t *sizes);
+
+// In overlap.c.
+
+/// Refuses an output that overlaps another tensor. An input that overlaps a written one is given a copy, its
+/// shadow.
+FuseStatus *separateTensors(Frame *frame);
+/// Stores the shadows of written inputs in the caller's tensors.
+void storeShadows(const Frame *frame, const DLTensor *inputs);
+
 // In steps.c: what generated code calls.
 
-/// Does nothing once the call has failed.
-void fuseRuntimeStep(Frame *frame, int64_t number);
+/// Takes the steps from `first` to before `end`, until the call fails.
+void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end);
+/// Whether the buffer holds true, and the call has not failed.
+int64_t fuseRuntimeTest(const Frame *frame, int64_t buffer);
+/// Gives the result of a call-out back to the host.
+void fuseRuntimeRelease(Frame *frame, int64_t buffer);
 /// Notes that a check of the running kernel failed, from any thread. The kernel goes on.
 void fuseRuntimeFail(Frame *frame, int64_t check);
-void releaseBuffer(Frame *frame, int buffer);
 
 // In reference.c: what only reference kernels call.
 

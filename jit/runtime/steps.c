@@ -68,7 +68,7 @@ static void runKernel(Frame *frame, const RunStep *step) {
   }
 }
 
-void releaseBuffer(Frame *frame, int buffer) {
+void fuseRuntimeRelease(Frame *frame, int64_t buffer) {
   DLManagedTensor *owned = frame->owned[buffer];
   frame->owned[buffer] = NULL;
   if (owned && owned->deleter) owned->deleter(owned);
@@ -122,9 +122,13 @@ static void runCallOut(Frame *frame, const RunStep *step) {
   fuseStatusDestroy(cause);
 }
 
-void fuseRuntimeStep(Frame *frame, int64_t number) {
-  if (frame->status) return;
-  const RunStep *step = &frame->program->steps[number];
-  (step->description.kind == FUSE_STEP_CALL_OUT ? runCallOut : runKernel)(frame, step);
-  for (int i = 0; i < step->releases.count; i++) releaseBuffer(frame, step->releases.items[i]);
+void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end) {
+  for (int64_t number = first; number < end && !frame->status; number++) {
+    const RunStep *step = &frame->program->steps[number];
+    (step->description.kind == FUSE_STEP_CALL_OUT ? runCallOut : runKernel)(frame, step);
+  }
+}
+
+int64_t fuseRuntimeTest(const Frame *frame, int64_t buffer) {
+  return !frame->status && *(const char *)addressOf(frame, (int)buffer) & 1;
 }

@@ -112,11 +112,7 @@ FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_
   return status;
 }
 
-typedef struct {
-  int64_t low, high; ///< In bytes from the first element; equal if there is none.
-} Extent;
-
-static Extent extentOf(const RunBuffer *buffer, const int64_t *sizes) {
+Extent extentOf(const RunBuffer *buffer, const int64_t *sizes) {
   int64_t bytes = fuseDTypeToDLPack(buffer->dtype).bits / 8;
   Extent extent = {0, bytes};
   for (int i = 0; i < buffer->rank; i++) {
@@ -137,38 +133,4 @@ FuseLayout layoutOf(const RunBuffer *buffer, const int64_t *sizes) {
     layout.strides[i] = sizeIn(sizes, buffer->strides[i]);
   }
   return layout;
-}
-
-static uint64_t magnitude(int64_t value) { return value < 0 ? -(uint64_t)value : (uint64_t)value; }
-
-/// Whether each stride steps past all that the smaller ones reach. The buffer must not be empty.
-static bool hasDistinctElements(const RunBuffer *buffer, const int64_t *sizes) {
-  for (int i = 0; i < buffer->rank; i++) {
-    uint64_t stride = magnitude(sizeIn(sizes, buffer->strides[i])), reach = 0;
-    for (int j = 0; j < buffer->rank; j++) {
-      uint64_t other = magnitude(sizeIn(sizes, buffer->strides[j]));
-      if (other < stride || (other == stride && j < i))
-        reach += other * (uint64_t)(sizeIn(sizes, buffer->sizes[j]) - 1);
-    }
-    if (sizeIn(sizes, buffer->sizes[i]) > 1 && reach >= stride) return false;
-  }
-  return true;
-}
-
-FuseStatus *checkDisjoint(const RunProgram *program, const int64_t *sizes, void *const *addresses) {
-  int inputs = program->inputCount;
-  for (int output = inputs; output < inputs + program->outputCount; output++) {
-    Extent written = extentOf(&program->buffers[output], sizes);
-    if (written.high && !hasDistinctElements(&program->buffers[output], sizes))
-      return statusFormat(FUSE_ERROR_ARGUMENT, "output %d has strides that make its elements overlap",
-                          output - inputs);
-    for (int other = 0; written.high && other < output; other++) {
-      int64_t distance = (intptr_t)addresses[other] - (intptr_t)addresses[output];
-      Extent read = extentOf(&program->buffers[other], sizes);
-      if (read.high && distance < written.high - read.low && distance > written.low - read.high)
-        return statusFormat(FUSE_ERROR_ARGUMENT, "output %d overlaps %s %d", output - inputs,
-                            other < inputs ? "input" : "output", other < inputs ? other : other - inputs);
-    }
-  }
-  return NULL;
 }

@@ -51,40 +51,56 @@ static void release(Heap *heap, Gap freed) {
   PUSH(heap->pool->arena, heap->gaps, freed);
 }
 
+/// In a branch that is not taken, sizes may be negative.
 static Expr alignedBytes(ExprPool *pool, MlirValue buffer) {
   ValueType type = valueType(pool, typeOf(buffer));
-  return exprScale(exprCeilDivide(byteSpan(pool, &type), exprConstant(pool, BUFFER_ALIGNMENT)),
+  Expr lines = exprCeilDivide(byteSpan(pool, &type), exprConstant(pool, BUFFER_ALIGNMENT));
+  return exprScale(opIs(scopeOf(buffer), "func.func") ? lines : exprMax(lines, exprConstant(pool, 0)),
                    BUFFER_ALIGNMENT);
+}
+
+/// What a branch or a loop uses from outside lives until the whole of it has run.
+static void planBlock(Heap *heap, MlirBlock block, bool reuses) {
+  Arena *arena = heap->pool->arena;
+  OpList ops = opsOf(arena, block);
+  Table lastUse = {.arena = arena}, places = {.arena = arena};
+  ValueList *touched = NEW(arena, ValueList, ops.count);
+  for (int i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    touched[i] = regionCount(op) ? valuesUsedBy(arena, op) : operandsOf(arena, op);
+    for (int j = 0; j < resultCount(op); j++) PUSH(arena, touched[i], resultAt(op, j));
+    EACH(buffer, touched[i]) tableSet(&lastUse, buffer->ptr, op.ptr);
+  }
+  for (int i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (opIs(op, "fuse.alloc")) {
+      Expr size = alignedBytes(heap->pool, resultAt(op, 0));
+      Gap place = {allocate(heap, size), size};
+      tableSet(&places, resultAt(op, 0).ptr, COPY(arena, &place, 1));
+      setAttribute(op, "offset", writeSize(mlirOperationGetContext(op), place.offset));
+    }
+    for (int region = 0; (opIs(op, "fuse.if") || opIs(op, "fuse.while")) && region < 2; region++)
+      planBlock(heap, blockOf(op, region), reuses);
+    EACH(buffer, touched[i]) {
+      if (tableGet(&lastUse, buffer->ptr) != op.ptr) continue;
+      tableSet(&lastUse, buffer->ptr, NULL);
+      const Gap *place = tableGet(&places, buffer->ptr);
+      if (place && reuses && !exprIs(place->size, 0)) release(heap, *place);
+      MlirOperation definer = definerOf(*buffer);
+      if (!opIs(definer, "fuse.call_out") || mlirOperationGetBlock(definer).ptr != block.ptr ||
+          i + 1 == ops.count)
+        continue;
+      Builder b = builderBefore(arena, ops.items[i + 1]);
+      b.origin = mlirValueGetLocation(*buffer);
+      buildOp(&b, "fuse.release", (OpParts){.operands = VALUES(*buffer)});
+    }
+  }
 }
 
 static void planFunction(Arena *arena, MlirOperation function, bool reuses) {
   ExprPool *pool = poolFor(arena, function);
-  OpList ops = opsOf(arena, blockOf(function, 0));
-  Table lastUse = {.arena = arena}, places = {.arena = arena};
   Heap heap = {.pool = pool, .end = exprConstant(pool, 0)};
-  EACH(op, ops) {
-    for (int i = 0; i < resultCount(*op); i++) tableSet(&lastUse, resultAt(*op, i).ptr, op);
-    for (int i = 0; i < operandCount(*op); i++) tableSet(&lastUse, operandAt(*op, i).ptr, op);
-  }
-  EACH(op, ops) {
-    if (opIs(*op, "fuse.alloc")) {
-      Expr size = alignedBytes(pool, resultAt(*op, 0));
-      Gap place = {allocate(&heap, size), size};
-      tableSet(&places, resultAt(*op, 0).ptr, COPY(arena, &place, 1));
-      setAttribute(*op, "offset", writeSize(mlirOperationGetContext(*op), place.offset));
-    }
-    for (int i = 0; i < operandCount(*op) + resultCount(*op); i++) {
-      MlirValue buffer = i < operandCount(*op) ? operandAt(*op, i) : resultAt(*op, i - operandCount(*op));
-      if (tableGet(&lastUse, buffer.ptr) != op) continue;
-      tableSet(&lastUse, buffer.ptr, NULL);
-      const Gap *place = tableGet(&places, buffer.ptr);
-      if (place && reuses && !exprIs(place->size, 0)) release(&heap, *place);
-      if (!opIs(definerOf(buffer), "fuse.call_out")) continue;
-      Builder b = builderBefore(arena, op[1]);
-      b.origin = mlirValueGetLocation(buffer);
-      buildOp(&b, "fuse.release", (OpParts){.operands = VALUES(buffer)});
-    }
-  }
+  planBlock(&heap, blockOf(function, 0), reuses);
   setAttribute(function, ARENA_ATTRIBUTE, writeSize(mlirOperationGetContext(function), heap.end));
 }
 

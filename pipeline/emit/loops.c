@@ -211,6 +211,8 @@ static void emitBody(Scope *scope, const LoopNest *nest, MlirValue *totals) {
   for (int i = 0; i < nest->reductions.count; i++) {
     Term reduction = nest->reductions.items[i];
     totals[i] = accumulate(scope, nest, reduction, reduction->operands[0], totals[i]);
+    if (reduction->kind == TERM_SCAN)
+      tableSet(&scopeFor(scope, reduction->loops)->values, reduction, totals[i].ptr);
   }
   // Every load comes before every store, which LLVM could not arrange: it does not know that they never
   // alias.
@@ -270,14 +272,23 @@ static bool needsBlocks(const Emitter *e, const LoopNest *nest) {
   double additions = nest->isVector ? 1.0 / (nest->unroll * e->lanes) : 1;
   bool hasSum = false;
   EACH(loop, nest->loops) additions *= (double)extentOf(*loop)->high;
-  EACH(reduction, nest->reductions) hasSum |= termIs(*reduction, "arith.addf");
+  EACH(reduction, nest->reductions)
+    hasSum |= (*reduction)->kind == TERM_REDUCE && termIs(*reduction, "arith.addf");
   return e->phase->blocksSums && hasSum && additions > 2 * SUM_BLOCK;
+}
+
+/// The stage's reductions, and the scans that it stores.
+static TermList totalsOf(Arena *arena, const RowStage *stage) {
+  TermList totals = {stage->reductions.items, stage->reductions.count, stage->reductions.count};
+  EACH(store, stage->stores)
+    if (store->value->scan) PUSH(arena, totals, store->value->scan);
+  return totals;
 }
 
 static void emitNest(Scope *scope, ExprList loops, const RowStage *stage) {
   Emitter *e = scope->emitter;
   Builder *b = &scope->b;
-  LoopNest nest = {loops, stage, stage ? stage->reductions : (TermList){0}, 1, false, false};
+  LoopNest nest = {loops, stage, stage ? totalsOf(b->arena, stage) : (TermList){0}, 1, false, false};
   nest.isVector =
       loops.count && !scope->vector && (e->phase->vectorLoops & bitOf(loops.items[loops.count - 1]));
   if (nest.isVector) nest.unroll = chooseUnroll(e, &nest);
@@ -296,6 +307,7 @@ static void emitNest(Scope *scope, ExprList loops, const RowStage *stage) {
   for (int i = 0; i < nest.reductions.count; i++) {
     Term reduction = nest.reductions.items[i];
     MlirValue total = totals[i];
+    if (reduction->kind == TERM_SCAN) continue;
     b->origin = reduction->origin;
     if (nest.isVector) {
       Field position = {"static_position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0})};

@@ -127,10 +127,30 @@ MlirValue emitLoad(Scope *scope, Term load) {
   return pickLanes(b, span, span, width, 0, stride);
 }
 
+static void storeWhere(Builder *b, MlirValue condition, MlirValue address, MlirValue value) {
+  Builder taken = builderInNewBlock(b, 0, NULL);
+  storeTo(&taken, address, value);
+  buildOp(&taken, "scf.yield", (OpParts){0});
+  buildOp(b, "scf.if", (OpParts){.operands = VALUES(condition), .regions = BLOCKS(taken.block, {0})});
+}
+
 void emitStore(Scope *scope, const Store *store) {
   Builder *b = &scope->b;
   MlirValue value = (scope->vector ? vectorOf : valueOf)(scope, store->value), mask = scope->mask;
   int stride = scope->vector ? strideOf(scope, store->offset) : 1;
+  Terms *t = scope->emitter->terms;
+  bool isUpdate = store->value->kind == TERM_UPDATE;
+  Term guard = isUpdate ? store->value->operands[1] : t->always;
+  // The load is emitted here and not shared, since each iteration may have changed what it reads.
+  if (isUpdate && store->value->name && guard != t->never)
+    value = emitCombine(b, store->value->name,
+                        emitLoad(scope, termLoad(t, store->buffer, store->offset, guard)), value);
+  if (guard != t->always && !scope->vector) {
+    MlirValue holds = valueOf(scope, guard);
+    storeWhere(b, holds, addressOf(scope, store->buffer, store->offset), value);
+    return;
+  }
+  if (guard != t->always) mask = bothMasks(b, vectorOf(scope, guard), mask);
   b->origin = store->value->origin;
   if (stride == IRREGULAR || stride < 0) {
     MlirValue addresses = scatteredAddresses(scope, store->buffer, store->offset);

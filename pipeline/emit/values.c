@@ -161,6 +161,8 @@ static MlirValue emitTerm(Scope *scope, Term term) {
   case TERM_LOAD: return emitLoad(scope, term);
   case TERM_CHECK: return emitCheck(scope, term);
   case TERM_AFTER: valueOf(scope, term->operands[1]); return operandOf(scope, term->operands[0]);
+  case TERM_UPDATE: return operandOf(scope, term->operands[0]);
+  case TERM_SCAN: return (MlirValue){0}; // Its loops have recorded it.
   case TERM_REDUCE: emitReduction(scope, term); return (MlirValue){tableGet(&scope->values, term)};
   case TERM_OP:
   case TERM_COMBINE: break;

@@ -1,4 +1,5 @@
 // Builds the kernels of a plan. Ops are cloned, since one op can be a member of several.
+#include "dialect/marks.h"
 #include "dialect/origins.h"
 #include "pipeline/fuse/plan.h"
 
@@ -41,6 +42,8 @@ static void cloneOp(Cloner *c, MlirOperation op) {
       if (!isWithin(scopeOf(value), clone)) mlirOperationSetOperand(*user, i, valueInside(c, value));
     }
   }
+  removeMarks(clone);
+  setAttribute(clone, UNFUSED_ATTRIBUTE, (MlirAttribute){0});
   insertOp(&c->body, clone);
   for (int i = 0; i < resultCount(op); i++) tableSet(&c->inside, resultAt(op, i).ptr, resultAt(clone, i).ptr);
 }
@@ -98,40 +101,44 @@ static void buildKernel(const Plan *plan, Function *f, const Kernel *kernel, Tab
     tableSet(stored, kernel->outputs.items[i].value.ptr, resultAt(op, i).ptr);
 }
 
-static void useStoredValues(MlirOperation op, const Table *stored) {
-  for (int i = 0; i < operandCount(op); i++)
-    mlirOperationSetOperand(op, i, storedValue(stored, operandAt(op, i)));
+/// Moves a step or a terminator to the end, after the scalars that it reads from tensors of rank 0.
+static void moveStep(Arena *arena, MlirOperation step, MlirOperation end, const Table *stored) {
+  for (int i = 0; i < operandCount(step); i++) {
+    MlirOperation unboxing = definerOf(operandAt(step, i));
+    if (opIs(unboxing, "tensor.extract")) moveStep(arena, unboxing, end, stored);
+  }
+  if (step.ptr != end.ptr) mlirOperationMoveBefore(step, end);
+  removeMarks(step);
+  setAttribute(step, UNFUSED_ATTRIBUTE, (MlirAttribute){0});
+  OpList users = opsWithin(arena, step);
+  EACH(user, users)
+    for (int i = 0; i < operandCount(*user); i++)
+      mlirOperationSetOperand(*user, i, storedValue(stored, operandAt(*user, i)));
 }
 
 bool materializeKernels(const Plan *plan) {
   Arena *arena = plan->analysis->pool->arena;
-  MlirOperation function = plan->analysis->function, end = terminatorOf(function, 0);
-  OpList originals = opsOf(arena, blockOf(function, 0));
-  Function f = openFunction(plan->analysis->pool, function);
-  Table stored = {.arena = arena};
-  f.b.before = end;
+  MlirOperation end = mlirBlockGetTerminator(plan->block);
+  OpList originals = opsOf(arena, plan->block);
+  Function f = openFunction(plan->analysis->pool, plan->analysis->function);
+  Table stored = {.arena = arena}, steps = {.arena = arena};
+  f.b = builderBefore(arena, end);
   for (int i = plan->kernels.count - 1; i >= 0; i--) {
     const Kernel *kernel = plan->kernels.items[i];
-    if (kernel->callOut.ptr) {
-      mlirOperationMoveBefore(kernel->callOut, end);
-      useStoredValues(kernel->callOut, &stored);
+    if (kernel->step.ptr) {
+      moveStep(arena, kernel->step, end, &stored);
+      tableSet(&steps, kernel->step.ptr, kernel);
     } else {
       buildKernel(plan, &f, kernel, &stored);
     }
   }
-  // Scalar results are read from their tensors after the last kernel.
-  for (int i = 0; i < operandCount(end); i++) {
-    MlirOperation unboxing = definerOf(operandAt(end, i));
-    if (!opIs(unboxing, "tensor.extract")) continue;
-    mlirOperationMoveBefore(unboxing, end);
-    useStoredValues(unboxing, &stored);
-  }
-  useStoredValues(end, &stored);
+  moveStep(arena, end, end, &stored);
   for (int i = originals.count - 2; i >= 0; i--) {
     MlirOperation op = originals.items[i];
-    bool isNeeded = opIs(op, "fuse.call_out") || (!resultCount(op) && !tableGet(&plan->units, op.ptr));
+    bool isNeeded = tableGet(&steps, op.ptr) || (!resultCount(op) && !tableGet(&plan->units, op.ptr));
     for (int j = 0; j < resultCount(op); j++) isNeeded |= isUsed(resultAt(op, j));
-    if (!isNeeded) mlirOperationDestroy(op);
+    if (isNeeded) removeMarks(op);
+    else mlirOperationDestroy(op);
   }
   return closeFunction(&f);
 }

@@ -1,6 +1,6 @@
 // fuse-outline-kernels: makes each kernel a private function, and removes our attributes, so that only
 // upstream dialects remain (unless there are call-outs).
-#include "pipeline/linalg/function.h"
+#include "pipeline/linalg/ordered.h"
 #include "pipeline/passes.h"
 
 static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation function, MlirOperation kernel,
@@ -41,9 +41,13 @@ static bool run(Pass *pass) {
   OpList functions = compiledFunctions(pass->arena, pass->module);
   EACH(function, functions) {
     int number = 0;
-    EACH_OP(op, blockOf(*function, 0))
-      if (opIs(op, "fuse.kernel") && resultCount(op) == segmentSize(op, 1))
-        outline(pass->arena, symbols, *function, op, number++);
+    expandOrderedOps(pass->arena, *function);
+    OpList steps = stepsOf(pass->arena, *function);
+    EACH(op, steps) {
+      setAttribute(*op, LAYOUTS_ATTRIBUTE, (MlirAttribute){0});
+      if (opIs(*op, "fuse.kernel") && resultCount(*op) == segmentSize(*op, 1))
+        outline(pass->arena, symbols, *function, *op, number++);
+    }
     eraseDeadOps(pass->arena, *function);
     setAttribute(*function, SIGNATURE_ATTRIBUTE, (MlirAttribute){0});
   }

@@ -1,41 +1,12 @@
 // The walk from consumers to producers that places each op.
 #include "pipeline/fuse/plan.h"
 
+#include "pipeline/linalg/ordered.h"
+
 #include <math.h>
 #include <string.h>
 
 static Arena *arenaOf(const Plan *plan) { return plan->analysis->pool->arena; }
-
-static Unit *producerOf(const Plan *plan, MlirValue tensor) {
-  return definerOf(tensor).ptr ? tableGet(&plan->units, definerOf(tensor).ptr) : NULL;
-}
-
-static double elementsOf(const Plan *plan, MlirValue tensor) {
-  return exprEstimate(elementTotal(plan->analysis->pool, shapeOf(plan->analysis, tensor)));
-}
-
-static void estimateCost(const Plan *plan, Unit *unit) {
-  const Structured *s = unit->s;
-  double repeats = 1, largest = -1;
-  EACH_LOOP(loop, s->reduced) repeats *= exprEstimate(s->extents[loop]);
-  unit->elements = elementsOf(plan, resultAt(unit->op, 0));
-  unit->isFree = !s->reduced && s->cost == 0;
-  unit->inlineCost = s->cost * repeats;
-  EACH(read, s->reads) {
-    const Unit *producer = producerOf(plan, read->tensor);
-    bool isPlain = producer && producer->s && !isContraction(producer->s);
-    bool isOwn = isPlain && !isLongReduction(producer) &&
-                 !mlirOpOperandGetNextUse(mlirValueGetFirstUse(read->tensor)).ptr;
-    double elements = elementsOf(plan, read->tensor);
-    unit->inlineCost +=
-        fmin(repeats, elements / fmax(unit->elements, 1)) * (isOwn ? producer->inlineCost : LOAD_COST);
-    if (elements <= largest || (isPlain && !producer->source)) continue;
-    largest = elements;
-    unit->source = isPlain ? producer->source : read->tensor.ptr;
-    unit->reducedSource = isPlain && elements == unit->elements ? producer->reducedSource : 0;
-  }
-  if (isLongReduction(unit)) unit->reducedSource = s->reduced;
-}
 
 static Kernel *addKernel(Plan *plan, Unit *root) {
   Kernel *kernel = NEW(arenaOf(plan), Kernel, 1);
@@ -48,6 +19,8 @@ static Kernel *addKernel(Plan *plan, Unit *root) {
 static void addMember(Plan *plan, Kernel *kernel, Unit *unit) {
   if (!kernel->members.count || kernel->members.items[kernel->members.count - 1] != unit)
     PUSH(arenaOf(plan), kernel->members, unit);
+  if (!kernel->group.ptr) kernel->group = unit->group;
+  if (unit->region && !unit->region->home && !unit->isFree) unit->region->home = kernel;
 }
 
 /// Notes that step `number` reads the tensors behind `value` from memory.
@@ -70,8 +43,8 @@ static void demandOperandsInMemory(Plan *plan, MlirOperation op, int number) {
 static void placeAlone(Plan *plan, Unit *unit) {
   Kernel *kernel = addKernel(plan, unit);
   const Structured *s = structuredOf(plan->analysis, unit->op);
-  if (opIs(unit->op, "fuse.call_out")) {
-    kernel->callOut = unit->op;
+  if (opIs(unit->op, "fuse.call_out") || layoutsOf(unit->op).ptr) {
+    kernel->step = unit->op;
   } else {
     const char *reason = plan->mode == FUSE_MODE_REFERENCE ? "this is the reference pipeline"
                          : s                               ? s->unsupported
@@ -179,10 +152,13 @@ static bool coverResults(const Plan *plan, const Unit *unit, const Demand *deman
   return true;
 }
 
+static bool isCheck(const Unit *unit) { return attributeOf(unit->op, CHECK_ATTRIBUTE).ptr; }
+
 static void addOutputs(Plan *plan, Unit *unit, Kernel *kernel, const LoopOrder *orders) {
   for (int i = 0; i < resultCount(unit->op); i++)
-    if (isUsed(resultAt(unit->op, i)))
+    if (isUsed(resultAt(unit->op, i)) || isCheck(unit))
       PUSH(arenaOf(plan), kernel->outputs, (Output){resultAt(unit->op, i), orders[i]});
+  if (unit->region && !unit->region->home) unit->region->home = kernel;
   LoopSet loops = currentLoops(kernel, setOf(orders[0]));
   kernel->pinned |= !isSubset(kernel->shared, loops);
   kernel->shared &= loops;
@@ -200,6 +176,8 @@ static Kernel *firstConsumer(const Unit *unit) {
 static bool canJoin(const Plan *plan, const Unit *unit, LoopOrder *orders) {
   Kernel *first = firstConsumer(unit);
   if (!first || first->number <= unit->storedFor || whyNotInline(plan, unit, first, false)) return false;
+  if (unit->region && (unit->region->home ? unit->region->home != first : unit->region->isAnchored))
+    return false;
   EACH(demand, unit->demands)
     if (demand->kernel == first && coverResults(plan, unit, demand, orders) &&
         !whyNotOutput(plan, unit, demand, setOf(orders[0])))
@@ -226,8 +204,9 @@ static bool joinSibling(Plan *plan, Unit *unit, LoopOrder *orders) {
   Kernel *sibling = unit->source ? tableGet(&plan->siblings, unit->source) : NULL,
          *first = firstConsumer(unit);
   if (!sibling || plan->mode != FUSE_MODE_FUSED || sibling->number <= unit->storedFor ||
-      (first && sibling->number <= first->number) || isFull(sibling) || sibling->hasContraction ||
-      isContraction(unit->s) || sibling->root->reducedSource != unit->reducedSource)
+      whyApart(plan, unit, sibling) || (unit->region && (unit->region->home || unit->region->isAnchored)) ||
+      (first && sibling->number <= first->number) || sibling->hasContraction || isContraction(unit->s) ||
+      sibling->root->reducedSource != unit->reducedSource)
     return false;
   ExprPool *pool = plan->analysis->pool;
   if (elementTotal(pool, shapeOf(plan->analysis, resultAt(unit->op, 0))) !=
@@ -267,11 +246,71 @@ static void inlineDemands(Plan *plan, Unit *unit, const Kernel *only) {
     if (!only || demand->kernel == only) inlineAt(plan, unit, *demand);
 }
 
+/// Loops over a result of `shape`: as many of the first of `loops` as make up its leading dimensions, and new
+/// ones.
+static LoopOrder leadingLoops(const Plan *plan, Kernel *kernel, LoopOrder loops, const Shape *shape) {
+  ExprPool *pool = plan->analysis->pool;
+  Expr have = exprConstant(pool, 1), want = have;
+  int common = 0, dims = 0;
+  for (int loop = 0, dim = 0; loop < loops.count || (dim < shape->rank && have != want);) {
+    if (loop < loops.count && (dim == shape->rank || exprEstimate(have) <= exprEstimate(want)))
+      have = exprMultiply(have, kernel->extents.items[loops.items[loop++]]);
+    else want = exprMultiply(want, shape->sizes[dim++]);
+    if (have == want) common = loop, dims = dim;
+  }
+  LoopOrder order = {COPY(arenaOf(plan), loops.items, common), common, common};
+  for (; dims < shape->rank; dims++)
+    if (!exprIs(shape->sizes[dims], 1)) PUSH(arenaOf(plan), order, addLoop(kernel, shape->sizes[dims]));
+  return order;
+}
+
+/// Makes the unit one more result of its region's kernel, though nothing there needs all of it.
+static Refusal joinHome(Plan *plan, Unit *unit, LoopOrder *orders) {
+  Kernel *home = unit->region->home, *first = firstConsumer(unit);
+  if (home->number <= unit->storedFor || home->reference) return REFUSE_OUTSIDE_USE;
+  if (first && first->number > home->number) return REFUSE_LEAVES_REGION;
+  Refusal refusal = whyNotInline(plan, unit, home, false);
+  if (refusal || isContraction(unit->s) || (isLongReduction(unit) && home->hasContraction))
+    return refusal ? refusal : REFUSE_CONTRACTION_CONSUMER;
+  LoopOrder loops = leadingLoops(plan, home, currentOrder(home, arenaOf(plan), home->outputs.items[0].loops),
+                                 shapeOf(plan->analysis, resultAt(unit->op, 0)));
+  if (loops.count && home->shared && !(setOf(loops) & home->shared)) return REFUSE_NO_COMMON_LOOPS;
+  Demand demand = demandOver(plan, unit, home, loops);
+  demand.isForced = true;
+  if (!coverResults(plan, unit, &demand, orders)) return REFUSE_NO_COMMON_LOOPS;
+  if ((refusal = whyNotOutput(plan, unit, &demand, currentLoops(home, setOf(orders[0]))))) return refusal;
+  addOutputs(plan, unit, home, orders);
+  inlineAt(plan, unit, demand);
+  if (!unit->isFree) inlineDemands(plan, unit, home);
+  return REFUSE_NONE;
+}
+
+/// Whether a unit of a strict region is needed outside the one kernel that may compute it.
+static bool leavesRegion(Unit *unit) {
+  const Kernel *home = unit->region->home;
+  bool leaves = !home && unit->region->isAnchored;
+  EACH(demand, unit->demands) {
+    demand->isForced = demand->kernel == home;
+    leaves |= demand->kernel != (home ? home : unit->demands.items[0].kernel);
+  }
+  return leaves && !unit->isFree;
+}
+
+static Refusal whyStored(const Unit *unit) {
+  if (unit->storedFor) return unit->storedFor < 0 ? REFUSE_LEAVES_REGION : REFUSE_OUTSIDE_USE;
+  return unit->demands.count && !unit->isFree ? REFUSE_RESULT_READ_LATER : REFUSE_RESULT;
+}
+
 static void place(Plan *plan, Unit *unit) {
-  mergeDemands(plan, unit);
   LoopOrder *orders = NEW(arenaOf(plan), LoopOrder, resultCount(unit->op));
+  if (isCheck(unit)) {
+    startKernel(plan, unit, REFUSE_CHECK, orders);
+    return;
+  }
+  mergeDemands(plan, unit);
+  unit->deadline = deadlineOf(plan, unit);
+  bool mustStore = (unit->region && leavesRegion(unit)) || unit->storedFor >= 0;
   Refusal refusal = whyNotInline(plan, unit, NULL, true);
-  bool mustStore = unit->storedFor >= 0;
   bool joins = (mustStore || refusal) && canJoin(plan, unit, orders);
   if (refusal && !joins) refusal = whyNotInline(plan, unit, NULL, false);
   if (joins) {
@@ -282,38 +321,48 @@ static void place(Plan *plan, Unit *unit) {
   // Consumers look through a view even if it is also stored.
   if (!refusal && (!mustStore || unit->isFree)) inlineDemands(plan, unit, NULL);
   if (!refusal && !mustStore) return;
-  if (!refusal)
-    refusal = unit->storedFor                        ? REFUSE_OUTSIDE_USE
-              : unit->demands.count && !unit->isFree ? REFUSE_RESULT_READ_LATER
-                                                     : REFUSE_RESULT;
-  if (!joinSibling(plan, unit, orders)) startKernel(plan, unit, refusal, orders);
+  if (unit->region && unit->region->home && !(refusal && unit->isFree)) {
+    if ((refusal = joinHome(plan, unit, orders))) startKernel(plan, unit, refusal, orders);
+  } else if (!joinSibling(plan, unit, orders)) {
+    startKernel(plan, unit, refusal ? refusal : whyStored(unit), orders);
+  }
 }
 
-/// Sizes, scalars and constants are copied into the kernels that use them, or passed to them.
-static bool isUnit(Analysis *a, MlirOperation op) {
-  Expr value;
-  bool isEquality, makesTensor = false;
-  for (int i = 0; i < resultCount(op); i++) makesTensor |= isTensor(resultAt(op, i));
-  if (opIs(op, "cf.assert")) return !readComparison(a, operandAt(op, 0), &value, &isEquality);
-  if (opIs(op, "func.return") || opIs(op, "tensor.empty") || opIs(op, "arith.constant")) return false;
-  return makesTensor || !resultCount(op);
-}
-
-/// Whether the op can stand between kernels: it makes tensors of known sizes, or scalars without effects.
-static bool isSeparable(Analysis *a, MlirOperation op) {
-  int tensors = 0;
-  for (int i = 0; i < resultCount(op); i++)
-    tensors += isTensor(resultAt(op, i)) && shapeOf(a, resultAt(op, i));
-  if (tensors) return tensors == resultCount(op);
-  if (resultCount(op) && mlirTypeIsAShaped(typeOf(resultAt(op, 0)))) return false;
-  return opInDialect(op, "arith") || opInDialect(op, "math") || opIs(op, "affine.apply") ||
-         opIs(op, "tensor.dim") || opIs(op, "tensor.extract") || opIs(op, "cf.assert") ||
-         opIs(op, "fuse.call_out") || opIs(op, "func.return");
+/// Until here the unit has had no structure, so its consumers have asked for it in memory.
+static void placeOrdered(Plan *plan, Unit *unit) {
+  LoopSet inOrder;
+  const Structured *s =
+      plan->mode == FUSE_MODE_REFERENCE ? NULL : orderedStructure(plan->analysis, unit->op, &inOrder);
+  if (!s) {
+    placeAlone(plan, unit);
+    return;
+  }
+  unit->s = s;
+  Kernel *kernel = addKernel(plan, unit);
+  Demand demand = {.kernel = kernel, .share = 1};
+  Output output = {resultAt(unit->op, 0), {0}};
+  for (int i = 0; i < s->loopCount; i++) {
+    if (exprIs(s->extents[i], 1)) {
+      demand.byLoop[i] = exprLoop(i, s->extents[i]);
+      continue;
+    }
+    demand.byLoop[i] = loopOf(kernel, addLoop(kernel, s->extents[i]));
+    PUSH(arenaOf(plan), output.loops, kernel->extents.count - 1);
+    if (!(inOrder & loopBit(i))) kernel->shared |= demand.byLoop[i]->loops;
+  }
+  kernel->boundary = REFUSE_ORDERED;
+  kernel->isOrdered = kernel->pinned = true;
+  demand.enclosing = setOf(output.loops);
+  PUSH(arenaOf(plan), kernel->outputs, output);
+  inlineAt(plan, unit, demand);
+  if (!opIs(unit->op, "fuse.insert")) return;
+  demandInMemory(plan, operandAt(unit->op, 0), kernel->number, &(Table){.arena = arenaOf(plan)});
+  tableSet(&plan->overwriters, operandAt(unit->op, 0).ptr, kernel);
 }
 
 static void planOneKernel(Plan *plan, MlirOperation cause) {
   Arena *arena = arenaOf(plan);
-  OpList ops = opsOf(arena, blockOf(plan->analysis->function, 0));
+  OpList ops = opsOf(arena, plan->block);
   MlirOperation end = ops.items[ops.count - 1];
   Kernel *kernel = addKernel(plan, NULL);
   kernel->reference = arenaFormat(arena, "%s: the function cannot be divided around it", opName(cause));
@@ -328,26 +377,25 @@ static void planOneKernel(Plan *plan, MlirOperation cause) {
   }
 }
 
-Plan planKernels(Analysis *a, FuseMode mode) {
-  Arena *arena = a->pool->arena;
-  Plan plan = {.analysis = a, .mode = mode, .units = {.arena = arena}, .siblings = {.arena = arena}};
-  EACH_OP(op, blockOf(a->function, 0)) {
-    if (isSeparable(a, op)) continue;
-    planOneKernel(&plan, op);
+Plan planKernels(Analysis *a, MlirBlock block, FuseMode mode, Table *regions) {
+  Table empty = {.arena = a->pool->arena};
+  Plan plan = {.analysis = a,
+               .block = block,
+               .mode = mode,
+               .units = empty,
+               .siblings = empty,
+               .overwriters = empty,
+               .regions = regions};
+  MlirOperation cause = findInseparable(&plan);
+  if (cause.ptr) {
+    planOneKernel(&plan, cause);
     return plan;
   }
-  LIST(Unit *) units = {0};
-  EACH_OP(op, blockOf(a->function, 0)) {
-    if (!isUnit(a, op)) continue;
-    const Structured *s = structuredOf(a, op);
-    Unit *unit = NEW(arena, Unit, 1);
-    *unit = (Unit){
-        .op = op, .s = s && !s->unsupported && mode != FUSE_MODE_REFERENCE ? s : NULL, .storedFor = -1};
-    if (unit->s) estimateCost(&plan, unit);
-    tableSet(&plan.units, op.ptr, unit);
-    PUSH(arena, units, unit);
+  UnitList units = findUnits(&plan);
+  demandOperandsInMemory(&plan, mlirBlockGetTerminator(block), 0);
+  for (int i = units.count - 1; i >= 0; i--) {
+    Unit *unit = units.items[i];
+    (unit->s ? place : isOrdered(unit->op) ? placeOrdered : placeAlone)(&plan, unit);
   }
-  demandOperandsInMemory(&plan, terminatorOf(a->function, 0), 0);
-  for (int i = units.count - 1; i >= 0; i--) (units.items[i]->s ? place : placeAlone)(&plan, units.items[i]);
   return plan;
 }

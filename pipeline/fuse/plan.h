@@ -30,12 +30,25 @@ typedef enum {
   REFUSE_TOO_FEW_ROWS,
   REFUSE_CONTRACTION_OPERAND,
   REFUSE_CONTRACTION_CONSUMER,
+  REFUSE_CHECK,
+  REFUSE_ORDERED,
+  REFUSE_ORDERED_CONSUMER,
+  REFUSE_OVERWRITTEN,
+  REFUSE_OTHER_GROUP,
+  REFUSE_LEAVES_REGION,
+  REFUSE_NO_COMMON_LOOPS,
 } Refusal;
 
 const char *refusalText(Refusal refusal);
 
 typedef struct Kernel Kernel;
 typedef LIST(int) LoopOrder;
+
+/// An outermost strict region. Its ops are led to one kernel, whatever that costs.
+typedef struct {
+  Kernel *home;
+  bool isAnchored; ///< It starts a kernel of its own, since sharing one with a consumer has failed.
+} Region;
 
 /// A place where a kernel needs the results of an op.
 typedef struct {
@@ -44,10 +57,11 @@ typedef struct {
   LoopSet enclosing;           ///< The kernel's loops around the use.
   double share;                ///< The part of their iterations that reach the use.
   bool inReduction, inContraction;
+  bool isForced;               ///< The kernel is the home of the op's region.
   const struct Unit *consumer; ///< The op that reads it, looking through views.
 } Demand;
 
-/// An op at the top level of the function that makes tensors, or has an effect.
+/// An op of the block that makes tensors, or has an effect.
 typedef struct Unit {
   MlirOperation op;
   const Structured *s; ///< Null unless the vectorizer can take it.
@@ -60,6 +74,11 @@ typedef struct Unit {
   LIST(Demand) demands;
   /// The highest number among its consumers that need it in memory; -1 if none, 0 for the return.
   int storedFor;
+  MlirValue whole; ///< The tensor whose elements it rearranges, all of them, if that is all it does.
+  /// The kernel that overwrites a tensor that it reads, or 0. It must be in one that runs before.
+  int deadline;
+  Region *region;
+  MlirAttribute group;
 } Unit;
 
 typedef struct {
@@ -69,7 +88,7 @@ typedef struct {
 
 struct Kernel {
   int number;
-  MlirOperation callOut; ///< If set, this stands for a call-out.
+  MlirOperation step;    ///< If set, this stands for a call-out, a branch or a loop.
   const char *reference; ///< If set, why it is not vector code.
   Refusal boundary;
   const Unit *consumer; ///< The op that `boundary` is about, or null.
@@ -82,17 +101,35 @@ struct Kernel {
   LoopSet shared; ///< The loops that all outputs have, and that threads divide.
   bool pinned;    ///< A reduction or output relies on `shared` staying as it is.
   bool hasContraction;
+  bool isOrdered; ///< Its root is an op of ordered.h.
+  MlirAttribute group;
   const Unit *root;
 };
 
-typedef struct {
+typedef struct Plan {
   Analysis *analysis;
+  MlirBlock block;
   FuseMode mode;
   Table units, siblings;
+  Table overwriters;      ///< From a tensor to the kernel that scatters into it.
+  Table *regions;         ///< From a tag to its Region.
   LIST(Kernel *) kernels; ///< From last to first.
 } Plan;
 
-Plan planKernels(Analysis *a, FuseMode mode);
+/// Plans the body of the function, or a block of a branch or a loop. What `regions` has stays anchored.
+Plan planKernels(Analysis *a, MlirBlock block, FuseMode mode, Table *regions);
+
+// In units.c.
+
+typedef LIST(Unit *) UnitList;
+
+/// The ops that have to be placed, in order, with their costs.
+UnitList findUnits(Plan *plan);
+/// Null if the tensor is not made by an op of the block.
+Unit *producerOf(const Plan *plan, MlirValue tensor);
+/// An op that cannot stand between kernels, or null.
+MlirOperation findInseparable(const Plan *plan);
+int deadlineOf(const Plan *plan, const Unit *unit);
 
 // In loops.c: a kernel's loops, which are split as views need it.
 
@@ -118,6 +155,8 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
 const Unit *blamedConsumer(const Plan *plan, const Unit *unit, Refusal refusal);
 /// Judges an extra output of `demand`'s kernel over `loops`.
 Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, LoopSet loops);
+/// Whether the unit must stay out of the kernel, whatever its demands are.
+Refusal whyApart(const Plan *plan, const Unit *unit, const Kernel *kernel);
 bool isLongReduction(const Unit *unit);
 bool isFull(const Kernel *kernel);
 

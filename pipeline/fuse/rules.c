@@ -25,9 +25,9 @@ const char *refusalText(Refusal refusal) {
       [REFUSE_RESULT_READ_LATER] = "it is a result, and the consumer's kernel does not visit its elements in "
                                    "a way that could also store "
                                    "them; return it only if the caller needs it",
-      [REFUSE_OUTSIDE_USE] =
-          "it is needed in memory by a call-out or a reference kernel; writing that consumer "
-          "with supported ops would let the two fuse",
+      [REFUSE_OUTSIDE_USE] = "it is needed in memory by a call-out, a reference kernel, a branch, a loop or "
+                             "a scatter; writing that consumer "
+                             "with supported ops that are none of these would let the two fuse",
       [REFUSE_DISABLED] = "fusion is off",
       [REFUSE_KERNEL_FULL] =
           "the consumer's kernel has reached its size limit, which keeps compiling quick; the "
@@ -50,6 +50,18 @@ const char *refusalText(Refusal refusal) {
       [REFUSE_CONTRACTION_CONSUMER] = "a matrix product or convolution shares a kernel only with pointwise "
                                       "ops on its own result, and not "
                                       "with a reduction, a pooling window or a second product",
+      [REFUSE_CHECK] = "it is a run-time check, which must pass before the kernels after it run",
+      [REFUSE_ORDERED] =
+          "it is a scatter or a running total, whose elements are final only once all of it has run",
+      [REFUSE_ORDERED_CONSUMER] = "the consumer is a scatter or a running total, whose kernel holds no "
+                                  "matrix product and has no other result",
+      [REFUSE_OVERWRITTEN] =
+          "it reads a tensor that is then changed in place, and storing it saves copying that tensor",
+      [REFUSE_OTHER_GROUP] =
+          "the partitioner put it and its consumer in different groups, or left one outside",
+      [REFUSE_LEAVES_REGION] = "it is in a strict region, and work outside the region needs it",
+      [REFUSE_NO_COMMON_LOOPS] = "it has no leading dimension in common with the rest of its strict region; "
+                                 "give it a region of its own",
   };
   return TEXTS[refusal];
 }
@@ -68,8 +80,8 @@ LoopSet demandLoops(const Unit *unit, const Demand *demand) {
   return loops;
 }
 
-static bool hasTooFewRows(double rows, double rowLength) {
-  return rows < ENOUGH_ROWS && rowLength > LONG_ROW;
+static bool hasTooFewRows(const Demand *demand, double rows, double rowLength) {
+  return !demand->isForced && rows < ENOUGH_ROWS && rowLength > LONG_ROW;
 }
 
 /// Whether the kernel can make `loops` its shared ones, so that work over them is done once a row.
@@ -78,7 +90,7 @@ static Refusal whyNotRows(const Demand *demand, LoopSet loops, double rowLength)
   if (kernel->pinned ? loops != kernel->shared : !isSubset(loops, kernel->shared))
     return kernel->hasContraction ? REFUSE_CONTRACTION_CONSUMER : REFUSE_LOOPS_DIFFER;
   rowLength = fmax(rowLength, tripsOf(kernel, demand->enclosing & ~loops));
-  return hasTooFewRows(tripsOf(kernel, loops), rowLength) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
+  return hasTooFewRows(demand, tripsOf(kernel, loops), rowLength) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
 }
 
 static Refusal whyNotReduceThere(const Unit *unit, const Demand *demand) {
@@ -88,13 +100,14 @@ static Refusal whyNotReduceThere(const Unit *unit, const Demand *demand) {
   EACH_LOOP(loop, unit->s->reduced) length *= exprEstimate(unit->s->extents[loop]);
   if (tripsOf(kernel, loops) > unit->elements) return REFUSE_REDUCTION_REPEATED;
   if (isContraction(unit->s)) {
+    if (kernel->isOrdered) return REFUSE_ORDERED_CONSUMER;
     bool isEpilogue = loops == demand->enclosing && loops == kernel->shared && !demand->inReduction;
     return isEpilogue && !kernel->hasContraction ? REFUSE_NONE : REFUSE_CONTRACTION_CONSUMER;
   }
   if (kernel->hasContraction) return REFUSE_CONTRACTION_CONSUMER;
   if (loops != demand->enclosing) return whyNotRows(demand, loops, length);
   double rowLength = length * tripsOf(kernel, loops & ~kernel->shared);
-  return demand->inReduction && hasTooFewRows(tripsOf(kernel, kernel->shared), rowLength)
+  return demand->inReduction && hasTooFewRows(demand, tripsOf(kernel, kernel->shared), rowLength)
              ? REFUSE_TOO_FEW_ROWS
              : REFUSE_NONE;
 }
@@ -131,6 +144,14 @@ static bool sharesOrigin(const Unit *unit, const Kernel *kernel) {
   return mlirLocationEqual(locationOf(unit->op), locationOf(kernel->root->op));
 }
 
+Refusal whyApart(const Plan *plan, const Unit *unit, const Kernel *kernel) {
+  if (isFull(kernel)) return REFUSE_KERNEL_FULL;
+  if (kernel->number <= unit->deadline) return REFUSE_OVERWRITTEN;
+  if (unit->group.ptr && kernel->group.ptr && unit->group.ptr != kernel->group.ptr) return REFUSE_OTHER_GROUP;
+  return !unit->isFree && plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, kernel) ? REFUSE_DISABLED
+                                                                                         : REFUSE_NONE;
+}
+
 Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, bool couldJoin) {
   Arena *arena = plan->analysis->pool->arena;
   Table kernels = {.arena = arena};
@@ -140,11 +161,10 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
   if (!unit->s->reads.count && unit->isFree) return REFUSE_NONE;
   EACH(demand, unit->demands) {
     if (only && demand->kernel != only) continue;
-    if (isFull(demand->kernel)) return REFUSE_KERNEL_FULL;
+    Refusal refusal = whyApart(plan, unit, demand->kernel);
+    if (refusal) return refusal;
     if (hasComplexIndex(demand)) return REFUSE_INDEX_COMPLEX;
-    if (!unit->isFree && plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, demand->kernel))
-      return REFUSE_DISABLED;
-    if (demand->inContraction && (!unit->isFree || unit->s->reads.count > 1))
+    if (demand->inContraction && !demand->isForced && (!unit->isFree || unit->s->reads.count > 1))
       return REFUSE_CONTRACTION_OPERAND;
     tableSet(&kernels, demand->kernel, demand);
     work += evaluations(unit, demand, arena);
@@ -155,13 +175,15 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
   if (isLongReduction(unit)) return demands > 1 ? REFUSE_REDUCTION_REPEATED : whyNotReduceThere(unit, last);
   if (unit->isFree) return demands > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
   if (demands > MAX_DEMANDS || kernels.count > MAX_COPIES) return REFUSE_RECOMPUTED;
+  if (last->isForced && kernels.count == 1) return REFUSE_NONE;
   double storing =
       unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
   return (work - unit->elements) * unit->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
 }
 
 const Unit *blamedConsumer(const Plan *plan, const Unit *unit, Refusal refusal) {
-  if (refusal == REFUSE_OUTSIDE_USE) return plan->kernels.items[unit->storedFor - 1]->root;
+  if (refusal == REFUSE_OUTSIDE_USE && unit->storedFor > 0)
+    return plan->kernels.items[unit->storedFor - 1]->root;
   Unit alone = *unit;
   alone.demands.count = 1;
   EACH(demand, unit->demands) {
@@ -175,14 +197,16 @@ const Unit *blamedConsumer(const Plan *plan, const Unit *unit, Refusal refusal) 
 
 Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, LoopSet loops) {
   const Kernel *kernel = demand->kernel;
-  if (isFull(kernel)) return REFUSE_KERNEL_FULL;
+  Refusal refusal = whyApart(plan, unit, kernel);
+  if (refusal) return refusal;
+  if (kernel->isOrdered) return REFUSE_ORDERED_CONSUMER;
   if (plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, kernel)) return REFUSE_DISABLED;
   if (demand->inContraction) return REFUSE_CONTRACTION_OPERAND;
   if (kernel->hasContraction && loops != kernel->shared) return REFUSE_CONTRACTION_CONSUMER;
   if (isSubset(kernel->shared, loops))
-    return hasTooFewRows(tripsOf(kernel, kernel->shared), tripsOf(kernel, loops & ~kernel->shared))
+    return hasTooFewRows(demand, tripsOf(kernel, kernel->shared), tripsOf(kernel, loops & ~kernel->shared))
                ? REFUSE_TOO_FEW_ROWS
                : REFUSE_NONE;
   // A smaller output dictates the loop order, which only a row statistic is worth.
-  return unit->reducedSource ? whyNotRows(demand, loops, 1) : REFUSE_LOOPS_DIFFER;
+  return unit->reducedSource || demand->isForced ? whyNotRows(demand, loops, 1) : REFUSE_LOOPS_DIFFER;
 }

@@ -1,7 +1,9 @@
-// fuse-legalize: sorts the nodes of each graph so that operands come first, or names a cycle. It also
-// gives an op without an origin that of its first user, or else of the op that holds it.
-#include "dialect/glue.h"
+// fuse-legalize: sorts the nodes of each graph, or names a cycle. It first turns strict regions into tags on
+// their nodes, and gives an op without an origin that of its first user, or else of the op that holds it.
+#include "pipeline/legalize/legalize.h"
+#include "dialect/marks.h"
 #include "dialect/origins.h"
+#include "pipeline/legalize/order.h"
 #include "pipeline/passes.h"
 
 static void inheritOrigins(Arena *arena, MlirOperation module) {
@@ -19,67 +21,76 @@ static void inheritOrigins(Arena *arena, MlirOperation module) {
   }
 }
 
-typedef struct Vertex {
-  MlirOperation op;
-  struct Vertex *earlierEffect; ///< Call-outs keep their order.
-  int visited;                  ///< How many of its predecessors the search has seen.
-  enum { UNSEEN, OPEN, PLACED } state;
-} Vertex;
-
-typedef LIST(Vertex *) Path;
-
-static bool reportCycle(Arena *arena, Path path, const Vertex *start) {
-  LIST(MlirLocation) places = {0};
-  LIST(const char *) notes = {0};
-  for (int i = path.count - 1; i >= 0; i--) {
-    PUSH(arena, places, locationOf(path.items[i]->op));
-    PUSH(arena, notes, arenaFormat(arena, "'%s' is on the cycle", opName(path.items[i]->op)));
-    if (path.items[i] == start) break;
-  }
-  glueEmitErrorWithNotes(locationOf(start->op), "the graph has a cycle", places.count, places.items,
-                         notes.items);
-  return false;
-}
-
-/// Each node stays where it is, unless an earlier one needs it; then it moves to just before that one.
-static bool sortGraph(Arena *arena, MlirOperation graph) {
-  MlirOperation end = terminatorOf(graph, 0);
-  OpList ops = opsOf(arena, blockOf(graph, 0));
-  Vertex *vertices = NEW(arena, Vertex, ops.count), *lastEffect = NULL;
-  Table byOp = {.arena = arena};
-  for (int i = 0; i < ops.count; i++) {
-    vertices[i].op = ops.items[i];
-    tableSet(&byOp, ops.items[i].ptr, &vertices[i]);
-    if (!opIs(ops.items[i], "fuse.call_out")) continue;
-    vertices[i].earlierEffect = lastEffect;
-    lastEffect = &vertices[i];
-  }
-  Path path = {0};
-  for (int i = 0; i + 1 < ops.count; i++) {
-    if (vertices[i].state == UNSEEN) PUSH(arena, path, &vertices[i]);
-    while (path.count) {
-      Vertex *top = path.items[path.count - 1];
-      top->state = OPEN;
-      int next = top->visited++;
-      if (next > operandCount(top->op)) {
-        top->state = PLACED;
-        mlirOperationMoveBefore(top->op, end);
-        path.count--;
-        continue;
-      }
-      MlirOperation producer = next ? definerOf(operandAt(top->op, next - 1)) : (MlirOperation){0};
-      Vertex *needed = producer.ptr ? tableGet(&byOp, producer.ptr) : next ? NULL : top->earlierEffect;
-      if (needed && needed->state == OPEN) return reportCycle(arena, path, needed);
-      if (needed && needed->state == UNSEEN) PUSH(arena, path, needed);
+static int64_t greatestStrictId(OpList ops) {
+  int64_t greatest = 0;
+  EACH(op, ops) {
+    MlirAttribute tags = attributeOf(*op, STRICT_ATTRIBUTE);
+    for (int i = 0; i < elementCount(tags); i++) {
+      int64_t id = integerOf(fieldOf(elementAt(tags, i), "id"));
+      if (id > greatest && id < INT32_MAX) greatest = id;
     }
   }
+  return greatest;
+}
+
+bool unwrapNodes(Arena *arena, MlirOperation wrapper) {
+  MlirBlock block = blockOf(wrapper, 0);
+  MlirOperation yield = mlirBlockGetTerminator(block);
+  for (int i = 0; i < operandCount(wrapper); i++)
+    mlirValueReplaceAllUsesOfWith(argumentAt(block, i), operandAt(wrapper, i));
+  for (int i = 0; i < resultCount(wrapper); i++) {
+    if (operandAt(yield, i).ptr == resultAt(wrapper, i).ptr)
+      return errorAt(arena, locationOf(wrapper), "the graph has a cycle: '%s' yields its own result",
+                     opName(wrapper));
+    mlirValueReplaceAllUsesOfWith(resultAt(wrapper, i), operandAt(yield, i));
+  }
+  moveOpsBefore(block, wrapper);
+  mlirOperationDestroy(wrapper);
   return true;
+}
+
+/// Inner regions go first, so that each node's outermost tag ends up in front.
+static bool dissolveStrictRegions(Arena *arena, MlirOperation graph) {
+  OpList ops = opsWithin(arena, graph);
+  int64_t id = greatestStrictId(ops);
+  for (int i = ops.count - 1; i > 0; i--) {
+    MlirOperation region = ops.items[i];
+    if (!opIs(region, "fuse.strict")) continue;
+    Builder b = builderBefore(arena, region);
+    MlirAttribute tag = strictTag(&b, ++id, b.origin, !attributeOf(region, "unchecked").ptr);
+    MlirAttribute tags = mlirArrayAttrGet(b.context, 1, &tag),
+                  sequence = attributeOf(region, SEQUENCE_ATTRIBUTE);
+    MlirOperation first = mlirBlockGetFirstOperation(blockOf(region, 0));
+    if (!attributeOf(first, SEQUENCE_ATTRIBUTE).ptr) setAttribute(first, SEQUENCE_ATTRIBUTE, sequence);
+    EACH_OP(node, blockOf(region, 0)) addStrictTags(arena, node, tags);
+    if (!unwrapNodes(arena, region)) return false;
+  }
+  return true;
+}
+
+static bool checkBlock(Arena *arena, MlirBlock block, Table *defined) {
+  EACH_OP(op, block) {
+    if (opIs(op, "fuse.strict"))
+      return errorAt(arena, locationOf(op), "a strict region is left; run fuse-legalize first");
+    for (int i = 0; i < operandCount(op); i++)
+      if (definerOf(operandAt(op, i)).ptr && !tableGet(defined, definerOf(operandAt(op, i)).ptr))
+        return errorAt(arena, locationOf(op), "an operand is defined later; run fuse-legalize first");
+    for (int region = 0; region < regionCount(op); region++)
+      if (!checkBlock(arena, blockOf(op, region), defined)) return false;
+    tableSet(defined, op.ptr, op.ptr);
+  }
+  return true;
+}
+
+bool checkSorted(Arena *arena, MlirOperation graph) {
+  return checkBlock(arena, blockOf(graph, 0), &(Table){.arena = arena});
 }
 
 static bool run(Pass *pass) {
   inheritOrigins(pass->arena, pass->module);
   EACH_OP(op, blockOf(pass->module, 0))
-    if (opIs(op, "fuse.graph") && !sortGraph(pass->arena, op)) return false;
+    if (opIs(op, "fuse.graph") && !(dissolveStrictRegions(pass->arena, op) && sortGraph(pass->arena, op)))
+      return false;
   return true;
 }
 

@@ -2,17 +2,41 @@
 
 #include "pipeline/linalg/index.h"
 
-MlirType signatureOf(MlirOperation function) {
-  MlirAttribute signature = attributeOf(function, SIGNATURE_ATTRIBUTE);
-  bool valid = signature.ptr && mlirAttributeIsAType(signature) &&
-               mlirTypeIsAFunction(mlirTypeAttrGetValue(signature));
-  return valid ? mlirTypeAttrGetValue(signature) : (MlirType){0};
+static MlirType functionTypeIn(MlirOperation op, const char *name) {
+  MlirAttribute type = op.ptr ? attributeOf(op, name) : (MlirAttribute){0};
+  bool valid = type.ptr && mlirAttributeIsAType(type) && mlirTypeIsAFunction(mlirTypeAttrGetValue(type));
+  return valid ? mlirTypeAttrGetValue(type) : (MlirType){0};
 }
 
-MlirType callSignature(MlirOperation call) {
-  MlirAttribute signature = attributeOf(call, "signature");
-  return signature.ptr ? mlirTypeAttrGetValue(signature) : (MlirType){0};
+MlirType signatureOf(MlirOperation function) { return functionTypeIn(function, SIGNATURE_ATTRIBUTE); }
+
+MlirType layoutsOf(MlirOperation op) {
+  MlirType layouts =
+      opIs(op, "scf.if") || opIs(op, "scf.while") ? functionTypeIn(op, LAYOUTS_ATTRIBUTE) : (MlirType){0};
+  return layouts.ptr && mlirFunctionTypeGetNumResults(layouts) == resultCount(op) ? layouts : (MlirType){0};
 }
+
+int writeCount(MlirOperation function) { return elementCount(attributeOf(function, WRITES_ATTRIBUTE)); }
+
+int writtenArgument(MlirOperation function, int index) {
+  return (int)integerOf(elementAt(attributeOf(function, WRITES_ATTRIBUTE), index));
+}
+
+static void collectSteps(Arena *arena, MlirBlock block, OpList *steps) {
+  EACH_OP(op, block) {
+    PUSH(arena, *steps, op);
+    if (layoutsOf(op).ptr || opIs(op, "fuse.if") || opIs(op, "fuse.while"))
+      for (int region = 0; region < 2; region++) collectSteps(arena, blockOf(op, region), steps);
+  }
+}
+
+OpList stepsOf(Arena *arena, MlirOperation function) {
+  OpList steps = {0};
+  collectSteps(arena, blockOf(function, 0), &steps);
+  return steps;
+}
+
+MlirType callSignature(MlirOperation call) { return functionTypeIn(call, "signature"); }
 
 ExprPool *poolFor(Arena *arena, MlirOperation function) {
   ExprPool *pool = exprPoolCreate(arena);

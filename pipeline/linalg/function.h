@@ -11,6 +11,17 @@
 #define HINTS_ATTRIBUTE "fuse.hints"
 /// On a linalg op: the dimensions of its result from outermost to innermost, should it be stored.
 #define ORDER_ATTRIBUTE "fuse.memory_order"
+/// On a function: the arguments that it writes. Its last results, beyond the signature's, are their new
+/// contents.
+#define WRITES_ATTRIBUTE "fuse.writes"
+/// On a linalg op: it runs for the sake of its assertions, where it stands, though nothing uses its result.
+#define CHECK_ATTRIBUTE "fuse.check"
+/// On an `scf.if` or an `scf.while` whose blocks hold kernels: a function type whose results describe the
+/// op's, and the arguments of its blocks. Its condition is read from a tensor of rank 0, and a loop's test
+/// passes on its arguments as they are.
+#define LAYOUTS_ATTRIBUTE "fuse.layouts"
+/// On an op of a strict region that cannot be in its kernel: the node's signature, and why.
+#define UNFUSED_ATTRIBUTE "fuse.unfused"
 /// On a kernel: the origin of the consumer that its `boundary` is about.
 #define CONSUMER_ATTRIBUTE "fuse.consumer"
 
@@ -18,10 +29,18 @@
 MlirType signatureOf(MlirOperation function);
 /// The same for a `fuse.call_out`.
 MlirType callSignature(MlirOperation call);
+/// The same for an op with LAYOUTS_ATTRIBUTE.
+MlirType layoutsOf(MlirOperation op);
+/// How many arguments the function writes, and the position of each.
+int writeCount(MlirOperation function);
+int writtenArgument(MlirOperation function, int index);
 /// A pool that knows the function's hints.
 ExprPool *poolFor(Arena *arena, MlirOperation function);
 /// The `func.func` ops of a module that have a signature.
 OpList compiledFunctions(Arena *arena, MlirOperation module);
+
+/// The ops of a function's body, and of its branches and loops, each before those within it.
+OpList stepsOf(Arena *arena, MlirOperation function);
 
 typedef struct {
   Builder b; ///< Where tensor ops go.

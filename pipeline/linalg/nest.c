@@ -132,11 +132,14 @@ static void spanReducedLoops(Nest *nest) {
   addInput(nest, window);
 }
 
-static MlirValue buildGeneric(Nest *nest, MlirValue destination, MlirValue element) {
+static MlirOperation buildGeneric(Nest *nest, Values destinations, Values elements) {
   Builder *b = &nest->function->b;
-  buildOp(&nest->b, "linalg.yield", (OpParts){.operands = VALUES(element)});
-  NestInput output = {destination, nest->shape.rank, {0, 1, 2, 3, 4, 5, 6, 7}};
-  PUSH(b->arena, nest->inputs, output);
+  TypeList results = {0};
+  buildOp(&nest->b, "linalg.yield", (OpParts){.operands = elements});
+  EACH(destination, destinations) {
+    PUSH(b->arena, nest->inputs, (NestInput){*destination, nest->shape.rank, {0, 1, 2, 3, 4, 5, 6, 7}});
+    PUSH(b->arena, results, typeOf(*destination));
+  }
   ValueList operands = {0};
   AttributeList maps = {0}, iterators = {0};
   EACH(input, nest->inputs) {
@@ -151,22 +154,27 @@ static MlirValue buildGeneric(Nest *nest, MlirValue destination, MlirValue eleme
   }
   Fields fields =
       FIELDS({"indexing_maps", arrayAttribute(b, maps)}, {"iterator_types", arrayAttribute(b, iterators)},
-             segmentsField(b, 2, (int32_t[]){operands.count - 1, 1}));
-  return resultAt(buildOp(b, "linalg.generic",
-                          (OpParts){ALL(operands), TYPES(typeOf(destination)), fields, BLOCKS(nest->body)}),
-                  0);
+             segmentsField(b, 2, (int32_t[]){operands.count - results.count, results.count}));
+  return buildOp(b, "linalg.generic", (OpParts){ALL(operands), ALL(results), fields, BLOCKS(nest->body)});
 }
 
-MlirValue finishMap(Nest *nest, MlirValue element) {
-  mlirBlockAddArgument(nest->body, typeOf(element), nest->b.origin);
-  MlirType type = nest->type.ptr ? nest->type : builtinTensorType(typeOf(element), &nest->shape);
-  return buildGeneric(nest, emptyTensor(nest->function, type, &nest->shape), element);
+MlirOperation finishMaps(Nest *nest, Values elements) {
+  ValueList destinations = {0};
+  EACH(element, elements) {
+    mlirBlockAddArgument(nest->body, typeOf(*element), nest->b.origin);
+    MlirType type = nest->type.ptr ? nest->type : builtinTensorType(typeOf(*element), &nest->shape);
+    PUSH(nest->b.arena, destinations, emptyTensor(nest->function, type, &nest->shape));
+  }
+  return buildGeneric(nest, (Values)ALL(destinations), elements);
 }
+
+MlirValue finishMap(Nest *nest, MlirValue element) { return resultAt(finishMaps(nest, VALUES(element)), 0); }
 
 MlirValue finishReduction(Nest *nest, MlirValue element, const char *combiner, MlirAttribute identity) {
   spanReducedLoops(nest);
   Nest fill = beginNest(nest->function, nest->shape);
   MlirValue start = finishMap(&fill, buildConstant(&fill.b, typeOf(element), identity));
   MlirValue accumulator = mlirBlockAddArgument(nest->body, typeOf(element), nest->b.origin);
-  return buildGeneric(nest, start, buildBinary(&nest->b, combiner, accumulator, element));
+  MlirValue total = buildBinary(&nest->b, combiner, accumulator, element);
+  return resultAt(buildGeneric(nest, VALUES(start), VALUES(total)), 0);
 }

@@ -50,5 +50,7 @@ Guard beginBoundsGuard(Nest *nest, const Shape *shape, const Expr *index);
 MlirValue endGuard(Nest *nest, Guard guard, MlirValue value, MlirValue otherwise);
 
 MlirValue finishMap(Nest *nest, MlirValue element);
+/// The same with a result for each element.
+MlirOperation finishMaps(Nest *nest, Values elements);
 /// Combines the elements over the reduced loops with the op `combiner`, starting from `identity`.
 MlirValue finishReduction(Nest *nest, MlirValue element, const char *combiner, MlirAttribute identity);

@@ -22,7 +22,8 @@ static MlirValue outsideKernel(MlirValue value) {
 static MlirValue tiedValue(MlirValue value) {
   MlirOperation op = definerOf(value);
   if (!op.ptr) return outsideKernel(value);
-  if (opIs(op, "tensor.insert")) return operandAt(op, 1);
+  if (opIs(op, "tensor.insert") || opIs(op, "fuse.scan")) return operandAt(op, 1);
+  if (opIs(op, "fuse.insert")) return operandAt(op, 0);
   if (!opInDialect(op, "linalg") && !opIs(op, "fuse.kernel") && !opIs(op, "scf.for")) return (MlirValue){0};
   int position = operandCount(op) - resultCount(op) + (int)mlirOpResultGetResultNumber(value);
   bool isLast = position >= 0 && mlirTypeEqual(typeOf(operandAt(op, position)), typeOf(value));
@@ -30,12 +31,17 @@ static MlirValue tiedValue(MlirValue value) {
                                                                           : (MlirValue){0};
 }
 
-/// The type of the dialect that describes an argument, a call-out's result or a buffer; else null.
+/// The type of the dialect that describes an argument, a buffer, or what a call-out, a branch or a loop
+/// gives; else null.
 static MlirType declaredType(const Analysis *a, MlirValue value) {
   MlirOperation op = definerOf(value);
   if (!mlirTypeIsATensor(typeOf(value)) && !mlirTypeIsAIndex(typeOf(value))) return typeOf(value);
   if (opIs(op, "fuse.call_out") && callSignature(op).ptr)
     return mlirFunctionTypeGetResult(callSignature(op), mlirOpResultGetResultNumber(value));
+  MlirType layouts = layoutsOf(op.ptr ? op : scopeOf(value));
+  if (layouts.ptr)
+    return mlirFunctionTypeGetResult(layouts, op.ptr ? mlirOpResultGetResultNumber(value)
+                                                     : mlirBlockArgumentGetArgNumber(value));
   if (!op.ptr && scopeOf(value).ptr == a->function.ptr)
     return mlirFunctionTypeGetInput(signatureOf(a->function), mlirBlockArgumentGetArgNumber(value));
   return (MlirType){0};

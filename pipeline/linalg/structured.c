@@ -184,20 +184,16 @@ static bool hasOneUse(MlirValue value) {
 }
 
 MlirOperation combinerOf(const Structured *s, int result, MlirValue *element) {
-  static const char *const ASSOCIATIVE[] = {
-      "arith.addf",    "arith.mulf",  "arith.maximumf", "arith.minimumf", "arith.maxnumf",
-      "arith.minnumf", "arith.addi",  "arith.muli",     "arith.maxsi",    "arith.minsi",
-      "arith.maxui",   "arith.minui", "arith.andi",     "arith.ori",      "arith.xori"};
   MlirBlock body = blockOf(s->op, 0);
   if (argumentCount(body) != operandCount(s->op)) return (MlirOperation){0};
   MlirValue accumulator = argumentAt(body, s->inputCount + result);
   MlirValue combined = operandAt(mlirBlockGetTerminator(body), result);
   MlirOperation op = definerOf(combined);
-  for (int i = 0; i < LENGTH(ASSOCIATIVE) && hasOneUse(accumulator) && hasOneUse(combined); i++) {
-    for (int side = 0; side < 2 && opIs(op, ASSOCIATIVE[i]); side++) {
-      *element = operandAt(op, 1 - side);
-      if (operandAt(op, side).ptr == accumulator.ptr) return op;
-    }
+  if (!op.ptr || !isCombiner(opName(op)) || !hasOneUse(accumulator) || !hasOneUse(combined))
+    return (MlirOperation){0};
+  for (int side = 0; side < 2; side++) {
+    *element = operandAt(op, 1 - side);
+    if (operandAt(op, side).ptr == accumulator.ptr) return op;
   }
   return (MlirOperation){0};
 }

@@ -14,11 +14,6 @@
 typedef LIST(int64_t) Numbers;
 
 typedef struct {
-  MlirOperation op;
-  Numbers operands, results, releases;
-} Step;
-
-typedef struct {
   ExprPool *pool;
   Builder b;
   MlirOperation module;
@@ -27,7 +22,9 @@ typedef struct {
   int symbolCount;
   Table sizeValues, bufferNumbers;
   AttributeList buffers;
-  LIST(Step) steps;
+  Externals *externals;
+  MlirValue frame;
+  AttributeList steps;
 } Tables;
 
 static void addSize(Tables *t, Expr size) {
@@ -76,24 +73,76 @@ static MlirAttribute defineGlobal(Tables *t, MlirOperation literal) {
   return name;
 }
 
+static MlirAttribute numbersOf(const Tables *t, ValueList buffers) {
+  Numbers numbers = {0};
+  EACH(buffer, buffers) PUSH(t->b.arena, numbers, numberOf(t, *buffer));
+  return mlirDenseI64ArrayGet(t->b.context, numbers.count, numbers.items);
+}
+
 static void addStep(Tables *t, MlirOperation op) {
-  Step step = {.op = op};
-  for (int i = 0; i < operandCount(op); i++) PUSH(t->b.arena, step.operands, numberOf(t, operandAt(op, i)));
-  for (int i = 0; i < resultCount(op); i++) {
-    addBuffer(t, resultAt(op, i), (Field){0});
-    PUSH(t->b.arena, step.results, numberOf(t, resultAt(op, i)));
-  }
+  Arena *arena = t->b.arena;
+  for (int i = 0; i < resultCount(op); i++) addBuffer(t, resultAt(op, i), (Field){0});
   MlirAttribute phases = attributeOf(op, "phases");
   for (int i = 0; i < elementCount(phases); i++) {
     static const char *const FIELD_NAMES[] = {"tasks", "work", "scratch"};
     for (int j = 0; j < LENGTH(FIELD_NAMES); j++)
       addSize(t, readSize(t->pool, fieldOf(elementAt(phases, i), FIELD_NAMES[j])));
   }
-  PUSH(t->b.arena, t->steps, step);
+  LIST(Field) fields = {0};
+  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
+    MlirNamedAttribute attribute = mlirOperationGetAttribute(op, i);
+    PUSH(arena, fields, (Field){mlirIdentifierStr(attribute.name).data, attribute.attribute});
+  }
+  PUSH(arena, fields, (Field){"origin", mlirLocationGetAttribute(locationOf(op))});
+  PUSH(arena, fields, (Field){"operands", numbersOf(t, operandsOf(arena, op))});
+  PUSH(arena, fields, (Field){"results", numbersOf(t, resultsOf(arena, op))});
+  PUSH(arena, t->steps, dictionaryAttribute(&t->b, (Fields)ALL(fields)));
 }
 
-static bool addOp(Tables *t, MlirOperation op) {
+/// One block of the function that runs the steps.
+typedef struct {
+  Builder b;
+  int firstStep; ///< Steps from here on have no call yet, so that one call can take them all.
+} Caller;
+
+static void flushSteps(Tables *t, Caller *caller) {
+  Builder *b = &caller->b;
+  if (caller->firstStep == t->steps.count) return;
+  MlirValue first = buildInteger(b, integerType(b, 64), caller->firstStep);
+  MlirValue end = buildInteger(b, integerType(b, 64), t->steps.count);
+  callExternal(b, t->externals, RUNTIME_STEPS, (MlirType){0}, VALUES(t->frame, first, end));
+  caller->firstStep = t->steps.count;
+}
+
+static MlirValue callOnBuffer(Tables *t, Builder *b, const char *function, MlirType result,
+                              MlirValue buffer) {
+  return callExternal(b, t->externals, function, result,
+                      VALUES(t->frame, buildInteger(b, integerType(b, 64), numberOf(t, buffer))));
+}
+
+static MlirValue test(Tables *t, Builder *b, MlirValue condition) {
+  MlirValue holds = callOnBuffer(t, b, RUNTIME_TEST, integerType(b, 64), condition);
+  return compareIntegers(b, INT_NE, holds, buildInteger(b, typeOf(holds), 0));
+}
+
+static bool addBlock(Tables *t, MlirBlock block, Builder b);
+
+static bool addControlFlow(Tables *t, Builder *b, MlirOperation op) {
+  bool isLoop = opIs(op, "fuse.while");
+  Builder first = builderInNewBlock(b, 0, NULL), second = builderInNewBlock(b, 0, NULL);
+  MlirValue condition = isLoop ? (MlirValue){0} : test(t, b, operandAt(op, 0));
+  buildOp(b, isLoop ? "scf.while" : "scf.if",
+          (OpParts){.operands = {!isLoop, &condition}, .regions = BLOCKS(first.block, second.block)});
+  if (!addBlock(t, blockOf(op, 0), first) || !addBlock(t, blockOf(op, 1), second)) return false;
+  if (isLoop) condition = test(t, &first, operandAt(terminatorOf(op, 0), 0));
+  buildOp(&first, isLoop ? "scf.condition" : "scf.yield", (OpParts){.operands = {isLoop, &condition}});
+  buildOp(&second, "scf.yield", (OpParts){0});
+  return true;
+}
+
+static bool addOp(Tables *t, Caller *caller, MlirOperation op) {
   if (opIs(op, "fuse.launch") || opIs(op, "fuse.call_out")) {
+    caller->b.origin = caller->firstStep == t->steps.count ? locationOf(op) : caller->b.origin;
     addStep(t, op);
   } else if (opIs(op, "fuse.alloc") && attributeOf(op, "offset").ptr) {
     addSize(t, readSize(t->pool, attributeOf(op, "offset")));
@@ -101,13 +150,26 @@ static bool addOp(Tables *t, MlirOperation op) {
   } else if (opIs(op, "fuse.literal") || opIs(op, "fuse.size")) {
     addBuffer(t, resultAt(op, 0),
               (Field){"global", opIs(op, "fuse.size") ? (MlirAttribute){0} : defineGlobal(t, op)});
-  } else if (opIs(op, "fuse.release") && t->steps.count) {
-    PUSH(t->b.arena, t->steps.items[t->steps.count - 1].releases, numberOf(t, operandAt(op, 0)));
-  } else if (!opIs(op, "func.return")) {
+  } else if (opIs(op, "fuse.release") ||
+             ((opIs(op, "fuse.if") || opIs(op, "fuse.while")) && !resultCount(op))) {
+    flushSteps(t, caller);
+    caller->b.origin = locationOf(op);
+    if (!regionCount(op)) callOnBuffer(t, &caller->b, RUNTIME_RELEASE, (MlirType){0}, operandAt(op, 0));
+    else if (!addControlFlow(t, &caller->b, op)) return false;
+    caller->firstStep = t->steps.count;
+  } else if (!opIs(op, "func.return") && !opIs(op, "fuse.yield")) {
     return errorAt(t->b.arena, locationOf(op),
                    "'%s' is left; run fuse-vectorize, fuse-lower-reference and fuse-plan-memory first",
                    opName(op));
   }
+  return true;
+}
+
+static bool addBlock(Tables *t, MlirBlock block, Builder b) {
+  Caller caller = {b, t->steps.count};
+  EACH_OP(op, block)
+    if (!addOp(t, &caller, op)) return false;
+  flushSteps(t, &caller);
   return true;
 }
 
@@ -143,31 +205,6 @@ static bool defineEvaluation(Tables *t, const char *name) {
                  e.unbound->name);
 }
 
-static MlirAttribute describeSteps(Tables *t, Builder *run, Externals *externals) {
-  AttributeList steps = {0};
-  EACH(step, t->steps) {
-    MlirOperation op = step->op;
-    run->origin = locationOf(op);
-    MlirValue number = buildInteger(run, integerType(run, 64), steps.count);
-    callExternal(run, externals, RUNTIME_STEP, (MlirType){0}, VALUES(argumentAt(run->block, 0), number));
-    LIST(Field) fields = {0};
-    for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
-      MlirNamedAttribute attribute = mlirOperationGetAttribute(op, i);
-      PUSH(run->arena, fields, (Field){mlirIdentifierStr(attribute.name).data, attribute.attribute});
-    }
-    PUSH(run->arena, fields, (Field){"origin", mlirLocationGetAttribute(locationOf(op))});
-    PUSH(run->arena, fields,
-         (Field){"operands", mlirDenseI64ArrayGet(run->context, step->operands.count, step->operands.items)});
-    PUSH(run->arena, fields,
-         (Field){"results", mlirDenseI64ArrayGet(run->context, step->results.count, step->results.items)});
-    PUSH(run->arena, fields,
-         (Field){"releases", mlirDenseI64ArrayGet(run->context, step->releases.count, step->releases.items)});
-    PUSH(run->arena, steps, dictionaryAttribute(run, (Fields)ALL(fields)));
-  }
-  run->origin = t->b.origin;
-  return arrayAttribute(run, steps);
-}
-
 static bool lowerFunction(Pass *pass, Externals *externals, MlirOperation function, Field *interface) {
   Arena *arena = pass->arena;
   const char *runName = stringOf(attributeOf(function, "sym_name"));
@@ -179,6 +216,7 @@ static bool lowerFunction(Pass *pass, Externals *externals, MlirOperation functi
   Tables t = {.pool = poolFor(arena, function),
               .b = builderBefore(arena, function),
               .module = pass->module,
+              .externals = externals,
               .name = runName + strlen(RUN_PREFIX),
               .sizeValues = {.arena = arena},
               .bufferNumbers = {.arena = arena}};
@@ -187,25 +225,27 @@ static bool lowerFunction(Pass *pass, Externals *externals, MlirOperation functi
     addTypeSizes(&t, typeOf(argumentAt(body, (int)i)), true);
   t.symbolCount = t.sizes.count;
   for (int i = 0; i < argumentCount(body); i++) addBuffer(&t, argumentAt(body, i), (Field){0});
-  EACH_OP(op, body)
-    if (!addOp(&t, op)) return false;
+  Builder run = builderInNewBlock(&t.b, 1, (MlirType[]){pointerType(&t.b)});
+  t.frame = argumentAt(run.block, 0);
+  if (!addBlock(&t, body, run)) {
+    mlirBlockDestroy(run.block);
+    return false;
+  }
   addSize(&t, readSize(t.pool, arenaBytes));
   for (int i = 0; i < elementCount(requirements); i++)
     addSize(&t, readSize(t.pool, fieldOf(elementAt(requirements, i), "value")));
   const char *evaluateName = arenaFormat(arena, "fuse.evaluate.%s", t.name);
-  if (!defineEvaluation(&t, evaluateName)) return false;
-
-  Builder run = builderInNewBlock(&t.b, 1, (MlirType[]){pointerType(&t.b)});
-  MlirAttribute steps = describeSteps(&t, &run, externals);
+  bool evaluates = defineEvaluation(&t, evaluateName);
   Fields fields =
       FIELDS({"run", stringAttribute(&run, runName)}, {"evaluate", stringAttribute(&run, evaluateName)},
              {"signature", attributeOf(function, SIGNATURE_ATTRIBUTE)},
              {"sizes", writeSizes(run.context, t.sizes.count, t.sizes.items)}, {"arena_bytes", arenaBytes},
-             {"requirements", requirements}, {"buffers", arrayAttribute(&run, t.buffers)}, {"steps", steps});
+             {"requirements", requirements}, {"buffers", arrayAttribute(&run, t.buffers)},
+             {"steps", arrayAttribute(&run, t.steps)}, {"writes", attributeOf(function, WRITES_ATTRIBUTE)});
   *interface = (Field){t.name, dictionaryAttribute(&run, fields)};
   mlirOperationDestroy(function);
   defineFunction(&run, pass->module, runName);
-  return true;
+  return evaluates;
 }
 
 static bool run(Pass *pass) {

@@ -7,7 +7,8 @@
 //   arena_bytes, requirements   As in buffers.h.
 //   buffers         Each has a `type`, and may have an `offset` in the arena or the name of a `global`.
 //   steps           The attributes of each launch and call-out, with its `origin`, and with the numbers of
-//                   its `operands`, its `results`, and the buffers that it `releases`.
+//                   its `operands` and its `results`. Those in branches and loops are among them.
+//   writes          The inputs that a run writes, if any.
 #pragma once
 
 #define INTERFACE_ATTRIBUTE "fuse.interface"

@@ -3,6 +3,7 @@
 #include "dialect/origins.h"
 #include "jit/runtime/symbols.h"
 #include "pipeline/linalg/index.h"
+#include "pipeline/linalg/ordered.h"
 #include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/passes.h"
 #include "pipeline/vectorize/launch.h"
@@ -177,6 +178,7 @@ static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCo
   Entry entry = {beginKernelFunction(&outer), {0}, &code->sizes};
   entry.arguments = argumentAt(entry.b.block, PARAMETER_ARGUMENTS);
   code->sizes.first = operandCount(kernel);
+  expandOrderedOps(pool->arena, copy);
   replaceAssertions(&entry, &externals, copy);
   callLibm(pool->arena, &externals, copy);
   moveBody(&entry, pool, kernel, copy);

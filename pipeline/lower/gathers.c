@@ -1,8 +1,7 @@
 // Lowerings of ops that read positions given by a tensor.
 #include "pipeline/lower/lowering.h"
 
-/// Checks a position that was read from a tensor. If `wraps`, a negative one counts from the end.
-static Expr checkedPosition(Lowering *l, Nest *nest, Scalar position, int dim, bool wraps) {
+Expr checkedPosition(Lowering *l, Nest *nest, Scalar position, int dim, bool wraps) {
   Builder *b = &nest->b;
   const Shape *input = &operand(l, "input")->shape;
   Expr extent = input->rank ? input->sizes[dim] : exprConstant(l->pool, 1);
@@ -39,22 +38,25 @@ void lowerEmbedding(Lowering *l) {
   yieldInputAt(l, &nest, (Expr[]){row, nest.index[nest.shape.rank - 1]});
 }
 
-void lowerIndex(Lowering *l) {
+void indexedPosition(Lowering *l, Nest *nest, const Indexing *indexing, Expr *index) {
   int rank = operand(l, "input")->shape.rank;
+  for (int i = 0, next = 0; i < rank; i++) {
+    if (i == indexing->position) next += indexing->indexShape.rank;
+    if (!(indexing->dims >> i & 1)) index[i] = nest->index[next++];
+  }
+  const Expr *end = nest->index + indexing->position + indexing->indexShape.rank;
+  for (int i = 0, dim;
+       operandItem(l, "indices", i) && wrapDim(l->node, nodeIntAt(l->node, "dims", i), rank, &dim); i++) {
+    Scalar position = readBroadcast(nest, operandItem(l, "indices", i), end, FUSE_I64);
+    index[dim] = checkedPosition(l, nest, position, dim, true);
+  }
+}
+
+void lowerIndex(Lowering *l) {
   Indexing indexing;
   readIndexing(l->node, &indexing);
   Nest nest = beginResult(l);
   Expr index[MAX_RANK];
-  for (int i = 0, next = 0; i < rank; i++) {
-    if (i == indexing.position) next += indexing.indexShape.rank;
-    if (!(indexing.dims >> i & 1)) index[i] = nest.index[next++];
-  }
-  const Expr *end = nest.index + indexing.position + indexing.indexShape.rank;
-  for (int i = 0, dim;
-       operandItem(l, "indices", i) && wrapDim(l->node, nodeIntAt(l->node, "dims", i), rank, &dim); i++) {
-    const Tensor *positions = operandItem(l, "indices", i);
-    Scalar position = readBroadcast(&nest, positions, end, FUSE_I64);
-    index[dim] = checkedPosition(l, &nest, position, dim, true);
-  }
+  indexedPosition(l, &nest, &indexing, index);
   yieldInputAt(l, &nest, index);
 }

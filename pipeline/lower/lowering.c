@@ -91,7 +91,7 @@ Scalar identityOf(Builder *b, DType dtype, Reducer reducer) {
                   dtype};
 }
 
-Tensor reduceResult(Nest *nest, Scalar element, Reducer reducer) {
+const char *combinerName(DType dtype, Reducer reducer) {
   // For floats, signed integers, unsigned integers and bool.
   static const char *const COMBINERS[][4] = {
       [REDUCE_SUM] = {"arith.addf", "arith.addi", "arith.addi", "arith.ori"},
@@ -99,11 +99,13 @@ Tensor reduceResult(Nest *nest, Scalar element, Reducer reducer) {
       [REDUCE_MAX] = {"arith.maximumf", "arith.maxsi", "arith.maxui", "arith.ori"},
       [REDUCE_MIN] = {"arith.minimumf", "arith.minsi", "arith.minui", "arith.andi"},
   };
+  return COMBINERS[reducer][isFloat(dtype) ? 0 : 1 + isUnsigned(dtype) + (dtype == FUSE_BOOL)];
+}
+
+Tensor reduceResult(Nest *nest, Scalar element, Reducer reducer) {
   DType dtype = element.type;
-  const char *combiner =
-      COMBINERS[reducer][isFloat(dtype) ? 0 : 1 + isUnsigned(dtype) + (dtype == FUSE_BOOL)];
-  MlirValue value =
-      finishReduction(nest, element.value, combiner, identityAttribute(&nest->b, dtype, reducer));
+  MlirValue value = finishReduction(nest, element.value, combinerName(dtype, reducer),
+                                    identityAttribute(&nest->b, dtype, reducer));
   return (Tensor){.value = value, .dtype = dtype, .shape = nest->shape};
 }
 

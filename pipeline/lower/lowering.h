@@ -13,6 +13,7 @@ typedef struct {
   Shape shape;
   MlirAttribute constant;
   Expr size;
+  const struct Residence *residence; ///< As in residence.h; null for most.
 } Tensor;
 
 typedef struct {
@@ -21,6 +22,8 @@ typedef struct {
   Node *node;
   Table tensors; ///< From a value of the graph to its Tensor.
   LIST(Tensor) results;
+  Table updates; ///< The nodes whose results are meant to replace memory that exists.
+  bool isUpdate; ///< Whether this node is one.
 } Lowering;
 
 typedef struct {
@@ -46,6 +49,19 @@ void yieldElement(Lowering *l, Nest *nest, Scalar element);
 /// The same for the element of the operand `input` at `index`.
 void yieldInputAt(Lowering *l, Nest *nest, const Expr *index);
 
+/// The same where no two elements of the result are one of the input, so that a write could go through it.
+void yieldViewAt(Lowering *l, Nest *nest, const Expr *index);
+
+/// The index in `input` of the element that `diagonal` or `as_strided` shows at `at`.
+void diagonalPosition(Lowering *l, const Expr *at, Expr *index);
+void stridedPosition(Lowering *l, const Expr *at, Expr *index);
+
+/// Checks a position that was read from a tensor, for dimension `dim` of the operand `input`. If `wraps`, a
+/// negative one counts from the end.
+Expr checkedPosition(Lowering *l, Nest *nest, Scalar position, int dim, bool wraps);
+/// The index in `input` for a nest over what NumPy's integer indexing by `indices` selects.
+void indexedPosition(Lowering *l, Nest *nest, const Indexing *indexing, Expr *index);
+
 /// A nest whose `index` covers `shape`, and whose result has size 1 along `dims`.
 Nest beginReduction(Lowering *l, const Shape *shape, DimSet dims);
 
@@ -64,6 +80,21 @@ typedef enum { REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MAX, REDUCE_MIN } Reducer;
 Tensor reduceResult(Nest *nest, Scalar element, Reducer reducer);
 /// The value that changes no result of `reducer`.
 Scalar identityOf(Builder *b, DType dtype, Reducer reducer);
+/// The op of the arith dialect that takes a step of `reducer`.
+const char *combinerName(DType dtype, Reducer reducer);
+
+/// `destination`, with the nest's `element` put at `index`. Indices can be equal only along the nest's
+/// dimensions `ordered`, where the last element stays, unless there is a `reducer`; then no dtype may be a
+/// 16-bit float.
+Tensor scatterResult(Nest *nest, const Tensor *destination, const Expr *index, Scalar element, DimSet ordered,
+                     const Reducer *reducer);
+/// Gives the node the same of its operand `input`, of any dtype. If that views memory which the result is to
+/// replace, only the scattered elements are written.
+void yieldScatter(Lowering *l, Nest *nest, const Expr *index, Scalar element, DimSet ordered,
+                  const Reducer *reducer);
+/// The running totals of the nest's elements along `dim`, as `dtype`: theirs, or a narrower float.
+Tensor scanResult(Nest *nest, Scalar element, int dim, Reducer reducer, DType dtype);
+
 /// Reduces `tensor` as it is, in the dtype `as`.
 Tensor reduceTensor(Lowering *l, const Tensor *tensor, DimSet dims, DType as, Reducer reducer);
 

@@ -23,7 +23,11 @@ static void broadcastOperand(Lowering *l, const Tensor *tensor) {
   yieldElement(l, &nest, readHere(&nest, tensor, tensor->dtype));
 }
 
-void lowerAlias(Lowering *l) { broadcastOperand(l, operand(l, "input")); }
+void lowerAlias(Lowering *l) {
+  Nest nest = beginResult(l);
+  yieldViewAt(l, &nest, nest.index);
+}
+
 void lowerExpand(Lowering *l) { broadcastOperand(l, operand(l, "input")); }
 void lowerCast(Lowering *l) { broadcastOperand(l, operand(l, "input")); }
 void lowerFull(Lowering *l) { broadcastOperand(l, operand(l, "value")); }

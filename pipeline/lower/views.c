@@ -11,7 +11,7 @@ void lowerReshape(Lowering *l) {
   Nest nest = beginResult(l);
   Expr index[MAX_RANK];
   reshapeIndex(nest.shape.rank, nest.shape.sizes, nest.index, &operand(l, "input")->shape, index);
-  yieldInputAt(l, &nest, index);
+  yieldViewAt(l, &nest, index);
 }
 
 void lowerPermute(Lowering *l) {
@@ -20,14 +20,14 @@ void lowerPermute(Lowering *l) {
   for (int i = 0, dim;
        i < nest.shape.rank && wrapDim(l->node, nodeIntAt(l->node, "dims", i), nest.shape.rank, &dim); i++)
     index[dim] = nest.index[i];
-  yieldInputAt(l, &nest, index);
+  yieldViewAt(l, &nest, index);
 }
 
 static void yieldSlice(Lowering *l, Expr start, Expr step) {
   Nest nest = beginResult(l);
   Expr *position = &nest.index[nodeDim(l->node)];
   *position = exprAdd(start, step ? exprMultiply(*position, step) : *position);
-  yieldInputAt(l, &nest, nest.index);
+  yieldViewAt(l, &nest, nest.index);
 }
 
 void lowerSlice(Lowering *l) { yieldSlice(l, sliceStart(l->node), nodeSize(l->node, "step")); }
@@ -47,20 +47,24 @@ void lowerSelect(Lowering *l) {
   Expr index[MAX_RANK];
   for (int i = 0, next = 0; i < input->rank; i++)
     index[i] = i == dim ? wrapPosition(nodeSize(l->node, "index"), input->sizes[i]) : nest.index[next++];
-  yieldInputAt(l, &nest, index);
+  yieldViewAt(l, &nest, index);
+}
+
+void diagonalPosition(Lowering *l, const Expr *at, Expr *index) {
+  int first, second, next = 0;
+  readDiagonal(l->node, &first, &second);
+  Expr offset = nodeSize(l->node, "offset");
+  for (int i = 0; i < operand(l, "input")->shape.rank; i++)
+    if (i != first && i != second) index[i] = at[next++];
+  index[second] = exprAdd(at[next], exprMax(offset, exprConstant(l->pool, 0)));
+  index[first] = exprSubtract(index[second], offset);
 }
 
 void lowerDiagonal(Lowering *l) {
-  int first, second;
-  readDiagonal(l->node, &first, &second);
   Nest nest = beginResult(l);
-  Expr index[MAX_RANK], offset = nodeSize(l->node, "offset");
-  int next = 0;
-  for (int i = 0; i < operand(l, "input")->shape.rank; i++)
-    if (i != first && i != second) index[i] = nest.index[next++];
-  index[second] = exprAdd(nest.index[next], exprMax(offset, exprConstant(l->pool, 0)));
-  index[first] = exprSubtract(index[second], offset);
-  yieldInputAt(l, &nest, index);
+  Expr index[MAX_RANK];
+  diagonalPosition(l, nest.index, index);
+  yieldViewAt(l, &nest, index);
 }
 
 void lowerUnfold(Lowering *l) {
@@ -84,19 +88,24 @@ void lowerFold(Lowering *l) {
   yieldTensor(l, reduceResult(&nest, x, REDUCE_SUM));
 }
 
-void lowerAsStrided(Lowering *l) {
+void stridedPosition(Lowering *l, const Expr *at, Expr *index) {
   const ValueType *input = nodeOperand(l->node, "input");
-  Nest nest = beginResult(l);
   Expr position = nodeHas(l->node, "offset") ? nodeSize(l->node, "offset") : exprConstant(l->pool, 0);
-  for (int i = 0; i < nest.shape.rank; i++)
-    position = exprAdd(position, exprMultiply(nest.index[i], nodeSizeAt(l->node, "strides", i)));
+  for (int i = 0; i < nodeLength(l->node, "strides"); i++)
+    position = exprAdd(position, exprMultiply(at[i], nodeSizeAt(l->node, "strides", i)));
   int order[MAX_RANK];
   memoryOrder(input, order);
   Shape stored = input->shape;
-  Expr inMemory[MAX_RANK], index[MAX_RANK];
+  Expr inMemory[MAX_RANK];
   for (int i = 0; i < stored.rank; i++) stored.sizes[i] = input->shape.sizes[order[i]];
   unflattenIndex(&stored, position, inMemory);
   for (int i = 0; i < stored.rank; i++) index[order[i]] = inMemory[i];
+}
+
+void lowerAsStrided(Lowering *l) {
+  Nest nest = beginResult(l);
+  Expr index[MAX_RANK];
+  stridedPosition(l, nest.index, index);
   yieldInputAt(l, &nest, index);
 }
 

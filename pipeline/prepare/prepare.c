@@ -29,14 +29,29 @@ static void boxScalarResults(Function *f, bool staysBoxed) {
   setAttribute(f->op, "function_type", mlirTypeAttrGet(type));
 }
 
-static void dropUnreadOperands(Function *f, Analysis *a, MlirOperation op) {
-  const Structured *s = structuredOf(a, op);
-  for (int i = 0; s && !s->unsupported && i < operandCount(op); i++) {
-    MlirValue operand = operandAt(op, i);
-    bool isRead = i < argumentCount(blockOf(op, 0)) && isUsed(argumentAt(blockOf(op, 0), i));
-    if (!isRead && isTensor(operand) && !opIs(definerOf(operand), "tensor.empty"))
-      mlirOperationSetOperand(op, i, emptyTensor(f, typeOf(operand), shapeOf(a, operand)));
+static bool hasUnreadOperand(MlirOperation op, int i) {
+  bool isRead = i < argumentCount(blockOf(op, 0)) && isUsed(argumentAt(blockOf(op, 0), i));
+  return !isRead && isTensor(operandAt(op, i)) && !opIs(definerOf(operandAt(op, i)), "tensor.empty");
+}
+
+static bool dropUnreadOperands(Arena *arena, MlirOperation function) {
+  Analysis a = analysisOf(poolFor(arena, function), function);
+  OpList steps = stepsOf(arena, function);
+  Function f = openFunction(a.pool, function);
+  bool drops = false;
+  EACH(op, steps) {
+    for (int i = 0; opInDialect(*op, "linalg") && regionCount(*op) == 1 && i < operandCount(*op); i++) {
+      const Structured *s = hasUnreadOperand(*op, i) ? structuredOf(&a, *op) : NULL;
+      if (!s || s->unsupported) continue;
+      f.b = builderBefore(arena, *op);
+      mlirOperationSetOperand(*op, i,
+                              emptyTensor(&f, typeOf(operandAt(*op, i)), shapeOf(&a, operandAt(*op, i))));
+      drops = true;
+    }
   }
+  if (!closeFunction(&f)) return false;
+  if (drops) eraseDeadOps(arena, function);
+  return true;
 }
 
 static void rewriteOps(Function *f, Analysis *a, OpList ops) {
@@ -44,20 +59,12 @@ static void rewriteOps(Function *f, Analysis *a, OpList ops) {
     f->b = builderBefore(f->b.arena, *op);
     MlirValue replacement = rewriteTensorOp(f, a, *op);
     if (replacement.ptr) mlirValueReplaceAllUsesOfWith(resultAt(*op, 0), replacement);
-    else dropUnreadOperands(f, a, *op);
     OpList inner = opsWithin(f->b.arena, *op);
     EACH(query, inner) {
       Expr size = opIs(*query, "tensor.dim") ? sizeOf(a, resultAt(*query, 0)) : NULL;
       if (size) mlirValueReplaceAllUsesOfWith(resultAt(*query, 0), sizeValue(f, size));
     }
   }
-}
-
-static bool sameLayout(ExprPool *pool, MlirType a, MlirType b) {
-  ValueType first = valueType(pool, a), second = valueType(pool, b);
-  for (int i = 0; i < first.shape.rank; i++)
-    if (!exprIs(first.shape.sizes[i], 1) && first.strides[i] != second.strides[i]) return false;
-  return true;
 }
 
 /// `layouts` maps each tensor whose layout is settled to a type that has it.
@@ -68,7 +75,7 @@ static void claimOperand(Function *f, Analysis *a, Table *layouts, MlirOperation
   MlirType settled = {tableGet(layouts, value.ptr)};
   MlirOperation producer = definerOf(value);
   bool computed = !opIs(producer, "tensor.empty") && !opIs(producer, "arith.constant");
-  if (settled.ptr ? !opIs(user, "fuse.call_out") || !sameLayout(f->pool, settled, wanted) : !computed) {
+  if (settled.ptr ? !opIs(user, "fuse.call_out") || !haveSameLayout(f->pool, settled, wanted) : !computed) {
     f->b = builderBefore(f->b.arena, user);
     value = buildCopy(f, value, shapeOf(a, value), typeOf(value));
     mlirOperationSetOperand(user, position, value);
@@ -83,28 +90,56 @@ static void claimLayouts(Function *f, Analysis *a) {
   OpList calls = {0};
   for (int i = 0; i < argumentCount(body); i++)
     tableSet(&layouts, argumentAt(body, i).ptr, mlirFunctionTypeGetInput(signatureOf(f->op), i).ptr);
-  EACH_OP(op, body) {
-    if (!opIs(op, "fuse.call_out")) continue;
-    PUSH(f->b.arena, calls, op);
-    for (int i = 0; i < resultCount(op); i++)
-      tableSet(&layouts, resultAt(op, i).ptr, mlirFunctionTypeGetResult(callSignature(op), i).ptr);
+  OpList steps = stepsOf(f->b.arena, f->op);
+  EACH(op, steps) {
+    if (!opIs(*op, "fuse.call_out")) continue;
+    PUSH(f->b.arena, calls, *op);
+    for (int i = 0; i < resultCount(*op); i++)
+      tableSet(&layouts, resultAt(*op, i).ptr, mlirFunctionTypeGetResult(callSignature(*op), i).ptr);
   }
-  for (int i = 0; i < operandCount(end); i++)
+  int outputs = operandCount(end) - writeCount(f->op);
+  for (int i = 0; i < writeCount(f->op); i++)
+    claimOperand(f, a, &layouts, end, outputs + i,
+                 mlirFunctionTypeGetInput(signatureOf(f->op), writtenArgument(f->op, i)));
+  for (int i = 0; i < outputs; i++)
     claimOperand(f, a, &layouts, end, i, mlirFunctionTypeGetResult(signatureOf(f->op), i));
   EACH(call, calls)
     for (int i = 0; i < operandCount(*call); i++)
       claimOperand(f, a, &layouts, *call, i, mlirFunctionTypeGetInput(callSignature(*call), i));
 }
 
+static bool isStep(MlirOperation op, MlirOperation function) {
+  do op = mlirOperationGetParentOperation(op);
+  while (layoutsOf(op).ptr);
+  return op.ptr == function.ptr;
+}
+
+static bool hasValidWrites(MlirOperation function) {
+  MlirType signature = signatureOf(function);
+  MlirOperation end = terminatorOf(function, 0);
+  int outputs = operandCount(end) - writeCount(function);
+  bool valid =
+      !writeCount(function) || (signature.ptr && mlirFunctionTypeGetNumResults(signature) == outputs);
+  for (int i = 0; valid && i < writeCount(function); i++) {
+    int argument = writtenArgument(function, i);
+    valid = argument >= 0 && argument < argumentCount(blockOf(function, 0)) &&
+            mlirTypeEqual(typeOf(argumentAt(blockOf(function, 0), argument)),
+                          typeOf(operandAt(end, outputs + i)));
+  }
+  return valid;
+}
+
 static bool checkStructure(Arena *arena, MlirOperation function) {
   if (mlirBlockGetNextInRegion(blockOf(function, 0)).ptr)
     return errorAt(arena, locationOf(function), "the function has several blocks; use scf for control flow");
+  if (!hasValidWrites(function))
+    return errorAt(arena, locationOf(function),
+                   "'" WRITES_ATTRIBUTE "' must name an argument for each result beyond the signature's");
   OpList ops = opsWithin(arena, function);
   EACH(op, ops) {
     if (opIs(*op, "func.call"))
       return errorAt(arena, locationOf(*op), "the callee cannot be inlined: it is recursive, or has no body");
-    if (opIs(*op, "fuse.call_out") &&
-        (!callSignature(*op).ptr || mlirOperationGetParentOperation(*op).ptr != function.ptr))
+    if (opIs(*op, "fuse.call_out") && (!callSignature(*op).ptr || !isStep(*op, function)))
       return errorAt(arena, locationOf(*op),
                      "a call-out on builtin tensors needs a signature, and cannot be nested");
   }
@@ -125,6 +160,7 @@ static bool prepareFunction(Pass *pass, MlirOperation function) {
     eraseDeadOps(arena, function);
     if (!completeSignature(arena, function)) return false;
   }
+  if (!dropUnreadOperands(arena, function)) return false;
   Analysis a = analysisOf(poolFor(arena, function), function);
   Function f = openFunction(a.pool, function);
   claimLayouts(&f, &a);

@@ -63,7 +63,7 @@ LoopSet chooseVectorLoops(const Program *p) {
   LoopSet chosen = 0;
   TermList terms = programTerms(p);
   ExprList all = programLoops(p);
-  LoopSet bounding = boundingLoops(all);
+  LoopSet bounding = boundingLoops(all) | (p->isOrdered ? bitsOf(p->stores.items[0].loops) : 0);
   for (double least = costWith(p, terms, all, 0);;) {
     LoopSet best = 0;
     // Inner loops come later in the lists, and win a tie.

@@ -158,9 +158,10 @@ bool launchKernels(Pass *pass, bool references, CompileKernel compile) {
       return errorAt(arena, locationOf(*function), "the function is on tensors; run fuse-bufferize first");
     Analysis a = analysisOf(poolFor(arena, *function), *function);
     compiler.analysis = &a;
-    EACH_OP(op, blockOf(*function, 0)) {
-      bool isChosen = opIs(op, "fuse.kernel") && (attributeOf(op, "reference").ptr != NULL) == references;
-      if (isChosen && !launchKernel(&compiler, op, compile, &replaced)) return false;
+    OpList steps = stepsOf(arena, *function);
+    EACH(op, steps) {
+      bool isChosen = opIs(*op, "fuse.kernel") && (attributeOf(*op, "reference").ptr != NULL) == references;
+      if (isChosen && !launchKernel(&compiler, *op, compile, &replaced)) return false;
     }
     compiler.analysis = NULL;
   }

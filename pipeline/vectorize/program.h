@@ -27,6 +27,8 @@ typedef struct {
   ExprList shared; ///< The parallel loops of every store.
   StoreList stores;
   int loopCount; ///< The next free loop number.
+  /// It scatters or scans. Its store must run once for each iteration, and in the order of its own loops.
+  bool isOrdered;
 } Program;
 typedef LIST(Program) ProgramList;
 

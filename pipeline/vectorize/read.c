@@ -1,5 +1,6 @@
 // Interprets a kernel's linalg ops into terms. An op is evaluated at each index that a consumer asks
 // for, so what fusion put together needs no memory in between.
+#include "pipeline/linalg/ordered.h"
 #include "pipeline/vectorize/launch.h"
 #include "pipeline/vectorize/narrow.h"
 #include "pipeline/vectorize/program.h"
@@ -155,7 +156,7 @@ static Term readAccess(Iteration *it, const Access *access) {
   return evaluate(it->reader, access->tensor, index, it->guard);
 }
 
-static bool isCombiner(const Structured *s, MlirOperation op) {
+static bool isCombinerOf(const Structured *s, MlirOperation op) {
   MlirValue element;
   for (int i = 0; s->reduced && i < resultCount(s->op); i++)
     if (combinerOf(s, i, &element).ptr == op.ptr) return true;
@@ -171,7 +172,7 @@ static Term evaluateBody(Reader *r, const Structured *s, const Expr *byLoop, Ter
     if (isUsed(argumentAt(body, i)))
       tableSet(&it.values, argumentAt(body, i).ptr, readAccess(&it, &s->operands[i]));
   EACH_OP(op, body)
-    if (!isCombiner(s, op)) evaluateOp(&it, op);
+    if (!isCombinerOf(s, op)) evaluateOp(&it, op);
   Term value = scalarOf(&it, wanted);
   EACH(check, it.checks) value = termAfter(r->t, value, *check);
   return value;
@@ -254,20 +255,65 @@ static ExprList loopsNumbered(Arena *arena, const Expr *loops, MlirAttribute num
   return list;
 }
 
+/// A position that fails a check is not stored at.
+static void readScatter(Reader *r, MlirOperation op, const ValueType *type, const Expr *index, Store *store) {
+  Terms *t = r->t;
+  Term value = toMemory(t, evaluate(r, orderedValues(op), index, t->always)), guard = t->always;
+  const char *combiner = stringOf(attributeOf(op, "combiner"));
+  Expr position[MAX_RANK] = {0};
+  Table seen = {.arena = t->arena};
+  for (int i = 0; i < type->shape.rank; i++) {
+    Term term = evaluate(r, operandAt(op, 2 + i), index, t->always);
+    for (; term->kind == TERM_AFTER; term = term->operands[0]) {
+      Term check = term->operands[1];
+      if (tableGet(&seen, check)) continue;
+      tableSet(&seen, check, check);
+      guard = termAnd(t, guard, termNot(t, check->operands[0]));
+      value = termAfter(t, value, check);
+    }
+    position[i] = termAsIndex(t, term);
+  }
+  if (definerOf(operandAt(op, 0)).ptr ||
+      (combiner && isNarrowFloatType(elementOf(typeOf(orderedValues(op))))))
+    r->failure = "fuse.insert: it combines 16-bit floats, or its destination is not an input of the kernel";
+  t->origin = locationOf(op);
+  store->offset = linearIndex(t->exprs, type->shape.rank, position, type->strides);
+  store->value = termUpdate(t, combiner, value, guard, store->offset);
+}
+
+static Term readScan(Reader *r, MlirOperation op, const Expr *index, Expr offset) {
+  Terms *t = r->t;
+  MlirType from = elementOf(typeOf(orderedValues(op))), to = elementOf(typeOf(resultAt(op, 0)));
+  Term element = widen(t, evaluate(r, orderedValues(op), index, t->always), from);
+  t->origin = locationOf(op);
+  Term total = termScan(t, stringOf(attributeOf(op, "combiner")), element, offset);
+  return mlirTypeIsAF32(to) ? termConvert(t, "arith.truncf", to, total) : narrow(t, total, to);
+}
+
 static void readOutput(Reader *r, int output, ExprList loops) {
   Terms *t = r->t;
   int position = segmentSize(r->kernel, 0) + output;
+  MlirValue result = operandAt(terminatorOf(r->kernel, 0), output);
+  MlirOperation root = definerOf(result);
   ValueType type = valueType(t->exprs, typeOf(operandAt(r->kernel, position)));
+  const Shape *shape = opIs(root, "fuse.insert") ? shapeOf(r->analysis, orderedValues(root)) : &type.shape;
   Expr total = flatExtent(t->exprs, loops), extents[MAX_LOOPS], index[MAX_RANK];
   for (int i = 0; i < loops.count; i++) extents[i] = extentOf(loops.items[i]);
-  if (total != elementTotal(t->exprs, &type.shape) || !isSubset(bitsOf(r->program->shared), bitsOf(loops)))
+  if (!shape || total != elementTotal(t->exprs, shape) ||
+      !isSubset(bitsOf(r->program->shared), bitsOf(loops)))
     r->failure = "its loops do not match its outputs";
-  if (r->failure || exprIs(total, 0)) return;
-  reshapeIndex(loops.count, extents, loops.items, &type.shape, index);
-  Term value = toMemory(t, evaluate(r, operandAt(terminatorOf(r->kernel, 0), output), index, t->always));
-  PUSH(t->arena, r->program->stores,
-       (Store){&r->buffers[position], linearIndex(t->exprs, type.shape.rank, index, type.strides), value,
-               withoutLoops(t->arena, loops, bitsOf(r->program->shared))});
+  if (!shape || r->failure || exprIs(total, 0)) return;
+  reshapeIndex(loops.count, extents, loops.items, shape, index);
+  Store store = {&r->buffers[position], NULL, NULL,
+                 withoutLoops(t->arena, loops, bitsOf(r->program->shared))};
+  if (opIs(root, "fuse.insert")) {
+    readScatter(r, root, &type, index, &store);
+  } else {
+    store.offset = linearIndex(t->exprs, shape->rank, index, type.strides);
+    store.value = toMemory(t, isOrdered(root) ? readScan(r, root, index, store.offset)
+                                              : evaluate(r, result, index, t->always));
+  }
+  PUSH(t->arena, r->program->stores, store);
 }
 
 const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context, Program *program) {
@@ -290,7 +336,9 @@ const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context
   Expr *loops = NEW(arena, Expr, count);
   for (int i = 0; i < count; i++) loops[i] = newLoop(program, readSize(a->pool, elementAt(extents, i)));
   program->shared = loopsNumbered(arena, loops, attributeOf(kernel, "shared_loops"));
-  for (int i = 0; i < count; i++)
+  EACH_OP(op, blockOf(kernel, 0)) program->isOrdered |= isOrdered(op);
+  // Reductions keep away from ordered loops, which cannot be vectorized.
+  for (int i = 0; i < count && !program->isOrdered; i++)
     if (loops[i]->kind == EXPR_LOOP && !containsLoop(program->shared, loops[i]))
       PUSH(arena, r.reusable, loops[i]);
   for (int i = 0; i < segmentSize(kernel, 1); i++)

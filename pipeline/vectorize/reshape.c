@@ -131,7 +131,8 @@ void sortLoops(Program *p, LoopSet innermost) {
   }
   rewriteProgram(p, r);
   p->shared = sortedBy(t->arena, p->shared, strides);
-  EACH(store, p->stores) store->loops = sortedBy(t->arena, store->loops, strides);
+  EACH(store, p->stores)
+    if (!p->isOrdered) store->loops = sortedBy(t->arena, store->loops, strides);
 }
 
 void simplifyLoops(Program *p) {

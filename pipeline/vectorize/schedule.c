@@ -88,8 +88,8 @@ static void scheduleRows(Program *p, Phase *phase) {
   double height = vector ? columnLength(p, vector) : 0;
   bool rereads = false;
   EACH(store, p->stores) rereads |= height > 0 && height <= MAX_BUFFERED_COLUMN && store->loops.count;
-  bool sweeps =
-      !rereads && height >= SWEEP_ROWS && exprEstimate(extentOf(vector)) > MAX_UNROLL * p->kernel->lanes;
+  bool sweeps = !rereads && !p->isOrdered && height >= SWEEP_ROWS &&
+                exprEstimate(extentOf(vector)) > MAX_UNROLL * p->kernel->lanes;
   if (rereads || sweeps || (vector && tripsOver(p->shared, ~bitOf(vector)) < 2 * FEW_ROWS)) {
     int64_t length = rereads ? (int64_t)MAX_UNROLL * p->kernel->lanes
                              : taskLength(p, phase, sweeps ? SWEEP_LENGTH : TASK_LENGTH);
@@ -127,7 +127,7 @@ static void finishPhase(Phase phase, PhaseList *phases) {
 
 static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
   Phase phase = beginPhase(&p, vectorLoops);
-  if (!scheduleContraction(&p, &phase)) {
+  if (p.isOrdered || !scheduleContraction(&p, &phase)) {
     scheduleRows(&p, &phase);
     addPrefetches(&phase);
   }
@@ -137,7 +137,7 @@ static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
 /// These schedules choose their own vector loops.
 static bool addTiledPhase(Program p, PhaseList *phases) {
   static bool (*const SCHEDULES[])(Program *, Phase *) = {scheduleAttention, schedulePanels, scheduleWindows};
-  for (int i = 0; i < LENGTH(SCHEDULES) && !isPointwise(&p); i++) {
+  for (int i = 0; i < LENGTH(SCHEDULES) && !isPointwise(&p) && !p.isOrdered; i++) {
     Program attempt = p;
     Phase phase = beginPhase(&p, 0);
     phase.unroll = 1;
@@ -201,6 +201,7 @@ static Program reduceInChunks(Program *p, TermList group, double rows) {
   Expr inner = newLoop(p, exprMin(length, rest));
 
   Program partial = *p;
+  partial.isOrdered = false;
   partial.stores = (StoreList){0};
   partial.shared = (ExprList){0};
   PUSH(t->arena, partial.shared, chunk);

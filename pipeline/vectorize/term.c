@@ -44,13 +44,16 @@ static Term share(Terms *t, struct TermNode node) {
   TermList inputs = termInputs(t->arena, &node);
   EACH(input, inputs) {
     node.loops |= (*input)->loops;
+    if ((*input)->scan) node.scan = (*input)->scan;
     if ((*input)->level > node.level) node.level = (*input)->level;
   }
   EACH(loop, node.over) node.loops |= (*loop)->loops;
   node.loops &= ~bitsOf(node.over);
   node.hasShortNans = hasShortNans(&node);
   node.level += node.kind == TERM_REDUCE;
-  return *slot = COPY(t->arena, &node, 1);
+  struct TermNode *kept = *slot = COPY(t->arena, &node, 1);
+  if (node.kind == TERM_SCAN) kept->scan = kept;
+  return kept;
 }
 
 Terms termsCreate(ExprPool *exprs, MlirLocation origin) {
@@ -190,6 +193,24 @@ Term termAfter(Terms *t, Term value, Term check) {
       t, (struct TermNode){.kind = TERM_AFTER, .count = 2, .type = value->type, .operands = {value, check}});
 }
 
+Term termScan(Terms *t, const char *name, Term element, Expr offset) {
+  return share(t, (struct TermNode){.kind = TERM_SCAN,
+                                    .count = 1,
+                                    .type = element->type,
+                                    .name = name,
+                                    .expr = offset,
+                                    .operands = {element}});
+}
+
+Term termUpdate(Terms *t, const char *name, Term value, Term guard, Expr offset) {
+  return share(t, (struct TermNode){.kind = TERM_UPDATE,
+                                    .count = 2,
+                                    .type = value->type,
+                                    .name = name,
+                                    .expr = offset,
+                                    .operands = {value, guard}});
+}
+
 double termCost(Term term) {
   if (term->name) return findScalarOp(term->name)->cost;
   return term->kind == TERM_CONSTANT || term->kind == TERM_AFTER ? 0 : 1;
@@ -275,6 +296,8 @@ Term rewriteTerm(Rewriter *r, Term term) {
   case TERM_COMBINE: result = termCombine(t, term->name, x[0], x[1]); break;
   case TERM_REDUCE: result = termReduce(t, term->name, x[0], rewriteLoops(r, term->over)); break;
   case TERM_CHECK: result = termCheck(t, x[0], term->detail); break;
+  case TERM_SCAN: result = termScan(t, term->name, x[0], expr); break;
+  case TERM_UPDATE: result = termUpdate(t, term->name, x[0], x[1], expr); break;
   case TERM_AFTER: result = termAfter(t, x[0], x[1]); break;
   }
   tableSet(&r->done, term, result);

@@ -26,6 +26,11 @@ typedef enum {
   TERM_REDUCE,    ///< Its operand, combined by `name` over the loops `over`.
   TERM_CHECK,     ///< Reports failure number `detail` where its operand holds.
   TERM_AFTER,     ///< Its first operand, once the second, a check, has been made.
+  TERM_SCAN,      ///< Its operand, combined by `name` over a store's own loops so far. `expr` is the store's
+                  ///< offset.
+  /// Only a store's value: its first operand, which is stored at `expr` where the second holds, and is
+  /// combined by `name`, if that is set, with what is there.
+  TERM_UPDATE,
 } TermKind;
 
 typedef const struct TermNode *Term;
@@ -44,6 +49,7 @@ struct TermNode {
   LoopSet loops;
   int level;         ///< The longest chain of reductions within it.
   bool hasShortNans; ///< A float whose NaNs, if any, have no bits beyond those of a bf16.
+  Term scan;         ///< The TERM_SCAN that it is, or is computed from; or null.
   MlirLocation origin;
 };
 
@@ -74,6 +80,8 @@ Term termCombine(Terms *t, const char *name, Term x, Term y);
 Term termReduce(Terms *t, const char *name, Term element, ExprList over);
 Term termCheck(Terms *t, Term fails, int number);
 Term termAfter(Terms *t, Term value, Term check);
+Term termScan(Terms *t, const char *name, Term element, Expr offset);
+Term termUpdate(Terms *t, const char *name, Term value, Term guard, Expr offset);
 
 /// The value that changes no result of the combiner `name`.
 Term termIdentity(Terms *t, const char *name, MlirType type);

@@ -43,7 +43,7 @@ static void printIndex(const FuseLayout *layout, int64_t position) {
   putchar(']');
 }
 
-static bool checkOutput(int number, const Tensor *actual, const Tensor *expected, double tolerance) {
+static bool checkOutput(const char *name, const Tensor *actual, const Tensor *expected, double tolerance) {
   double magnitude = typicalMagnitude(expected), largest = 0;
   int64_t worst = 0, mismatches = 0;
   for (int64_t i = 0; i < actual->count; i++) {
@@ -53,7 +53,7 @@ static bool checkOutput(int number, const Tensor *actual, const Tensor *expected
     largest = error;
     worst = i;
   }
-  printf("output %d %s the reference: largest error %.2g, tolerance %g\n", number,
+  printf("%s %s the reference: largest error %.2g, tolerance %g\n", name,
          mismatches ? "differs from" : "agrees with", largest, tolerance);
   if (!mismatches) return true;
   printf("  %" PRId64 " of %" PRId64 " elements differ; the worst, at ", mismatches, actual->count);
@@ -68,11 +68,11 @@ static bool checkOutput(int number, const Tensor *actual, const Tensor *expected
 
 bool checkOutputs(const Program *program, const Program *reference) {
   bool agrees = true;
-  for (int i = 0; i < program->outputCount; i++) {
-    FuseDType dtype = program->outputs[i].layout.dtype;
+  for (int i = 0; i < program->resultCount; i++) {
+    FuseDType dtype = program->results[i].layout.dtype;
     double chosen = program->options->tolerance;
     double tolerance = chosen >= 0 && isFloat(dtype) ? chosen : TOLERANCES[dtype];
-    agrees &= checkOutput(i, &program->outputs[i], &reference->outputs[i], tolerance);
+    agrees &= checkOutput(resultName(program, i), &program->results[i], &reference->results[i], tolerance);
   }
   return agrees;
 }

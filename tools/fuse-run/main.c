@@ -15,7 +15,8 @@
 /// `programs` has the one in the options' own mode; this adds those that checking and timing need.
 static void execute(FuseGraph *graph, Options *options, Program programs[MODE_COUNT]) {
   Program *program = &programs[options->mode], *reference = &programs[FUSE_MODE_REFERENCE];
-  if (options->outputs.count && options->outputs.count != program->outputCount)
+  if (options->outputs.count && options->outputs.count != program->outputCount &&
+      options->outputs.count != program->resultCount)
     fail("%s: the graph has %d output%s, but --output names %d", options->file, program->outputCount,
          plural(program->outputCount), options->outputs.count);
   Tensor *inputs = makeInputs(program->executable, options);
@@ -27,11 +28,12 @@ static void execute(FuseGraph *graph, Options *options, Program programs[MODE_CO
     runProgram(&programs[mode]);
   }
   if (options->profiles) printExplanation(graph, options, program);
-  for (int i = 0; options->summarizes && i < program->outputCount; i++) printSummary(i, &program->outputs[i]);
+  for (int i = 0; options->summarizes && i < program->resultCount; i++)
+    printSummary(resultName(program, i), &program->results[i]);
   if (options->checks && !checkOutputs(program, reference))
     fail("%s: the outputs differ from the reference", options->file);
   if (options->times) printTimes(programs, options->isTimed);
-  if (options->outputs.count) writeOutputs(options->outputs, program->outputs);
+  if (options->outputs.count) writeOutputs(options->outputs, program->results);
   freeTensors(inputs, program->inputCount);
 }
 

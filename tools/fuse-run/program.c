@@ -27,7 +27,19 @@ Program compileProgram(FuseGraph *graph, const Options *options, FuseMode mode) 
   program.compileSeconds = secondsNow() - start;
   program.inputCount = fuseExecutableGetInputCount(program.executable);
   program.outputCount = fuseExecutableGetOutputCount(program.executable);
+  program.resultCount = program.outputCount;
+  for (int i = 0; i < program.inputCount; i++)
+    program.resultCount += fuseExecutableWritesInput(program.executable, i);
   return program;
+}
+
+const char *resultName(const Program *program, int result) {
+  static char name[32];
+  int input = -1;
+  for (int i = program->outputCount; i <= result;)
+    i += fuseExecutableWritesInput(program->executable, ++input);
+  (void)snprintf(name, sizeof name, "%s %d", input < 0 ? "output" : "input", input < 0 ? result : input);
+  return name;
 }
 
 void bindProgram(Program *program, Tensor *inputs) {
@@ -37,14 +49,21 @@ void bindProgram(Program *program, Tensor *inputs) {
   require(fuseExecutableInferOutputs(program->executable, program->inputViews, program->inputCount, layouts,
                                      program->outputCount),
           file);
-  program->outputs = allocate((size_t)program->outputCount, sizeof *program->outputs);
+  program->results = allocate((size_t)program->resultCount, sizeof *program->results);
   for (int i = 0; i < program->outputCount; i++) {
-    Tensor *output = &program->outputs[i];
+    Tensor *output = &program->results[i];
     *output = createTensor(layouts[i], file);
     // Another pattern for each mode, so that --check finds elements that were never written.
     memset(output->memory, 0x55 + 0x11 * (int)program->mode, (size_t)output->layout.bytes);
   }
-  program->outputViews = viewTensors(program->outputs, program->outputCount);
+  for (int i = 0, next = program->outputCount; i < program->inputCount; i++) {
+    if (!fuseExecutableWritesInput(program->executable, i)) continue;
+    Tensor *copy = &program->results[next++];
+    *copy = createTensor(inputs[i].layout, file);
+    copyElements(copy, &inputs[i]);
+    program->inputViews[i].data = copy->data;
+  }
+  program->outputViews = viewTensors(program->results, program->outputCount);
   free(layouts);
 }
 
@@ -56,7 +75,7 @@ void runProgram(const Program *program) {
 }
 
 void freeProgram(Program *program) {
-  if (program->outputs) freeTensors(program->outputs, program->outputCount);
+  if (program->results) freeTensors(program->results, program->resultCount);
   free(program->inputViews);
   free(program->outputViews);
   fuseExecutableDestroy(program->executable);

@@ -10,7 +10,8 @@ typedef struct {
   FuseExecutable *executable;
   double compileSeconds;
   int inputCount, outputCount;
-  Tensor *outputs;
+  int resultCount; ///< The outputs, and then the inputs that the graph writes.
+  Tensor *results;
   DLTensor *inputViews, *outputViews;
 } Program;
 
@@ -21,7 +22,10 @@ FuseCompileOptions compileOptionsFor(const Options *options, FuseMode mode);
 /// Prints the stages that the options ask for, if `mode` is theirs.
 Program compileProgram(FuseGraph *graph, const Options *options, FuseMode mode);
 
-/// Allocates the outputs. `inputs` must last as long as the program.
+/// Such as `output 0` or `input 2`. The text lasts until the next call.
+const char *resultName(const Program *program, int result);
+
+/// Allocates the outputs, and copies the inputs that are written. `inputs` must last as long as the program.
 void bindProgram(Program *program, Tensor *inputs);
 void runProgram(const Program *program);
 

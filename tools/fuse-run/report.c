@@ -48,8 +48,8 @@ static void printStatistics(const Tensor *tensor) {
   if (numbers < tensor->count) printf(", %" PRId64 " NaN", tensor->count - numbers);
 }
 
-void printSummary(int number, const Tensor *output) {
-  printf("output %d: %s[", number, fuseDTypeGetName(output->layout.dtype));
+void printSummary(const char *name, const Tensor *output) {
+  printf("%s: %s[", name, fuseDTypeGetName(output->layout.dtype));
   for (int dim = 0; dim < output->layout.rank; dim++)
     printf("%s%" PRId64, dim ? ", " : "", output->layout.sizes[dim]);
   printf("] = [");

@@ -55,7 +55,8 @@ typedef struct {
 
 /// Reads `inputs` and writes `outputs` in place; `options` may be null. Tensors must be on the CPU, with
 /// the dtypes, sizes and strides of the graph's types. An output must not overlap itself or another.
-/// After a failure the outputs' contents are undefined, and the executable can be run again.
+/// An input that overlaps one that the graph writes is copied first. After a failure the contents of outputs
+/// and written inputs are undefined, and the executable can be run again.
 FUSE_API FuseStatus *fuseRun(const FuseExecutable *executable, const DLTensor *inputs, int inputCount,
                              const DLTensor *outputs, int outputCount, const FuseRunOptions *options);
 
@@ -72,6 +73,7 @@ FUSE_API FuseStatus *fuseExecutableInferOutputs(const FuseExecutable *executable
 
 FUSE_API int fuseExecutableGetInputCount(const FuseExecutable *executable);
 FUSE_API int fuseExecutableGetOutputCount(const FuseExecutable *executable);
+FUSE_API bool fuseExecutableWritesInput(const FuseExecutable *executable, int index);
 
 // What the functions below return lives as long as the executable, and is null for an index out of range.
 
@@ -92,6 +94,6 @@ typedef struct {
   int originCount;
 } FuseStep;
 
-/// The kernels and call-outs, in the order in which they run.
+/// The kernels and call-outs, in order. Those in branches and loops may run any number of times.
 FUSE_API int fuseExecutableGetStepCount(const FuseExecutable *executable);
 FUSE_API const FuseStep *fuseExecutableGetStep(const FuseExecutable *executable, int index);

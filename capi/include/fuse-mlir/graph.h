@@ -103,10 +103,62 @@ FUSE_API FuseValue fuseGraphAddSize(FuseGraph *graph, FuseSize size);
 FUSE_API FuseValue fuseGraphAddLiteral(FuseGraph *graph, FuseDType dtype, FuseInts sizes,
                                        const void *elements);
 
-/// Work for the `callOut` of FuseRunOptions, which is told `target` and `id`. Call-outs run in the
-/// order in which they were added, whether or not their results are used.
+/// Work for the `callOut` of FuseRunOptions, which is told `target` and `id`. Call-outs run in order, whether
+/// or not their results are used. They must not write their inputs.
 FUSE_API void fuseGraphAddCallOut(FuseGraph *graph, const char *target, int64_t id, FuseValues inputs,
                                   const FuseType *types, FuseValue *results, int resultCount);
+
+// Writes and order. A view shares the memory of its operand. Reads, writes and call-outs take effect in the
+// order in which they were added, unless they have sequence numbers.
+
+/// Stores `value`, converted and broadcast, in the memory that `target` views, and returns `target`. If that
+/// is an input's, fuseRun writes the caller's tensor.
+FUSE_API FuseValue fuseGraphAddWrite(FuseGraph *graph, FuseValue target, FuseValue value);
+
+/// Gives the nodes that are added from now on this place in the order.
+FUSE_API void fuseGraphSetSequence(FuseGraph *graph, int64_t sequence);
+/// A tensor that can be used before the node that gives it has been added. It is then a view of `value`.
+FUSE_API FuseValue fuseGraphAddPlaceholder(FuseGraph *graph, FuseType type);
+FUSE_API void fuseGraphResolvePlaceholder(FuseGraph *graph, FuseValue placeholder, FuseValue value);
+
+// Scalars that are computed, and checks. Each runs as early as its operands allow.
+
+/// The one element of a tensor, as an f64, an i64 or a bool.
+FUSE_API FuseValue fuseGraphAddItem(FuseGraph *graph, FuseValue tensor);
+FUSE_API FuseValue fuseGraphAddDim(FuseGraph *graph, FuseValue tensor, int64_t dim);
+/// Python's arithmetic on two scalars: `add`, `sub`, `mul`, `floordiv`, `mod`, `min`, `max`, `truediv`, `eq`,
+/// `ne`, `lt`, `le`, `gt`, `ge`, `and` or `or`; or on one: `not`, `neg`, `int` or `float`.
+FUSE_API FuseValue fuseGraphAddArith(FuseGraph *graph, const char *kind, FuseValues operands);
+/// A run fails with FUSE_ERROR_ASSERTION unless `condition`, a bool or a tensor of one, is true.
+FUSE_API void fuseGraphAddAssert(FuseGraph *graph, FuseValue condition, const char *message);
+/// The same unless an integer is at least `*min` and at most `*max`; either may be null.
+FUSE_API void fuseGraphAddConstraint(FuseGraph *graph, FuseValue value, const int64_t *min,
+                                     const int64_t *max);
+
+// Branches and loops. What is added between two of these calls is in a block: it may use and write values
+// from outside, and cannot be used outside. A condition is a bool or a tensor of one. Tensors are passed on
+// as copies, and keep their dtypes and sizes. `results` and `carried` get a value for each.
+
+FUSE_API void fuseGraphBeginIf(FuseGraph *graph, FuseValue condition);
+FUSE_API void fuseGraphBeginElse(FuseGraph *graph, FuseValues yielded);
+FUSE_API void fuseGraphEndIf(FuseGraph *graph, FuseValues yielded, FuseValue *results);
+
+/// Begins the block that computes the condition.
+FUSE_API void fuseGraphBeginWhile(FuseGraph *graph, FuseValues initial, FuseValue *carried);
+FUSE_API void fuseGraphBeginLoopBody(FuseGraph *graph, FuseValue condition, FuseValue *carried);
+FUSE_API void fuseGraphEndWhile(FuseGraph *graph, FuseValues next, FuseValue *results);
+
+/// Drops the innermost branch or loop that has not ended, with all that was added to it.
+FUSE_API void fuseGraphAbandonBlock(FuseGraph *graph);
+
+/// What is added until the matching end is led to one kernel, whatever that costs. If `checked`, fuseCompile
+/// fails at `origin` unless that succeeds. Regions may nest. `origin` may be null for the current one.
+FUSE_API void fuseGraphBeginStrict(FuseGraph *graph, const FuseOrigin *origin, bool checked);
+FUSE_API void fuseGraphEndStrict(FuseGraph *graph);
+/// A number for the innermost open region, with which it can be opened again for more nodes; 0 if there is
+/// none.
+FUSE_API int fuseGraphGetStrictRegion(const FuseGraph *graph);
+FUSE_API void fuseGraphResumeStrict(FuseGraph *graph, int region);
 
 /// An argument of fuseGraphAddOp. The parameter's kind says which field is read.
 typedef struct {
