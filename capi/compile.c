@@ -182,8 +182,10 @@ static FuseStatus *compileOrRecall(Compilation *c) {
     entry =
         entryFor(c->arena, c->module, arenaFormat(c->arena, "%d %s", c->options.mode, c->graph->function));
     if (storeRead(c->arena, &store, &entry.key, &bytes) &&
-        unpackEntry(&entry, bytes, &c->interface, &c->objects))
+        unpackEntry(&entry, bytes, &c->interface, &c->objects)) {
+      c->executable->isFromCache = true;
       return loadCode(c);
+    }
     fuseStatusDestroy(takeDiagnostics(c->graph, FUSE_ERROR_GRAPH)); // About an entry that did not parse.
   }
   if ((status = runStages(c)) || (status = generateCode(c))) return status;
@@ -217,4 +219,8 @@ FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options, Fus
   if (c.status) fuseExecutableDestroy(c.executable);
   else *executable = c.executable;
   return c.status;
+}
+
+bool fuseExecutableIsFromCache(const FuseExecutable *executable) {
+  return executable && executable->isFromCache;
 }

@@ -51,6 +51,7 @@ struct FuseExecutable {
   RunProgram program;
   FuseType *types; ///< Of the inputs and then the outputs.
   const char **symbols;
+  bool isFromCache;
 };
 
 // In context.c.

@@ -89,6 +89,7 @@ typedef struct {
   FuseValues inputs;
   const FuseType *types;
   int resultCount;
+  const char *reason;
 } CallOut;
 
 static bool takeCallOut(Addition *a, const CallOut *call, ValueList *inputs, TypeList *results) {
@@ -111,15 +112,22 @@ static void addCallOut(Addition *a) {
   TypeList results = {0};
   if (!takeCallOut(a, call, &inputs, &results)) return;
   Fields fields =
-      FIELDS({"target", stringAttribute(&a->b, call->target)}, {"id", integerAttribute(&a->b, call->id)});
+      FIELDS({"target", stringAttribute(&a->b, call->target)}, {"id", integerAttribute(&a->b, call->id)},
+             {"reason", stringAttribute(&a->b, call->reason)});
   setResults(a, buildOp(&a->b, "fuse.call_out", (OpParts){ALL(inputs), ALL(results), fields, {0}}),
              results.count);
 }
 
+void fuseGraphAddCallOutWithReason(FuseGraph *graph, const char *target, int64_t id, const char *reason,
+                                   FuseValues inputs, const FuseType *types, FuseValue *results,
+                                   int resultCount) {
+  addToGraph(graph, target, addCallOut, &(CallOut){target, id, inputs, types, resultCount, reason}, results,
+             resultCount);
+}
+
 void fuseGraphAddCallOut(FuseGraph *graph, const char *target, int64_t id, FuseValues inputs,
                          const FuseType *types, FuseValue *results, int resultCount) {
-  addToGraph(graph, target, addCallOut, &(CallOut){target, id, inputs, types, resultCount}, results,
-             resultCount);
+  fuseGraphAddCallOutWithReason(graph, target, id, NULL, inputs, types, results, resultCount);
 }
 
 static bool takeInts(Addition *a, FuseInts given, MlirAttribute *attribute) {

@@ -148,10 +148,11 @@ static void readCallOut(Reading *r, MlirOperation call, const ReportStep *region
   }
 }
 
-static const char *regionName(Arena *arena, MlirOperation op, int region) {
-  if (opIs(op, "fuse.if")) return region ? "else" : "if";
+static const char *regionName(Reading *r, MlirOperation op, int region) {
+  if (opIs(op, "fuse.if"))
+    return region ? "else" : arenaFormat(r->arena, "if %s", bufferFor(r, operandAt(op, 0))->name);
   if (opIs(op, "fuse.while")) return region ? "loop body" : "loop condition";
-  return arenaFormat(arena, "region %d of %s", region, opName(op));
+  return arenaFormat(r->arena, "region %d of %s", region, opName(op));
 }
 
 static void readBlock(Reading *r, MlirBlock block, const ReportStep *region) {
@@ -162,7 +163,7 @@ static void readBlock(Reading *r, MlirBlock block, const ReportStep *region) {
       for (int i = 0; i < regionCount(op) && blockOf(op, i).ptr; i++) {
         ReportStep *step = addStep(r, REPORT_REGION, op, region);
         Sources sources = sourcesOf(r, locationOf(op));
-        step->name = regionName(r->arena, op, i);
+        step->name = regionName(r, op, i);
         EACH(source, sources) PUSH(r->arena, step->ops, (ReportOp){.source = *source});
         readBlock(r, blockOf(op, i), step);
       }

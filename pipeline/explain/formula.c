@@ -3,6 +3,7 @@
 #include "pipeline/explain/formula.h"
 
 #include "dialect/origins.h"
+#include "pipeline/linalg/ordered.h"
 
 #include <string.h>
 
@@ -12,6 +13,10 @@ enum { MAX_INLINED_OPS = 10, MAX_REPEATED_OPS = 3 };
 static const Structured *readable(Formulas *f, MlirOperation op) {
   const Structured *s = op.ptr ? structuredOf(&f->r->analysis, op) : NULL;
   return s && !s->unsupported ? s : NULL;
+}
+
+static bool isReadableOrdered(Formulas *f, MlirOperation op) {
+  return isOrdered(op) && shapeOf(&f->r->analysis, orderedValues(op));
 }
 
 const char *tensorName(Formulas *f, MlirValue tensor) {
@@ -43,7 +48,7 @@ Phrase elementPhrase(Iteration *it, MlirValue tensor, int rank, const Expr *inde
   return scalarPhrase(&inner, yieldedFor(tensor));
 }
 
-static const char *reductionName(MlirOperation combiner) {
+static const char *reductionName(const char *combiner) {
   static const char *const NAMES[][2] = {
       {"+", "sum"}, {"*", "prod"}, {"|", "any"}, {"&", "all"}, {"^", "xor"}};
   for (int i = 0; i < LENGTH(NAMES); i++)
@@ -80,7 +85,7 @@ static Phrase reductionPhrase(Iteration *it, int result, int rank) {
   MlirValue element;
   MlirOperation combiner = combinerOf(s, result, &element);
   const Access *destination = &s->operands[s->inputCount + result];
-  const char *name = reductionName(combiner);
+  const char *name = reductionName(opName(combiner));
   Phrase start = elementPhrase(it, destination->tensor, destination->rank, destination->index);
   Phrase all = {arenaFormat(arena, "%s(%s for %s)", name, scalarPhrase(it, element).text, textString(&loops)),
                 BINDS_ATOM};
@@ -96,6 +101,37 @@ static const char *structuredLine(Formulas *f, MlirValue tensor) {
                                : scalarPhrase(&it, yieldedFor(tensor));
   return arenaFormat(f->r->arena, "%s = %s", indexed(f->r->arena, tensorName(f, tensor), shape->rank, index),
                      value.text);
+}
+
+/// `t[p[i0]] += x[i0] for i0 < n` for a scatter, and `t[i0] = sum(x[i1] for i1 <= i0)` for a scan.
+static const char *orderedLine(Formulas *f, MlirValue tensor) {
+  Arena *arena = f->r->arena;
+  MlirOperation op = definerOf(tensor);
+  const Shape *shape = shapeOf(&f->r->analysis, orderedValues(op));
+  const char *name = tensorName(f, tensor), *combiner = stringOf(attributeOf(op, "combiner"));
+  Iteration it = {.f = f, .phrases = {.arena = arena}};
+  Text loops = {.arena = arena}, positions = {.arena = arena};
+  Expr index[MAX_RANK];
+  for (int i = 0; i < shape->rank; i++) {
+    it.byLoop[i] = index[i] = exprLoop(i, shape->sizes[i]);
+    if (index[i]->loops)
+      textFormat(&loops, "%s i%d < %s", loops.length ? "," : " for", i, exprString(shape->sizes[i]));
+  }
+  if (opIs(op, "fuse.scan")) {
+    int dim = (int)integerOf(attributeOf(op, "dim"));
+    it.byLoop[dim] = exprLoop(shape->rank, shape->sizes[dim]);
+    return arenaFormat(arena, "%s = %s(%s for i%d <= i%d)", indexed(arena, name, shape->rank, index),
+                       reductionName(combiner),
+                       elementPhrase(&it, orderedValues(op), shape->rank, index).text, shape->rank, dim);
+  }
+  for (int i = 2; i < operandCount(op); i++)
+    textFormat(&positions, "%s%s", i > 2 ? ", " : "",
+               elementPhrase(&it, operandAt(op, i), shape->rank, index).text);
+  const char *start = tensorName(f, operandAt(op, 0));
+  return arenaFormat(arena, "%s%s[%s] %s= %s%s",
+                     start == name ? "" : arenaFormat(arena, "%s = %s, then ", name, start), name,
+                     textString(&positions), combiner ? functionName(combiner) : "",
+                     elementPhrase(&it, orderedValues(op), shape->rank, index).text, textString(&loops));
 }
 
 /// For an op that has no formula: its name, and all that it uses.
@@ -118,7 +154,11 @@ static const char *opaqueLine(Formulas *f, MlirValue tensor) {
 static const char *lineFor(Formulas *f, MlirValue tensor) {
   Text line = {.arena = f->r->arena};
   f->asides.count = f->asideCount = 0;
-  textFormat(&line, "%s", (readable(f, definerOf(tensor)) ? structuredLine : opaqueLine)(f, tensor));
+  MlirOperation op = definerOf(tensor);
+  textFormat(&line, "%s",
+             (readable(f, op)            ? structuredLine
+              : isReadableOrdered(f, op) ? orderedLine
+                                         : opaqueLine)(f, tensor));
   for (int i = 0; i < f->asides.count; i++)
     textFormat(&line, "%s%s", i ? ", " : " with ", f->asides.items[i]);
   return textString(&line);
@@ -132,7 +172,8 @@ static int plainReads(Formulas *f, MlirValue tensor) {
     MlirOperation user = mlirOpOperandGetOwner(use), owner = user;
     while (!opIs(mlirOperationGetParentOperation(owner), "fuse.kernel"))
       owner = mlirOperationGetParentOperation(owner);
-    if (!readable(f, owner)) return -1;
+    bool isDestination = opIs(owner, "fuse.insert") && mlirOpOperandGetOperandNumber(use) == 0;
+    if (isDestination || (!readable(f, owner) && !isReadableOrdered(f, owner))) return -1;
     for (int i = 1; opIs(user, "tensor.extract") && i < operandCount(user); i++)
       if (indexOf(&f->r->analysis, operandAt(user, i))->hasOpaque) return -1;
   }
@@ -194,6 +235,7 @@ static void describeOutput(Formulas *f, OpList ops, MlirValue output, Traffic *w
   }
   if (!definerOf(output).ptr || tensorName(f, output) != buffer->name)
     PUSH(arena, write->formula, arenaFormat(arena, "%s = %s", buffer->name, tensorName(f, output)));
+  if (!definerOf(output).ptr) originSetAdd(&origins, locationOf(ops.items[ops.count - 1]));
   buffer->origins = sourcesOf(f->r, originSetLocation(&origins, mlirValueGetContext(output)));
 }
 

@@ -54,4 +54,4 @@ const char *boundText(Arena *arena, Phrase phrase, Binding least);
 /// `x op y` or `op(x, y)`, for an op of two operands.
 Phrase combinedPhrase(Arena *arena, MlirOperation op, Phrase x, Phrase y);
 /// Such as `max` for `arith.maximumf`.
-const char *functionName(MlirOperation op);
+const char *functionName(const char *op);

@@ -46,15 +46,15 @@ static const struct {
     {"math.powf", "pow", BINDS_ATOM},
 };
 
-static int spellingOf(MlirOperation op) {
+static int spellingOf(const char *op) {
   for (int i = 0; i < LENGTH(SPELLINGS); i++)
-    if (opIs(op, SPELLINGS[i].op)) return i;
+    if (strcmp(op, SPELLINGS[i].op) == 0) return i;
   return -1;
 }
 
-const char *functionName(MlirOperation op) {
+const char *functionName(const char *op) {
   if (spellingOf(op) >= 0) return SPELLINGS[spellingOf(op)].text;
-  return opInDialect(op, "math") || opInDialect(op, "arith") ? strchr(opName(op), '.') + 1 : opName(op);
+  return strstr(op, "math.") == op || strstr(op, "arith.") == op ? strchr(op, '.') + 1 : op;
 }
 
 const char *boundText(Arena *arena, Phrase phrase, Binding least) {
@@ -68,13 +68,13 @@ static Phrase infix(Arena *arena, Phrase x, const char *sign, Phrase y, Binding 
 }
 
 Phrase combinedPhrase(Arena *arena, MlirOperation op, Phrase x, Phrase y) {
-  Binding binds = spellingOf(op) < 0 ? BINDS_ATOM : SPELLINGS[spellingOf(op)].binds;
+  Binding binds = spellingOf(opName(op)) < 0 ? BINDS_ATOM : SPELLINGS[spellingOf(opName(op))].binds;
   MlirType type = typeOf(resultAt(op, 0));
   bool isTruth = mlirTypeIsAInteger(type) && mlirIntegerTypeGetWidth(type) == 1;
   if (isTruth && opIs(op, "arith.andi")) return infix(arena, x, "and", y, BINDS_AND);
   if (isTruth && opIs(op, "arith.ori")) return infix(arena, x, "or", y, BINDS_OR);
-  if (binds != BINDS_ATOM) return infix(arena, x, functionName(op), y, binds);
-  return (Phrase){arenaFormat(arena, "%s(%s, %s)", functionName(op), x.text, y.text), BINDS_ATOM};
+  if (binds != BINDS_ATOM) return infix(arena, x, functionName(opName(op)), y, binds);
+  return (Phrase){arenaFormat(arena, "%s(%s, %s)", functionName(opName(op)), x.text, y.text), BINDS_ATOM};
 }
 
 static Arena *arenaOf(const Iteration *it) { return it->f->r->arena; }
@@ -225,12 +225,12 @@ static Phrase opPhrase(Iteration *it, MlirValue value) {
     return (Phrase){
         arenaFormat(arena, "-%s", boundText(arena, scalarPhrase(it, operandAt(op, 0)), BINDS_ATOM)),
         BINDS_SIGN};
-  if (operandCount(op) == 2 && spellingOf(op) >= 0) {
+  if (operandCount(op) == 2 && spellingOf(opName(op)) >= 0) {
     Phrase x = scalarPhrase(it, operandAt(op, 0));
     return combinedPhrase(arena, op, x, scalarPhrase(it, operandAt(op, 1)));
   }
   bool converts = opInDialect(op, "arith") && operandCount(op) == 1 && !opIs(op, "arith.bitcast");
-  const char *name = converts ? typeString(arena, typeOf(value)) : functionName(op);
+  const char *name = converts ? typeString(arena, typeOf(value)) : functionName(opName(op));
   return (Phrase){arenaFormat(arena, "%s(%s)", name, operandTexts(it, op, 0)), BINDS_ATOM};
 }
 

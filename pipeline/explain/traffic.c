@@ -4,6 +4,7 @@
 // touch. So a slice or a gather of a large tensor counts for what it reads, and not for the whole.
 #include "pipeline/explain/reading.h"
 #include "pipeline/fuse/plan.h"
+#include "pipeline/linalg/ordered.h"
 
 typedef struct {
   Reading *r;
@@ -75,6 +76,17 @@ static Expr iterationsOf(const Structured *s, LoopSet loops, Expr factor) {
   return factor;
 }
 
+/// A scatter updates its destination in place, so it touches only as many elements as it has values.
+static Expr writtenElements(const Meter *m, MlirValue output) {
+  return elementsOf(m, opIs(definerOf(output), "fuse.insert") ? orderedValues(definerOf(output)) : output);
+}
+
+static void measureScatter(Meter *m, MlirOperation op) {
+  Expr elements = writtenElements(m, resultAt(op, 0));
+  for (int i = !attributeOf(op, "combiner").ptr; i < operandCount(op); i++)
+    noteRead(m, op, operandAt(op, i), elements);
+}
+
 static void measureOp(Meter *m, MlirOperation op) {
   ExprPool *pool = m->r->report->pool;
   Expr elements = exprConstant(pool, !resultCount(op));
@@ -113,14 +125,19 @@ void measureKernel(Reading *r, MlirOperation kernel, ReportStep *step) {
   for (int i = 0; i < operandCount(yield); i++) {
     MlirValue output = operandAt(yield, i);
     need(&m, output, elementsOf(&m, output));
-    if (definerOf(output).ptr) charge(&m, definerOf(output), elementsOf(&m, output), STORE_COST);
+    if (definerOf(output).ptr) charge(&m, definerOf(output), writtenElements(&m, output), STORE_COST);
   }
-  for (int i = ops.count - 2; i >= 0; i--) measureOp(&m, ops.items[i]);
+  for (int i = ops.count - 2; i >= 0; i--)
+    (opIs(ops.items[i], "fuse.insert") ? measureScatter : measureOp)(&m, ops.items[i]);
   for (int i = 0; i < inputs; i++) {
     Expr elements = tableGet(&m.needed, argumentAt(body, i).ptr);
     if (elements) addTraffic(r, step, operandAt(kernel, i), elements, false);
   }
-  for (int i = inputs; i < operandCount(kernel); i++) addTraffic(r, step, operandAt(kernel, i), NULL, true);
+  for (int i = inputs; i < operandCount(kernel); i++) {
+    MlirValue output = operandAt(yield, i - inputs);
+    addTraffic(r, step, operandAt(kernel, i), lesser(elementsOf(&m, output), writtenElements(&m, output)),
+               true);
+  }
 }
 
 void measureWhole(Reading *r, MlirOperation op, ReportStep *step) {
