@@ -10,6 +10,8 @@ typedef struct {
   int inputCount, outputCount;
   PyObject *outputDTypes;   ///< A tuple of torch.dtype.
   PyObject *borrowedCounts; ///< As in Host.
+  PyObject *isWritten;      ///< A byte for each of the leading inputs; empty if none is written.
+  PyObject *checkOverlaps;  ///< Gets the inputs if a written one may overlap another, and may raise.
   int hasSymbols;
   PyObject *fixedLayouts; ///< Without symbols, every call has the output layouts of the first.
 } Executable;
@@ -95,6 +97,16 @@ static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *
   return false;
 }
 
+static bool acceptsOverlaps(const Executable *self, PyObject *inputs, const DLTensor *tensors) {
+  if (!PyBytes_GET_SIZE(self->isWritten)) return true;
+  int reaches =
+      reachesWritten(tensors, PyBytes_AS_STRING(self->isWritten), (int)PyBytes_GET_SIZE(self->isWritten));
+  if (reaches <= 0) return reaches == 0;
+  PyObject *result = PyObject_CallOneArg(self->checkOverlaps, inputs);
+  Py_XDECREF(result);
+  return result != NULL;
+}
+
 /// `tensors` has room for the inputs and then the outputs, and `scalars` for the inputs.
 static PyObject *callWith(Executable *self, PyObject *inputs, PyObject *callback, DLTensor *tensors,
                           Scalar *scalars) {
@@ -102,6 +114,7 @@ static PyObject *callWith(Executable *self, PyObject *inputs, PyObject *callback
     FuseDType dtype = fuseExecutableGetInputType(self->executable, i)->dtype;
     if (!readInput(PyList_GET_ITEM(inputs, i), dtype, &tensors[i], &scalars[i])) return NULL;
   }
+  if (!acceptsOverlaps(self, inputs, tensors)) return NULL;
   PyObject *outputs = allocateOutputs(self, tensors, tensors + self->inputCount);
   if (outputs && !run(self, tensors, tensors + self->inputCount, callback)) Py_CLEAR(outputs);
   return outputs;
@@ -176,22 +189,27 @@ static bool compile(Executable *self, FuseGraph *graph) {
   if (!succeeded(status)) return false;
   self->inputCount = fuseExecutableGetInputCount(self->executable);
   self->outputCount = fuseExecutableGetOutputCount(self->executable);
-  if (PyTuple_GET_SIZE(self->outputDTypes) == self->outputCount) return true;
-  PyErr_SetString(PyExc_ValueError, "there must be a dtype for each output");
+  if (PyTuple_GET_SIZE(self->outputDTypes) == self->outputCount &&
+      PyBytes_GET_SIZE(self->isWritten) <= self->inputCount)
+    return true;
+  PyErr_SetString(PyExc_ValueError,
+                  "there must be a dtype for each output, and at most a flag for each input");
   return false;
 }
 
 static PyObject *createExecutable(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
-  PyObject *graph, *outputDTypes, *borrowedCounts;
+  PyObject *graph, *outputDTypes, *borrowedCounts, *isWritten, *checkOverlaps;
   int hasSymbols;
-  if (!PyArg_ParseTuple(arguments, "O!O!O!p", &GraphType, &graph, &PyTuple_Type, &outputDTypes, &PyTuple_Type,
-                        &borrowedCounts, &hasSymbols))
+  if (!PyArg_ParseTuple(arguments, "O!O!O!pSO", &GraphType, &graph, &PyTuple_Type, &outputDTypes,
+                        &PyTuple_Type, &borrowedCounts, &hasSymbols, &isWritten, &checkOverlaps))
     return NULL;
   Executable *self = (Executable *)type->tp_alloc(type, 0);
   if (!self) return NULL;
   self->call = call;
   self->outputDTypes = Py_NewRef(outputDTypes);
   self->borrowedCounts = Py_NewRef(borrowedCounts);
+  self->isWritten = Py_NewRef(isWritten);
+  self->checkOverlaps = Py_NewRef(checkOverlaps);
   self->hasSymbols = hasSymbols;
   if (!compile(self, graphOf(graph))) Py_CLEAR(self);
   return (PyObject *)self;
@@ -202,6 +220,8 @@ static void destroyExecutable(PyObject *object) {
   fuseExecutableDestroy(self->executable);
   Py_XDECREF(self->outputDTypes);
   Py_XDECREF(self->borrowedCounts);
+  Py_XDECREF(self->isWritten);
+  Py_XDECREF(self->checkOverlaps);
   Py_XDECREF(self->fixedLayouts);
   Py_TYPE(object)->tp_free(object);
 }

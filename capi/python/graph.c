@@ -1,23 +1,13 @@
 // The type Graph: graph.h for Python. A value is its position in the graph's list of values.
-#include "native.h"
+#include "graph.h"
 
 #include <string.h>
-
-typedef struct {
-  PyObject base;
-  FuseGraph *graph;
-  FuseValue *values;
-  Py_ssize_t valueCount, valueCapacity;
-  PyObject *temporaries; ///< Owns the arrays that the call under way hands to the C API.
-} Graph;
 
 FuseGraph *graphOf(PyObject *graph) { return ((Graph *)graph)->graph; }
 
 // Python's lists as the C API's. Strings are borrowed from the call's arguments.
 
-typedef bool (*Reader)(Graph *self, PyObject *object, void *item);
-
-static void *allocate(Graph *self, Py_ssize_t count, size_t itemSize) {
+void *allocate(Graph *self, Py_ssize_t count, size_t itemSize) {
   PyObject *owner = PyByteArray_FromStringAndSize(NULL, (count + 1) * (Py_ssize_t)itemSize);
   bool kept = owner && PyList_Append(self->temporaries, owner) == 0;
   void *items = kept ? memset(PyByteArray_AS_STRING(owner), 0, (size_t)count * itemSize) : NULL;
@@ -25,7 +15,7 @@ static void *allocate(Graph *self, Py_ssize_t count, size_t itemSize) {
   return items;
 }
 
-static void *readList(Graph *self, PyObject *list, Reader read, size_t itemSize, int *count) {
+void *readList(Graph *self, PyObject *list, Reader read, size_t itemSize, int *count) {
   if (!PyList_Check(list)) {
     PyErr_Format(PyExc_TypeError, "expected a list, not %R", list);
     return NULL;
@@ -36,9 +26,6 @@ static void *readList(Graph *self, PyObject *list, Reader read, size_t itemSize,
     if (!read(self, PyList_GET_ITEM(list, i), items + (size_t)i * itemSize)) return NULL;
   return items;
 }
-
-#define READ_LIST(self, object, read, list)                                                                  \
-  (((list).items = readList(self, object, read, sizeof *(list).items, &(list).count)) != NULL)
 
 static bool readInteger(Graph *Py_UNUSED(self), PyObject *object, void *item) {
   *(int64_t *)item = PyLong_AsLongLong(object);
@@ -52,7 +39,7 @@ static bool readSize(Graph *self, PyObject *object, void *item) {
   return size->expression != NULL;
 }
 
-static bool readValue(Graph *self, PyObject *object, void *item) {
+bool readValue(Graph *self, PyObject *object, void *item) {
   Py_ssize_t position = PyLong_AsSsize_t(object);
   if (position < 0 || position >= self->valueCount) {
     PyErr_Format(PyExc_ValueError, "%R is not a value of this graph", object);
@@ -76,6 +63,14 @@ static bool readFrame(Graph *Py_UNUSED(self), PyObject *object, void *item) {
   return PyArg_ParseTuple(object, "sis", &frame->file, &frame->line, &frame->function);
 }
 
+bool readOrigin(Graph *self, PyObject *object, FuseOrigin *origin) {
+  PyObject *frames;
+  if (!PyArg_ParseTuple(object, "sssO", &origin->name, &origin->target, &origin->module, &frames))
+    return false;
+  origin->frames = readList(self, frames, readFrame, sizeof(FuseFrame), &origin->frameCount);
+  return origin->frames != NULL;
+}
+
 static bool readArgument(Graph *self, PyObject *object, void *item) {
   FuseArgument *argument = item;
   const char *field;
@@ -93,8 +88,7 @@ static bool readArgument(Graph *self, PyObject *object, void *item) {
 
 // Results.
 
-/// Ends a call to the C API, and raises what it refused.
-static bool finish(Graph *self) {
+bool finishCall(Graph *self) {
   return PyList_SetSlice(self->temporaries, 0, PY_SSIZE_T_MAX, NULL) == 0 &&
          succeeded(fuseGraphTakeError(self->graph));
 }
@@ -111,20 +105,20 @@ static PyObject *remember(Graph *self, FuseValue value) {
   return PyLong_FromSsize_t(self->valueCount++);
 }
 
-static PyObject *returnNone(Graph *self) { return finish(self) ? Py_NewRef(Py_None) : NULL; }
+PyObject *returnNone(Graph *self) { return finishCall(self) ? Py_NewRef(Py_None) : NULL; }
 
-static PyObject *returnValue(Graph *self, FuseValue value) {
-  return finish(self) ? remember(self, value) : NULL;
+PyObject *returnValue(Graph *self, FuseValue value) {
+  return finishCall(self) ? remember(self, value) : NULL;
 }
 
-static PyObject *returnValues(Graph *self, const FuseValue *values, int count) {
+PyObject *returnValues(Graph *self, const FuseValue *values, int count) {
   PyObject *list = PyList_New(count);
   for (int i = 0; list && i < count; i++) {
     PyObject *position = remember(self, values[i]);
     if (position) PyList_SET_ITEM(list, i, position);
     else Py_CLEAR(list);
   }
-  if (list && !finish(self)) Py_CLEAR(list);
+  if (list && !finishCall(self)) Py_CLEAR(list);
   return list;
 }
 
@@ -133,11 +127,7 @@ static PyObject *returnValues(Graph *self, const FuseValue *values, int count) {
 static PyObject *pushOrigin(PyObject *object, PyObject *arguments) {
   Graph *self = (Graph *)object;
   FuseOrigin origin;
-  PyObject *frames;
-  if (!PyArg_ParseTuple(arguments, "sssO", &origin.name, &origin.target, &origin.module, &frames))
-    return NULL;
-  origin.frames = readList(self, frames, readFrame, sizeof(FuseFrame), &origin.frameCount);
-  if (!origin.frames) return NULL;
+  if (!readOrigin(self, arguments, &origin)) return NULL;
   fuseGraphPushOrigin(self->graph, &origin);
   return returnNone(self);
 }
@@ -188,11 +178,13 @@ static PyObject *addOp(PyObject *object, PyObject *arguments) {
   Graph *self = (Graph *)object;
   const char *name;
   PyObject *argumentList, *typeList;
-  int argumentCount, resultCount;
+  int argumentCount, resultCount = 1;
   if (!PyArg_ParseTuple(arguments, "sOO", &name, &argumentList, &typeList)) return NULL;
   FuseArgument *given = readList(self, argumentList, readArgument, sizeof *given, &argumentCount);
-  FuseType *types = given ? readList(self, typeList, readType, sizeof *types, &resultCount) : NULL;
-  FuseValue *results = types ? allocate(self, resultCount, sizeof *results) : NULL;
+  bool isInferred = typeList == Py_None;
+  FuseType *types =
+      given && !isInferred ? readList(self, typeList, readType, sizeof *types, &resultCount) : NULL;
+  FuseValue *results = given && (types || isInferred) ? allocate(self, resultCount, sizeof *results) : NULL;
   if (!results) return NULL;
   fuseGraphAddOp(self->graph, name, given, argumentCount, types, results, resultCount);
   return returnValues(self, results, resultCount);
@@ -266,6 +258,15 @@ static PyMethodDef methods[] = {
     {"add_scalar", addScalar, METH_O, NULL},
     {"add_op", addOp, METH_VARARGS, NULL},
     {"add_call_out", addCallOut, METH_VARARGS, NULL},
+    {"add_write", addWrite, METH_VARARGS, NULL},
+    {"add_item", addItem, METH_O, NULL},
+    {"add_arith", addArith, METH_VARARGS, NULL},
+    {"add_assert", addAssert, METH_VARARGS, NULL},
+    {"add_constraint", addConstraint, METH_VARARGS, NULL},
+    {"add_marker", addMarker, METH_VARARGS, NULL},
+    {"begin_strict", beginStrict, METH_VARARGS, NULL},
+    {"resume_strict", resumeStrict, METH_VARARGS, NULL},
+    {"end_strict", endStrict, METH_NOARGS, NULL},
     {"add_output", addOutput, METH_VARARGS, NULL},
     {0},
 };

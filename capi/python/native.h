@@ -46,6 +46,11 @@ PyObject *borrowTensor(const DLTensor *view);
 /// Stands for a value that stays in Python, where it is found by its node and not by these bits.
 DLManagedTensor *handleToken(void);
 
+// overlaps.c
+
+/// 1 if the addresses of a written input meet those of another, 0 if not, and -1 after a failure.
+int reachesWritten(const DLTensor *inputs, const char *isWritten, int count);
+
 // call_outs.c
 
 /// One run's link to Python, while the GIL is released.

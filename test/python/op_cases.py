@@ -81,6 +81,23 @@ MOVEMENT = {
     "index apart": lambda x: x[torch.tensor([2, 0]), :, torch.tensor([3, -1])],
 }
 
+POSITIONS = torch.tensor([4, 0, 0, 2])
+ELEMENTS = torch.arange(42).view(2, 3, 7) * 5 % 18
+
+# These take a tensor of sizes [3, 5, 18].
+SCATTERS = {
+    "slice_scatter": lambda x: x.slice_scatter(x[..., :6], 2, 1, None, 3),
+    "select_scatter": lambda x: x.select_scatter(x[:, 0], 1, -2),
+    "diagonal_scatter": lambda x: x.diagonal_scatter(x[:, 0, :4], 14, 1, 2),
+    "index_put": lambda x: x.index_put((POSITIONS[1::2, None], POSITIONS[:2] - 3), x[0, 0]),
+    "index_put by mask": lambda x: x.index_put((x[:, :, 0] > x[:, :, 1],), x[0, 0]),
+    "index_copy": lambda x: x.index_copy(1, POSITIONS[:2], x[:, 2:4]),
+    "index_add": lambda x: x.index_add(1, POSITIONS[:2], x[:, 2:4]),
+    "scatter": lambda x: (x.scatter(2, ELEMENTS, x), x.scatter(2, ELEMENTS, 1)),
+    "scatter_add": lambda x: x.scatter_add(2, ELEMENTS, x),
+    "scatter_reduce": lambda x: [x.scatter_reduce(2, ELEMENTS % 4, x, r, include_self=False) for r in ("amax", "amin")],
+}
+
 # These take a tensor and one of its dimensions.
 REDUCTIONS = {
     "sum": lambda x, dim: x.sum(dim),
@@ -97,6 +114,8 @@ REDUCTIONS = {
     "argmin of all": lambda x, dim: x.argmin(),
     "any": lambda x, dim: x.any(dim),
     "all": lambda x, dim: x.all(dim),
+    "cumsum": lambda x, dim: x.cumsum(dim),
+    "cumprod": lambda x, dim: x.cumprod(dim),
     "softmax": lambda x, dim: x.softmax(dim),
     "log_softmax": lambda x, dim: x.log_softmax(dim),
 }

@@ -23,6 +23,11 @@ def name_of(dtype):
     return str(dtype).removeprefix("torch.")
 
 
+def place_of(function, offset=1):
+    """A line of the function, as messages give it. By default, the first of its body."""
+    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno + offset}"
+
+
 def sample(*shape, dtype=torch.float32):
     if dtype.is_floating_point:
         return torch.randn(shape).to(dtype)

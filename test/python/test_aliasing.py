@@ -58,7 +58,7 @@ def test_mutated_input(select):
 
     got = sample(18, 18)
     want = got.clone()
-    assert_same(compiled(update, fallback=True)(select(got)), update(select(want)))
+    assert_same(compiled(update)(select(got)), update(select(want)))
     assert_same(got, want)
 
 

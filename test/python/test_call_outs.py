@@ -1,10 +1,12 @@
 """Ops that run in PyTorch, from inside the one native call."""
 
+import math
 import weakref
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.special import bessel_j0, bessel_j1
 
 import fuse_mlir
 from parity import assert_same, check, compiled, sample
@@ -41,13 +43,18 @@ def _nothing_seen():
 
 
 def test_counts_nodes_and_calls():
-    function, x = compiled(lambda x: (x * 2).sort().values.cumsum(0).cumsum(1) + 1, fallback=True), sample(4, 19)
+    def waves(x):
+        return bessel_j1(bessel_j1(bessel_j0(x * 2))) + x * 2 + x * 2.0
+
+    function, x = compiled(waves, fallback=True), sample(4, 19)
     for _ in range(3):
-        assert_same(function(x), (x * 2).sort().values.cumsum(0).cumsum(1) + 1)
+        assert_same(function(x), waves(x))
     totals = fuse_mlir.counters()
     assert (totals.compiles, totals.kernels) == (1, 2)
-    assert totals.fallbacks == {"aten.sort.default": 1, "aten.cumsum.default": 2}
-    assert totals.calls == {"aten.sort.default": 3, "aten.cumsum.default": 6}
+    assert totals.fallbacks == {"aten.special_bessel_j0.default": 1, "aten.special_bessel_j1.default": 2}
+    assert totals.calls == {"aten.special_bessel_j0.default": 3, "aten.special_bessel_j1.default": 6}
+    assert totals.nodes == {"aten.mul.Tensor": 3, "aten.add.Tensor": 2}
+    assert totals.reuses == {"aten.mul.Tensor": 1}
     fuse_mlir.reset_counters()
     assert fuse_mlir.counters() == fuse_mlir.Counters()
     assert totals.compiles == 1
@@ -97,12 +104,11 @@ OPAQUE = {
     "rank 9": lambda x: ((x + 1).view(2, 2, 1, 1, 1, 1, 1, 2, 3) * 2).sum(0) + 1,
     "another device": lambda x: (x + 1, (x.to("meta") * 2).shape),
     "size from data": lambda x: (x + 1)[x > 0].exp().sum() * 2,
-    "number from data": lambda x: x * (x > 0).sum().item() + 1,
+    "number from data": lambda x: x * math.sqrt(x.abs().sum().item()) + math.floor(x.sum().item()),
     "wider dtype view": lambda x: (x + 1).view(torch.int64) >> 3,
     "no dimension reduced": lambda x: torch.ops.aten.any.dims(x > 0, []),
     "refused argument": lambda x: torch.ops.aten.native_dropout(x + 1, 0.5, False),
     "side effect": lambda x: torch.linalg.cholesky(x @ x.t() + torch.eye(4)) + 1,
-    "branch": lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x + 1,)) * 2,
 }
 
 
@@ -120,7 +126,7 @@ def test_size_from_data_that_is_proved_constant():
     def window(x, start):
         return x.narrow(1, start, 2)
 
-    function, x = compiled(window, fallback=True), sample(5, 5, 5)
+    function, x = compiled(window), sample(5, 5, 5)
     for start in (torch.tensor(2), torch.tensor(0)):
         assert_same(function(x, start), window(x, start))
 

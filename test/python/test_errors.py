@@ -1,7 +1,5 @@
 """Errors name the user's line, and leave the compiled function usable."""
 
-import inspect
-import re
 import traceback
 
 import pytest
@@ -10,12 +8,7 @@ import torch.nn.functional as F
 from torch._dynamo.exc import BackendCompilerFailed
 
 import fuse_mlir
-from parity import assert_same, check, compiled, sample
-
-
-def place_of(function):
-    """A pattern for the first line of the function's body."""
-    return re.escape(f"{__file__}:{inspect.getsourcelines(function)[1] + 1}")
+from parity import assert_same, check, compiled, place_of, sample
 
 
 def test_index_out_of_range():
@@ -36,6 +29,9 @@ NEVER_WRAPPING = {
     "gather": lambda table, index: table.gather(0, index[:, None]),
     "index_select": lambda table, index: table.index_select(0, index),
     "index_add": lambda table, index: table.index_add(0, index, table[:1]),
+    "index_copy": lambda table, index: table.index_copy(0, index, table[:1]),
+    "scatter": lambda table, index: table.scatter(0, index[:, None], 1.0),
+    "index_reduce": lambda table, index: table.index_reduce(0, index, table[:1], "amax"),
 }
 
 
@@ -45,7 +41,7 @@ def test_negative_index_is_refused_as_in_eager(name):
     with pytest.raises((IndexError, RuntimeError)) as eager:
         NEVER_WRAPPING[name](*arguments)
     with pytest.raises(eager.type, match="out of"):
-        compiled(NEVER_WRAPPING[name], fallback=True)(*arguments)
+        compiled(NEVER_WRAPPING[name])(*arguments)
 
 
 def test_integer_division_by_zero():
@@ -81,9 +77,9 @@ def test_exception_of_a_call_out_arrives_as_it_is():
 
 
 def test_traceback_holds_no_borrowed_tensor():
-    function = compiled(lambda x, index: (x + 1).index_add(0, index, x), fallback=True)
-    with pytest.raises((IndexError, RuntimeError)) as raised:
-        function(torch.zeros(1), torch.tensor([5]))
+    function = compiled(lambda x: torch.multinomial(x - 1, 1), fallback=True)
+    with pytest.raises(RuntimeError, match="probability") as raised:
+        function(torch.zeros(2))
     frames = [frame for frame, _ in traceback.walk_tb(raised.tb)]
     callback = [frame.f_code.co_name for frame in frames].index("_call_out")
     assert frames[callback].f_locals["borrowed"] == []
@@ -91,12 +87,12 @@ def test_traceback_holds_no_borrowed_tensor():
 
 
 def test_forbidden_fallback_names_op_line_and_reason():
-    def order(x):
-        return x.sort().values
+    def wave(x):
+        return torch.special.bessel_j0(x)
 
-    message = f"aten.sort.default at {place_of(order)} would run in PyTorch.*no fuse op does this"
+    message = f"aten.special_bessel_j0.default at {place_of(wave)} would run in PyTorch.*no fuse op does this"
     with pytest.raises(BackendCompilerFailed, match=message) as raised:
-        compiled(order)(sample(5))
+        compiled(wave)(sample(5))
     assert isinstance(raised.value.inner_exception, fuse_mlir.FallbackError)
 
 

@@ -32,10 +32,10 @@ def test_backward_with_no_fallback(dynamic):
     assert fuse_mlir.counters().compiles == 2
 
 
-def test_training_step_with_call_outs_and_running_statistics():
+def test_training_step_with_running_statistics():
     ours = nn.Sequential(nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten())
     eager, x, labels = copy.deepcopy(ours), sample(3, 2, 8, 8), torch.randint(36, (3,))
-    assert_same(gradients(compiled(ours, fallback=True), ours, x, labels), gradients(eager, eager, x, labels))
+    assert_same(gradients(compiled(ours), ours, x, labels), gradients(eager, eager, x, labels))
     assert_same(list(ours.buffers()), list(eager.buffers()))
 
 

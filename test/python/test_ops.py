@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fuse_mlir.op_table import patterns
-from op_cases import BINARY, LAYERS, MOVEMENT, RANDOM, REAL_FUNCTIONS, REDUCTIONS, UNARY
+from op_cases import BINARY, LAYERS, MOVEMENT, RANDOM, REAL_FUNCTIONS, REDUCTIONS, SCATTERS, UNARY
 from parity import DTYPES, FLOATS, SPECIAL_VALUES, assert_same, check, compiled, name_of, sample
 
 every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
@@ -33,7 +33,9 @@ def without(cases, names):
 
 def test_every_op_has_a_case():
     ops = {pattern.op.name for overload in patterns().values() for pattern in overload}
-    assert ops == {f"fuse.{name.split()[0]}" for name in UNARY | BINARY | MOVEMENT | REDUCTIONS | LAYERS | RANDOM}
+    assert ops == {
+        f"fuse.{name.split()[0]}" for name in UNARY | BINARY | MOVEMENT | SCATTERS | REDUCTIONS | LAYERS | RANDOM
+    }
 
 
 @every_dtype
@@ -72,18 +74,19 @@ def test_zeros_keep_their_signs():
 
 @every_dtype
 def test_movement(dtype):
-    check_defined(MOVEMENT, sample(3, 5, 18, dtype=dtype))
+    check_defined(MOVEMENT | SCATTERS, sample(3, 5, 18, dtype=dtype))
 
 
 def test_movement_of_strided_input():
-    check_defined(MOVEMENT, sample(37, 5, 3)[1::2].permute(2, 1, 0))
+    for cases in (MOVEMENT, SCATTERS):
+        check_defined(cases, sample(37, 5, 3)[1::2].permute(2, 1, 0))
 
 
 @every_dtype
 def test_reductions(dtype):
     x = sample(7, 37, dtype=dtype)
     # Eager rounds a 16-bit product at each step.
-    check_defined(without(REDUCTIONS, ["prod"] if dtype in (torch.float16, torch.bfloat16) else []), x, 1)
+    check_defined(without(REDUCTIONS, ["prod", "cumprod"] if dtype in (torch.float16, torch.bfloat16) else []), x, 1)
 
 
 @pytest.mark.filterwarnings("ignore:var.*degrees of freedom")

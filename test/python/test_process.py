@@ -23,7 +23,7 @@ def _restored_threads():
 def test_threads_share_a_compiled_function(calls_out):
     def normalize(x):
         y = x.softmax(0)
-        return (y.cumsum(1) if calls_out else y) - y.mean()
+        return (torch.special.bessel_j0(y) if calls_out else y) - y.mean()
 
     function = compiled(normalize, fallback=True)
     inputs = [sample(64, 300) for _ in range(80)]
@@ -46,7 +46,7 @@ def test_results_do_not_depend_on_the_thread_count():
 
 def test_inference_mode():
     with torch.inference_mode():
-        assert check(lambda x: (x + 1).cumsum(0) * 2, sample(19), fallback=True).is_inference()
+        assert check(lambda x: torch.special.bessel_j0(x + 1) * 2, sample(19), fallback=True).is_inference()
 
 
 def test_fresh_process_needs_no_import_and_honours_the_thread_count():

@@ -5,6 +5,7 @@ import torch  # noqa: F401
 
 from ._native import GraphError, OutOfRangeError
 from .errors import FallbackError
+from .strict import strict_fusion
 from .tally import Counters, counters, reset_counters
 
-__all__ = ["Counters", "FallbackError", "GraphError", "OutOfRangeError", "counters", "reset_counters"]
+__all__ = ["Counters", "FallbackError", "GraphError", "OutOfRangeError", "counters", "reset_counters", "strict_fusion"]

@@ -7,11 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
 from ._native import Executable
 from .decompositions import decompositions
 from .origins import Frame, Origin
+from .overlaps import eager_on_overlap
+from .progress import progress
 from .tally import count_compile
 from .translate import Translation
 
@@ -41,11 +44,11 @@ def _log_kernels(executable: Executable) -> None:
         _log.info("%s%s: %s", kernel, note, "; ".join(map(str, origins)), extra={"origins": origins})
 
 
-def _compile_graph(options: Options, module: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
-    translation = Translation(module, options.fallback)
+def _compile_graph(translation: Translation) -> Callable[[list[Any]], list[Any]]:
     _log.debug("compiling\n%s", translation.native)
-    executable, function = translation.compile()
-    count_compile(len(executable.kernels()), (call_out.target for call_out in translation.call_outs))
+    with progress(f"compiling {translation.census.nodes.total()} ops"):
+        executable, function = translation.compile()
+    count_compile(translation.census, len(executable.kernels()), False)
     if _log.isEnabledFor(logging.INFO):
         _log_kernels(executable)
     # This tells AOTAutograd to pass the arguments as one list. Dynamo's wrappers copy only an instance's attributes.
@@ -60,5 +63,21 @@ def fuse(
     """Compiles a graph that Dynamo captured, and its backward graph when that is first needed."""
     if mode is not None:
         raise ValueError(f"the backend 'fuse' has no modes, but got mode={mode!r}")
-    compiler = functools.partial(_compile_graph, _read_options(options or {}))
-    return aot_autograd(fw_compiler=compiler, decompositions=decompositions())(module, inputs)
+    settings = _read_options(options or {})
+    writes_inputs = False
+
+    def compile_forward(graph: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
+        nonlocal writes_inputs
+        translation = Translation(graph, settings.fallback)
+        writes_inputs = bool(translation.written_inputs)
+        return _compile_graph(translation)
+
+    with progress("tracing"):
+        compiled: Callable[..., Any] = aot_autograd(
+            fw_compiler=compile_forward,
+            bw_compiler=lambda graph, _inputs: _compile_graph(Translation(graph, settings.fallback, is_backward=True)),
+            partition_fn=min_cut_rematerialization_partition,
+            decompositions=decompositions(),
+            keep_inference_input_mutations=True,
+        )(module, inputs)
+    return eager_on_overlap(compiled, module, settings.fallback) if writes_inputs else compiled

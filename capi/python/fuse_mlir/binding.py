@@ -9,10 +9,8 @@ from torch.fx import Node
 from .errors import UnsupportedError
 from .layouts import DTYPES
 from .op_table import Op, Parameter, Pattern, patterns_of
-from .values import Values, traced
+from .values import Argument, Values, traced
 from .views import AS_STRIDED, locate_in_root
-
-Argument = tuple[str, Any] | None
 
 # Elsewhere an empty list of dimensions means all of them.
 _EMPTY_MEANS_NONE = (torch.ops.aten.any.dims, torch.ops.aten.all.dims)
@@ -100,10 +98,7 @@ def _add(values: Values, node: Node, pattern: Pattern, named: dict[str, Any]) ->
         _argument(values, parameter, named[parameter.name]) if parameter.name in named else implied.get(parameter.name)
         for parameter in op.parameters
     ]
-    try:
-        results = values.native.add_op(op.name, arguments, types)
-    except RuntimeError as refusal:
-        raise UnsupportedError(str(refusal)) from refusal
+    results = values.add_op(op.name, arguments, types)
     for part, position in parts_of(node):
         values.of[part] = results[position or 0]
 

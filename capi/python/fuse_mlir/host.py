@@ -34,16 +34,24 @@ class Replay:
 
     native: list[Node] = field(default_factory=list)
     """Roots that native code computes."""
+    boxed: list[Node] = field(default_factory=list)
+    """Those of them that are numbers."""
     held: list[Node] = field(default_factory=list)
     """Roots that Python has: inputs, constants and the results of call-outs."""
     formulas: dict[Node, Formula] = field(default_factory=dict)
     views: list[Node] = field(default_factory=list)
-    """In the graph's order."""
+    """In the graph's order, with any changes to inputs that native code cannot make."""
+    written: dict[Node, Node] = field(default_factory=dict)
+    """Nodes that stand for the input that native code has written."""
 
     def run(self, arguments: Sequence[Any], held: Objects, tensors: Sequence[torch.Tensor]) -> Objects:
         objects: Objects = dict(zip(self.native, tensors, strict=True))
+        for node in self.boxed:
+            objects[node] = objects[node].item()
         for node in self.held:
             objects[node] = held[node]
+        for node, target in self.written.items():
+            objects[node] = held[target]
         for node, formula in self.formulas.items():
             objects[node] = formula(arguments)
         for node in self.views:
@@ -56,10 +64,18 @@ class Result:
     node: Node
     position: int | None
     """In the sequence that the op returns, if it returns one."""
-    order: list[int] | None
-    """The memory order that native code expects; None for a handle."""
-    is_compact: bool
+    order: list[int] | None = None
+    """The memory order in which native code expects a tensor."""
+    is_compact: bool = False
     """Whether the traced layout is the native one, so that Python must see it too."""
+    box: torch.dtype | None = None
+    """The dtype in which native code expects a number."""
+
+    def for_native_code(self, value: Any) -> torch.Tensor | None:
+        """None for a handle."""
+        if self.order is not None:
+            return compacted(value, self.order)
+        return None if self.box is None else torch.tensor(value, dtype=self.box, device="cpu")
 
 
 @dataclass
@@ -78,7 +94,7 @@ class CallOut:
         tensors = []
         for result in self.results:
             value = returned if result.position is None else returned[result.position]
-            tensor = None if result.order is None else compacted(value, result.order)
+            tensor = result.for_native_code(value)
             held[result.node] = tensor if result.is_compact else value
             tensors.append(tensor)
         for node in self.releases:

@@ -77,6 +77,11 @@ def is_compact(tensor: torch.Tensor) -> bool:
     return True
 
 
+def fills_its_storage(tensor: torch.Tensor) -> bool:
+    offset = tensor.storage_offset()
+    return isinstance(offset, int) and offset == 0 and is_compact(tensor)
+
+
 def compacted(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
     """A real tensor, copied only if it is not compact in that order."""
     permuted = tensor.permute(order)

@@ -27,6 +27,7 @@ class Parameter(NamedTuple):
 class Op:
     name: str
     parameters: list[Parameter]
+    aten: list[str]
     result_count: int
     """0 if it depends on the arguments."""
     is_view: bool
@@ -35,6 +36,16 @@ class Op:
     @property
     def is_random(self) -> bool:
         return any(parameter.kind == "Generator" for parameter in self.parameters)
+
+
+def arguments_of(node: Node) -> dict[str, Any]:
+    """By the names in the schema of the node's ATen op, in their order, and with their defaults."""
+    assert isinstance(node.target, OpOverload)
+    named = {}
+    for position, formal in enumerate(node.target._schema.arguments):
+        given = node.args[position] if position < len(node.args) else node.kwargs.get(formal.name)
+        named[formal.name] = formal.default_value if given is None else given
+    return named
 
 
 @dataclass(frozen=True)
@@ -47,9 +58,8 @@ class Pattern:
         """The node's arguments, by the names of the op's parameters."""
         assert isinstance(node.target, OpOverload)
         named = dict(self.constants)
-        for position, formal in enumerate(node.target._schema.arguments):
-            given = node.args[position] if position < len(node.args) else node.kwargs.get(formal.name)
-            given = formal.default_value if given is None else given
+        formals = zip(node.target._schema.arguments, arguments_of(node).values(), strict=True)
+        for position, (formal, given) in enumerate(formals):
             entry = self.entries[position] if position < len(self.entries) else None
             if isinstance(entry, ast.Name):
                 named[entry.id] = given
@@ -61,13 +71,21 @@ class Pattern:
 
 
 @functools.cache
+def ops() -> dict[str, Op]:
+    table = {}
+    for record in json.loads(resources.files("fuse_mlir").joinpath("op_table.json").read_text()):
+        parameters = [Parameter(*parameter) for parameter in record["params"]]
+        flags = bool(record["isView"]), bool(record["prefersHost"])
+        table[record["name"]] = Op(record["name"], parameters, record["aten"], record["resultCount"], *flags)
+    return table
+
+
+@functools.cache
 def patterns() -> dict[str, list[Pattern]]:
     """The patterns of each overload, such as `aten.add.Tensor`, in the order in which to try them."""
     table = defaultdict(list)
-    for record in json.loads(resources.files("fuse_mlir").joinpath("op_table.json").read_text()):
-        parameters = [Parameter(*parameter) for parameter in record["params"]]
-        op = Op(record["name"], parameters, record["resultCount"], bool(record["isView"]), bool(record["prefersHost"]))
-        for text in record["aten"]:
+    for op in ops().values():
+        for text in op.aten:
             call = ast.parse(text, mode="eval").body
             assert isinstance(call, ast.Call)
             overload = ast.unparse(call.func)
@@ -78,3 +96,7 @@ def patterns() -> dict[str, list[Pattern]]:
 
 def patterns_of(node: Node) -> list[Pattern]:
     return patterns().get(str(node.target), []) if isinstance(node.target, OpOverload) else []
+
+
+def is_random(node: Node) -> bool:
+    return any(pattern.op.is_random for pattern in patterns_of(node))

@@ -5,7 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch._ops import HigherOrderOperator, OpOverload
 from torch.fx import Node
+
+CALLED = "fuse_mlir.called"
+"""In a node's `meta`: the function that the node stands for, if that is not its target."""
 
 _FRAME = re.compile(r'^ *File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
 # Dynamo writes a module's path as the expression that reaches it, such as `L['self']._modules['layers'][0]`.
@@ -32,12 +36,25 @@ class Origin(NamedTuple):
         return f"{self.target}{place}" + (f" in {self.module}" if self.module else "")
 
 
-def target_name(node: Node) -> str:
+def op_name(node: Node) -> str:
+    """What counters and call-outs are named by."""
     if node.op != "call_function":
         return node.op
-    if isinstance(node.target, torch._ops.OpOverload):
-        return str(node.target)
-    return str(getattr(node.target, "__name__", node.target))
+    called = node.meta.get(CALLED, node.target)
+    return str(called if isinstance(called, OpOverload) else getattr(called, "__name__", called))
+
+
+def target_name(node: Node) -> str:
+    """A function's qualified name, a method's name or a module's type."""
+    called = node.meta.get(CALLED, node.target)
+    if node.op == "call_method":
+        return str(called)
+    if node.op == "call_module" and node.graph.owning_module is not None:
+        called = type(node.graph.owning_module.get_submodule(str(called)))
+    elif node.op != "call_function" or isinstance(called, OpOverload):
+        return op_name(node)
+    home = "higher_order" if isinstance(called, HigherOrderOperator) else called.__module__
+    return f"{home.removeprefix('_')}.{called.__name__}"
 
 
 def _module_path(node: Node) -> str:

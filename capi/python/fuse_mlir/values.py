@@ -1,15 +1,16 @@
 """The native graph's inputs, and the native value and type that stand for each FX node."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
-from torch.fx import Graph, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
 from . import _native
 from .errors import UnsupportedError
 from .layouts import DTYPES, hint, is_compact, memory_order, why_opaque
+from .op_table import ops
 from .symbols import Formula, Size, Symbolic, Symbols, product
 
 
@@ -22,11 +23,35 @@ class Type(NamedTuple):
 
 HANDLE = Type(_native.handle, [], [])
 
-_SCALAR_DTYPES = {torch.SymInt: _native.i64, torch.SymFloat: _native.f64, torch.SymBool: _native.bool}
+Argument = tuple[str, Any] | None
+"""The name of a field of FuseArgument and its content, or None for an absent one."""
+
+_ENCODERS: dict[str, Callable[[Any], Argument]] = {
+    "Value": lambda value: ("values", [value]),
+    "Tensor": lambda value: ("values", [value]),
+    "Generator": lambda value: ("values", [value]),
+    "Tensors": lambda values: ("values", values),
+    "Ints": lambda integers: ("ints", integers),
+    "Sizes": lambda sizes: ("sizes", sizes),
+    "DType": lambda dtype: ("integer", DTYPES[dtype]),
+}
 
 
 def traced(node: Node) -> Any:
     return node.meta.get("val")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Symbolic | int | float)
+
+
+def dtype_of(value: Any) -> torch.dtype:
+    """Of a tensor, or of the tensor of rank 0 in which a number crosses to or from native code."""
+    if isinstance(value, torch.Tensor):
+        return value.dtype
+    if isinstance(value, bool | torch.SymBool):
+        return torch.bool
+    return torch.int64 if isinstance(value, int | torch.SymInt) else torch.float64
 
 
 def _is_backed(value: Any) -> bool:
@@ -63,17 +88,26 @@ def _numbers_in(value: Any, source: str) -> Iterator[tuple[Any, str]]:
 class Values:
     """The native inputs are the FX graph's placeholders, followed by `extra_inputs`."""
 
-    def __init__(self, native: _native.Graph, graph: Graph) -> None:
+    def __init__(self, native: _native.Graph, module: GraphModule) -> None:
         self.native = native
         self.symbols = Symbols()
         self.extra_inputs: list[Formula] = []
         self.of: dict[Node, int] = {}
         """Tensors and handles. A view that only Python looks at has none."""
-        self._generator: int | None = None
+        self.scalars: dict[Node, int] = {}
+        """Numbers that native code has only once it runs."""
+        self.from_data: set[Node] = set()
+        """Numbers that do not follow from the arguments of a call, whether native code or Python computes them."""
+        self.held: set[Node] = set()
+        """The roots whose objects Python has during a call."""
+        self.generators: list[int] = []
+        """The call's, and those of the loops that are open."""
         self._streams = 0
-        _untype_tokens(graph)
-        _guard_unit_sizes(graph)
-        self._declare_symbols([traced(node) for node in graph.find_nodes(op="placeholder")])
+        for part in module.modules():
+            if isinstance(part, GraphModule):
+                _untype_tokens(part.graph)
+                _guard_unit_sizes(part.graph)
+        self._declare_symbols([traced(node) for node in module.graph.find_nodes(op="placeholder")])
 
     def _declare_symbols(self, inputs: list[Any]) -> None:
         numbers = []
@@ -90,6 +124,7 @@ class Values:
                 self.symbols.declare(number)
 
     def add_input(self, node: Node, value: Any) -> None:
+        self.held.add(node)
         if isinstance(value, torch.SymInt) and (name := self.symbols.declared_name(value)):
             self.native.add_size_input(name)
         elif why_opaque(value):
@@ -105,11 +140,18 @@ class Values:
 
     def next_stream(self) -> tuple[int, int]:
         """The generator and the stream of one more random op. Each call draws one new generator from PyTorch's."""
-        if self._generator is None:
-            self._generator = self.native.add_input(Type(_native.i64, [2], []))
+        if not self.generators:
+            self.generators.append(self.native.add_input(Type(_native.i64, [2], [])))
             self.extra_inputs.append(lambda _: torch.empty(2, dtype=torch.int64, device="cpu").random_())
         self._streams += 1
-        return self._generator, self.native.add_scalar(self._streams)
+        return self.generators[-1], self.native.add_scalar(self._streams)
+
+    def draw_generator(self) -> int:
+        generator, stream = self.next_stream()
+        low, high = self.operand(0), self.operand(2**62)
+        return self.apply(
+            "randint", low=low, high=high, sizes=[2], dtype=torch.int64, generator=generator, stream=stream
+        )
 
     def _extent(self, value: int | torch.SymInt) -> Size:
         """A size or a stride. One that the compiler cannot compute is computed in Python and passed in."""
@@ -156,16 +198,41 @@ class Values:
     def operand(self, argument: Any) -> int:
         """A tensor, a number or a symbolic number."""
         value = traced(argument) if isinstance(argument, Node) else argument
+        if isinstance(argument, Node) and argument in self.scalars:
+            return self.scalars[argument]
         if isinstance(value, torch.SymInt) and self.symbols.can_express(value):
             return self.native.add_scalar(self.symbols.express(value))
         if isinstance(value, Symbolic):
             self.extra_inputs.append(self.symbols.formula(value))
-            return self.native.add_scalar_input(_SCALAR_DTYPES[type(value)])
+            return self.native.add_scalar_input(DTYPES[dtype_of(value)])
         if isinstance(value, float) or (isinstance(value, int) and -(2**63) <= value < 2**63):
             return self.native.add_scalar(value)
         if isinstance(value, torch.Tensor):
             return self.tensor(argument)
         raise UnsupportedError(f"its operand {value!r} is not a real number of 64 bits")
+
+    def boxed(self, argument: Any) -> int:
+        """A tensor as it is, and a number in a tensor of rank 0."""
+        value = traced(argument) if isinstance(argument, Node) else argument
+        if is_number(value):
+            return self.apply("full", value=self.operand(argument), sizes=[], dtype=dtype_of(value))
+        return self.tensor(argument)
+
+    def unbox(self, node: Node, box: int) -> None:
+        self.scalars[node] = self.native.add_item(box)
+        self.from_data.add(node)
+
+    def add_op(self, name: str, arguments: list[Argument], types: list[Type] | None) -> list[int]:
+        try:
+            return self.native.add_op(name, arguments, types)
+        except RuntimeError as refusal:
+            raise UnsupportedError(str(refusal)) from refusal
+
+    def apply(self, name: str, result_type: Type | None = None, /, **given: Any) -> int:
+        """Adds an op of one result that no FX node spells out. Its operands are native values."""
+        op = ops()[f"fuse.{name}"]
+        arguments = [_ENCODERS[kind](given[key]) if key in given else None for key, kind, _ in op.parameters]
+        return self.add_op(op.name, arguments, result_type and [result_type])[0]
 
     def size(self, argument: Any) -> Size:
         value = traced(argument) if isinstance(argument, Node) else argument

@@ -27,6 +27,14 @@ def viewed(node: Node) -> Node | None:
     return source if node.target.is_view or any(pattern.op.is_view for pattern in patterns_of(node)) else None
 
 
+def changed_input(node: Node) -> Node | None:
+    """The input that this node changes in place. AOTAutograd leaves no other mutation in a graph."""
+    if not isinstance(node.target, OpOverload) or not node.target._schema.is_mutable or not node.args:
+        return None
+    target = node.args[0]
+    return target if isinstance(target, Node) and target.op == "placeholder" else None
+
+
 def _chain(node: Node) -> Iterator[Node]:
     link: Node | None = node
     while link is not None:

@@ -8,12 +8,15 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 
 from ..op_table import patterns
 from . import (  # noqa: F401
+    bags,
     contractions,
     indexing,
     lists,
+    ordering,
     pointwise,
     pooling,
     reductions,
+    scatters,
     special,
 )
 from .registry import OURS, Decomposition, for_native_tensors
@@ -45,15 +48,12 @@ _BEYOND_CORE = [
     aten.upsample_trilinear3d,
 ]
 
-# The decompositions of these accept negative indices, for which eager raises.
-_KEPT_WHOLE = (aten.index_add, aten.index_copy)
-
 
 @functools.cache
 def decompositions() -> dict[Any, Decomposition]:
     theirs = {
         op: decomposition
         for op, decomposition in {**core_aten_decompositions(), **get_decompositions(_BEYOND_CORE)}.items()
-        if str(op) not in patterns() and getattr(op, "overloadpacket", None) not in _KEPT_WHOLE
+        if str(op) not in patterns()
     }
     return {op: for_native_tensors(decomposition) for op, decomposition in (theirs | OURS).items()}

@@ -1,11 +1,11 @@
-"""Copies, searches, and the ops that are gathers or scatters in another spelling."""
+"""Copies and searches."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .registry import decomposes, positions_along
+from .registry import decomposes
 
 aten = torch.ops.aten
 
@@ -31,15 +31,6 @@ def _repeat(x: Tensor, repeats: list[int]) -> Tensor:
         if count != 1:
             x = x.unsqueeze(dim).expand(*x.shape[:dim], count, *x.shape[dim:]).flatten(dim, dim + 1)
     return x
-
-
-@decomposes(aten.diagonal_scatter.default)
-def _diagonal_scatter(x: Tensor, source: Tensor, offset: int = 0, first: int = 0, second: int = 1) -> Tensor:
-    matrices = x.movedim((first, second), (-2, -1))
-    start = max(offset, 0)
-    row = aten.constant_pad_nd(source.to(x.dtype), [start, matrices.shape[-1] - start - source.shape[-1]])
-    on_diagonal = positions_along(matrices, -1) - positions_along(matrices, -2) == offset
-    return torch.where(on_diagonal, row.unsqueeze(-2), matrices).movedim((-2, -1), (first, second))
 
 
 @decomposes(aten.searchsorted.Tensor, aten.searchsorted.Scalar)

@@ -93,13 +93,13 @@ def _allclose(x: Tensor, y: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equa
 
 @rewrites(aten.linspace.default, aten.linspace.Tensor_Tensor, aten.linspace.Tensor_Scalar, aten.linspace.Scalar_Tensor)
 def _linspace(start: Tensor | float, end: Tensor | float, steps: int, **options: Any) -> Tensor:
-    """For integers eager steps in f64. PyTorch's decomposition steps in f32, and so truncates some to the one below."""
-    dtype = options.get("dtype")
-    if dtype is None or dtype.is_floating_point or dtype.is_complex or steps < 2:
+    """Eager rounds the ends to the dtype, and steps in f64 for integers. PyTorch's decomposition does neither."""
+    dtype = options.get("dtype") or torch.get_default_dtype()
+    if dtype in (torch.float32, torch.float64) or dtype.is_complex or steps < 2:
         return torch._refs.linspace(start, end, steps, **options)
-    first, last = (
-        aten.full([], 0, dtype=torch.float64, device=options.get("device")) + bound for bound in (start, end)
+    zero = torch.zeros(
+        (), dtype=torch.float32 if dtype.is_floating_point else torch.float64, device=options.get("device")
     )
-    first, last, position = first.trunc(), last.trunc(), torch.arange(steps, device=first.device)
-    step = (last - first) / (steps - 1)
+    first, last = ((zero.double() + bound).to(dtype).to(zero.dtype) for bound in (start, end))
+    step, position = (last - first) / (steps - 1), torch.arange(steps, device=zero.device)
     return torch.where(position < steps // 2, first + step * position, last - step * (steps - 1 - position)).to(dtype)
