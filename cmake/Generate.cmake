@@ -30,4 +30,4 @@ add_custom_command(OUTPUT ${from_table} VERBATIM
   COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/dialect/generate.py
           ${PROJECT_BINARY_DIR}/generated/records.json ${PROJECT_BINARY_DIR})
 add_custom_target(fuse-generated DEPENDS ${generated_files} ${from_table})
-set(generated_entry_points ${PROJECT_BINARY_DIR}/generated/builders.c)
+set(generated_entry_points ${PROJECT_BINARY_DIR}/generated/builders.c ${PROJECT_BINARY_DIR}/generated/lazy_ops.c)

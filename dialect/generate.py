@@ -224,11 +224,10 @@ def lazy_forms(op: Op) -> list[tuple[str, str, str]]:
 
 def lazy_header(ops: list[Op]) -> list[str]:
     lines = [
-        "// The lazy entry points of each op. The plain form makes new tensors. `InPlace` writes into the first operand",
-        "// and `Out` into `out`, and they return that tensor with no new reference. To leave a parameter out, pass an",
-        "// empty list or a null pointer.",
+        "// The lazy entry points of each op, for lazy.h to include. The plain form makes new tensors. `InPlace`",
+        "// writes into the first operand and `Out` into `out`, and they return that tensor with no new reference.",
+        "// To leave a parameter out, pass an empty list or a null pointer.",
         "#pragma once",
-        "#include <fuse-mlir/lazy.h>",
     ]
     for op in ops:
         lines += ["", comment(op)]

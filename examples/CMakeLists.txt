@@ -1,3 +1,5 @@
-add_executable(softmax-example softmax.c)
-target_link_libraries(softmax-example PRIVATE fuse-mlir)
-fuse_warnings(softmax-example)
+foreach(name softmax regression)
+  add_executable(${name}-example ${name}.c)
+  target_link_libraries(${name}-example PRIVATE fuse-mlir)
+  fuse_warnings(${name}-example)
+endforeach()

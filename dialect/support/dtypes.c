@@ -1,5 +1,5 @@
 // The name and the DLPack type of each dtype. The runtime uses this too, so it needs no MLIR.
-#include <fuse-mlir/executable.h>
+#include "dialect/support/dtypes.h"
 
 /// Debian's DLPack header predates this type code.
 enum { DLPACK_BOOL = 6 };
@@ -26,4 +26,11 @@ DLDataType fuseDTypeToDLPack(FuseDType dtype) {
 }
 const char *fuseDTypeGetName(FuseDType dtype) {
   return (unsigned)dtype <= FUSE_HANDLE ? DTYPES[dtype].name : "unknown";
+}
+
+bool dtypeFromDLPack(DLDataType type, FuseDType *dtype) {
+  for (*dtype = FUSE_BOOL; *dtype <= FUSE_HANDLE; ++*dtype)
+    if (type.code == DTYPES[*dtype].type.code && type.bits == DTYPES[*dtype].type.bits)
+      return type.lanes == 1;
+  return false;
 }

@@ -1,17 +1,12 @@
 // Checks the tensors of a call against the graph's types.
+#include "dialect/support/dtypes.h"
 #include "jit/runtime/runtime.h"
 
 #include <inttypes.h>
 
-static bool isDType(DLDataType type, FuseDType dtype) {
-  DLDataType wanted = fuseDTypeToDLPack(dtype);
-  return type.code == wanted.code && type.bits == wanted.bits && type.lanes == 1;
-}
-
 static const char *nameOf(DLDataType type) {
-  for (FuseDType dtype = FUSE_BOOL; dtype <= FUSE_HANDLE; dtype++)
-    if (isDType(type, dtype)) return fuseDTypeGetName(dtype);
-  return "of an unsupported dtype";
+  FuseDType dtype;
+  return dtypeFromDLPack(type, &dtype) ? fuseDTypeGetName(dtype) : "of an unsupported dtype";
 }
 
 void *dataOf(const DLTensor *tensor) {
@@ -29,7 +24,8 @@ static FuseStatus *checkKind(const RunBuffer *buffer, const DLTensor *tensor, co
                              int position) {
   if (tensor->device.device_type != kDLCPU)
     return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not on the CPU", role, position);
-  if (!isDType(tensor->dtype, buffer->dtype))
+  FuseDType dtype;
+  if (!dtypeFromDLPack(tensor->dtype, &dtype) || dtype != buffer->dtype)
     return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %s, but the graph has %s", role, position,
                         nameOf(tensor->dtype), fuseDTypeGetName(buffer->dtype));
   if (tensor->ndim != buffer->rank || (tensor->ndim && !tensor->shape))

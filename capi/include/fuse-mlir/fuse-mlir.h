@@ -4,6 +4,7 @@
 #include "executable.h"
 #include "explain.h"
 #include "graph.h"
+#include "lazy.h"
 #include "nodes.h"
 #include "types.h"
 
