@@ -57,10 +57,10 @@ target_include_directories(fuse-mlir PUBLIC ${public_folders})
 target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS}
                       ${JANSSON_LIBRARY})
 # Only generated code calls Sleef, so the linker must be told to keep it. The library cannot be
-# unloaded, because threads keep memory that it frees when they end.
+# unloaded, because threads keep memory that it frees when they end. The disk cache tells builds apart by their ids.
 target_link_libraries(fuse-mlir PRIVATE -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)
 target_link_options(fuse-mlir PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/capi/exports.map LINKER:-z,defs
-                    LINKER:-z,nodelete)
+                    LINKER:-z,nodelete LINKER:--build-id)
 # libMLIR is only in LLVM's own folder. That may have a libgomp.so.1 that is really another OpenMP
 # runtime, so the folder of the real one is searched first.
 file(REAL_PATH "${OpenMP_gomp_LIBRARY}" openmp_runtime)
@@ -83,6 +83,7 @@ foreach(tool fuse-opt FusePlugin)
 endforeach()
 
 add_subdirectory(tools/fuse-run)
+add_subdirectory(tools/benchmark)
 add_subdirectory(examples)
 if(FUSE_BUILD_TESTS)
   enable_testing()

@@ -5,7 +5,7 @@ add_test(NAME lit COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit --succinct --verbose ${CM
 
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 add_library(fuse-test-support STATIC capi/support.c)
-target_compile_definitions(fuse-test-support PUBLIC _GNU_SOURCE)
+target_compile_definitions(fuse-test-support PUBLIC _GNU_SOURCE FUSE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(fuse-test-support PUBLIC fuse-mlir ${CMOCKA_LIBRARY} Threads::Threads m)
 fuse_warnings(fuse-test-support)
 

@@ -20,6 +20,7 @@ config.test_exec_root = str(build / "test")
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), config.llvm_tools, os.environ["PATH"]])
 config.environment["FUSE_CACHE_DIR"] = ""  # Off, but for the tests that choose a folder.
 config.available_features.add(platform.machine())
+config.available_features |= {"avx2"} & set(Path("/proc/cpuinfo").read_text("utf-8").split())
 
 # So that the whole suite can be run as code for another CPU.
 if "FUSE_CPU" in os.environ:

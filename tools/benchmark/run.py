@@ -1,81 +1,118 @@
 #!/usr/bin/env python3
-"""Times backend="fuse" beside eager PyTorch and Inductor, in turns in one process, and prints a Markdown table."""
+"""Times backend="fuse" beside eager PyTorch and Inductor, and prints a Markdown table for each suite."""
 
 import argparse
+import importlib
 import os
+import re
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
 
+import bandwidth
+import chart
+import latency
 import torch
-from programs import PROGRAMS
+from contest import Result, Rules, measure
 
-ROUNDS = 15
-SECONDS_A_ROUND = 0.02
-
-Call = Callable[[], Any]
-
-
-def seconds(call: Call, repeats: int = 1) -> float:
-    start = time.perf_counter()
-    for _ in range(repeats):
-        call()
-    return (time.perf_counter() - start) / repeats
+HERE = Path(__file__).parent
+PAGE = HERE.parents[1] / "docs/performance.md"
+SUITES = {path.stem: importlib.import_module(f"suites.{path.stem}") for path in sorted(HERE.glob("suites/*.py"))}
 
 
-def take_turns(calls: dict[str, Call]) -> dict[str, float]:
-    """The median seconds a call. Turns spread the machine's noise over all contestants."""
-    repeats = {name: 1 + int(SECONDS_A_ROUND / seconds(call, 3)) for name, call in calls.items()}
-    rounds = [{name: seconds(call, repeats[name]) for name, call in calls.items()} for _ in range(ROUNDS)]
-    return {name: statistics.median(times[name] for times in rounds) for name in calls}
+def conditions() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text("utf-8"))
+    threads = torch.get_num_threads()
+    return (
+        f"{model[1] if model else 'An unknown CPU'}, {torch.backends.cpu.get_cpu_capability()}, "
+        f"{threads} thread{'s' * (threads != 1)}, PyTorch {torch.__version__}."
+    )
 
 
-def measure(name: str, dynamic: bool) -> tuple[dict[str, float], dict[str, float]]:
-    """Seconds a call, and seconds for the first call, by contestant."""
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    function, arguments = PROGRAMS[name]()
-    inductor = torch.compile(function, backend="inductor", dynamic=dynamic)
-    fuse = torch.compile(function, backend="fuse", dynamic=dynamic, options={"fallback": False})
-    calls: dict[str, Call] = {
-        "eager": lambda: function(*arguments),
-        "inductor": lambda: inductor(*arguments),
-        "fuse": lambda: fuse(*arguments),
-    }
-    first = {contestant: seconds(call) for contestant, call in calls.items()}
-    expected = calls["eager"]()
-    tolerance = 1e-2 if expected.element_size() == 2 else 1e-3
-    torch.testing.assert_close(calls["fuse"](), expected, rtol=tolerance, atol=tolerance)
-    return take_turns(calls), first
+def suite_lines(suite: ModuleType, names: list[str], dynamic: bool, results: dict[str, Result]) -> Iterator[str]:
+    rules = Rules(dynamic, getattr(suite, "FREEZE", False))
+    has_limit = getattr(suite, "IS_MEMORY_BOUND", False)
+    yield "| Program | Eager, µs | Inductor, µs | fuse, µs | Speed-up |" + " Share of the limit |" * has_limit
+    yield "|---|--:|--:|--:|--:|" + "--:|" * has_limit
+    for name in names:
+        torch.manual_seed(0)
+        program = suite.PROGRAMS[name]()
+        result = results[name] = measure(program, rules)
+        cells = [f"`{name}`", *(f"{1e6 * time:,.0f}" for time in result.seconds.values()), f"{result.speedup:.2f}"]
+        if has_limit:
+            cells.append(", ".join(f"{share:.0%}" for share in bandwidth.kernel_shares(*program, rules)))
+        yield f"| {' | '.join(cells)} |"
+    speedups = [result.speedup for result in results.values()]
+    ours, theirs = (
+        statistics.median(each.first_call[who] for each in results.values()) for who in ("fuse", "inductor")
+    )
+    yield ""
+    yield f"The speed-ups' geometric mean is **{statistics.geometric_mean(speedups):.2f}**; the least is {min(speedups):.2f}."
+    yield f"The median first call takes **{ours:.2f} s**, against {theirs:.2f} s for Inductor."
+
+
+def update_page(section: str, text: str) -> None:
+    """Replaces what stands between the section's two comments, which a new suite gets at the end."""
+    start, end = f"<!-- {section} -->\n", f"<!-- end of {section} -->\n"
+    page = PAGE.read_text("utf-8")
+    if start not in page:
+        page += f"\n## {section.capitalize()}\n\n{start}{end}"
+    PAGE.write_text(f"{page[: page.index(start)]}{start}{text}{page[page.index(end) :]}", "utf-8")
+
+
+def run_suite(name: str, programs: list[str], options: argparse.Namespace) -> None:
+    results: dict[str, Result] = {}
+    lines = []
+    print(f"\n## {name}\n")
+    for line in suite_lines(SUITES[name], programs, options.dynamic, results):
+        print(line, flush=True)
+        lines.append(line)
+    if options.docs:
+        title = f"{name.capitalize()}: speed-up over the faster of eager PyTorch and Inductor"
+        picture = PAGE.with_name(f"performance-{name}.svg")
+        picture.write_text(chart.draw(title, {program: each.speedup for program, each in results.items()}), "utf-8")
+        update_page(name, "\n".join([f"![{title}]({picture.name})\n", *lines, conditions(), ""]))
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"only these programs, or these suites: {', '.join(SUITES)}, latency")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--dynamic", action="store_true", help="compile for symbolic sizes")
+    parser.add_argument("--docs", action="store_true", help="put the tables and charts in docs/performance.md")
+    options = parser.parse_args()
+    programs = {program for suite in SUITES.values() for program in suite.PROGRAMS}
+    for name in set(options.names) - {"latency", *SUITES}:
+        if name not in programs:
+            parser.error(f"there is no suite or program {name!r}; the programs are {', '.join(sorted(programs))}")
+        if options.docs:
+            parser.error("--docs takes whole suites")
+    if options.docs and options.dynamic:
+        parser.error("the page's tables are for static sizes")
+    if options.threads < 1:
+        parser.error("--threads must be at least 1")
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"only these of: {', '.join(PROGRAMS)}")
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    parser.add_argument("--dynamic", action="store_true", help="compile for symbolic sizes")
-    options = parser.parse_args()
-    for name in set(options.names) - set(PROGRAMS):
-        parser.error(f"there is no program {name!r}")
+    options = parse_options()
+    wanted = set(options.names or ["latency", *SUITES])
     torch.set_num_threads(options.threads)
-    torch.set_grad_enabled(False)
-    speedups, sooner = [], []
+    print(conditions())
     with tempfile.TemporaryDirectory() as cache:
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
-        for backend in ("inductor", "fuse"):  # Start-up is no program's cost.
+        os.environ.update(TORCHINDUCTOR_CACHE_DIR=f"{cache}/inductor", FUSE_CACHE_DIR=f"{cache}/fuse")
+        for backend in ("inductor", "fuse") if wanted != {"latency"} else ():  # Start-up is no program's cost.
             torch.compile(lambda x: x.cos() * 2, backend=backend)(torch.ones(100))
-        print("| Program | Eager, µs | Inductor, µs | fuse, µs | Speed-up |\n|---|--:|--:|--:|--:|")
-        for name in options.names or PROGRAMS:
-            times, first = measure(name, options.dynamic)
-            speedups.append(min(times["eager"], times["inductor"]) / times["fuse"])
-            sooner.append((first["inductor"], first["fuse"]))
-            cells = " | ".join(f"{duration * 1e6:.0f}" for duration in times.values())
-            print(f"| `{name}` | {cells} | {speedups[-1]:.2f} |", flush=True)
-    waits = [statistics.median(column) for column in zip(*sooner, strict=True)]
-    print(f"\nSpeed-up: geometric mean {statistics.geometric_mean(speedups):.2f}, least {min(speedups):.2f}.")
-    print(f"Median first call: Inductor {waits[0]:.2f} s, fuse {waits[1]:.2f} s.")
+        for name, suite in SUITES.items():
+            if programs := [program for program in suite.PROGRAMS if {name, program} & wanted]:
+                run_suite(name, programs, options)
+        if "latency" in wanted:
+            table = latency.table()
+            print(f"\n## latency\n\n{table}", end="")
+            if options.docs:
+                update_page("latency", f"{table}\n{conditions()}\n")
 
 
 if __name__ == "__main__":

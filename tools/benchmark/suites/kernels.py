@@ -1,13 +1,13 @@
-"""The programs that are timed. Sizes are mostly awkward on purpose: few are multiples of a vector."""
+"""Fused kernels. Sizes are mostly awkward on purpose: few are multiples of a vector."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import torch.nn.functional as F
+from contest import Program
 from torch import Tensor, rand, randint, randn
 
-Program = tuple[Callable[..., Any], tuple[Tensor, ...]]
+IS_MEMORY_BOUND = False
 
 
 def rotate_pairs(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
