@@ -69,9 +69,13 @@ static bool rewriteWrite(Rewriter *r, MlirOperation write) {
   MlirValue value = currentValue(r, operandAt(write, 1), write);
   // No version may be a view of an input, which the writes at the end can change.
   value = makeConverted(&maker, value, typeOf(target), isInput(rootOf(&r->aliases, value)));
-  for (; value.ptr && target.ptr != root.ptr; target = operandAt(definerOf(target), 0))
-    if (isView(definerOf(target)))
-      value = makeUpdated(&maker, target, currentValue(r, operandAt(definerOf(target), 0), write), value);
+  for (; value.ptr && target.ptr != root.ptr; target = operandAt(definerOf(target), 0)) {
+    MlirOperation view = definerOf(target);
+    if (!isView(view)) continue;
+    MlirLocation outer = enterOrigin(&maker.b, locationOf(view));
+    value = makeUpdated(&maker, target, currentValue(r, operandAt(view, 0), write), value);
+    maker.b.origin = outer;
+  }
   tableSet(&r->versions, root.ptr, value.ptr);
   tableSet(&r->writers, root.ptr, write.ptr);
   PUSH(r->arena, r->replaced, write);

@@ -25,15 +25,19 @@ static bool isWhole(const Tensor *tensor) {
   return same;
 }
 
-/// The views that led to a scatter are not computed, so it takes their origins.
+/// The views that led to a version are not computed, so what made it takes their origins: a scatter, or the op
+/// that computes the condition of a branch or a loop.
 static void addOrigin(Lowering *l, MlirValue whole, MlirLocation origin) {
-  MlirOperation scatter = definerOf(whole);
-  if (scatter.ptr)
-    mlirOperationSetLocation(scatter, originUnite(l->pool->arena, locationOf(scatter), origin));
+  MlirOperation op = definerOf(whole);
+  if (layoutsOf(op).ptr) {
+    MlirValue condition = operandAt(opIs(op, "scf.if") ? op : terminatorOf(op, 0), 0);
+    op = definerOf(operandAt(definerOf(condition), 0));
+  }
+  mlirOperationSetLocation(op, originUnite(l->pool->arena, locationOf(op), origin));
 }
 
 MlirValue settledValue(Lowering *l, const Tensor *tensor) {
-  if (!isWhole(tensor)) return tensor->value;
+  if (!isWhole(tensor) || !definerOf(tensor->residence->whole.value).ptr) return tensor->value;
   addOrigin(l, tensor->residence->whole.value, tensor->residence->origin);
   return tensor->residence->whole.value;
 }
