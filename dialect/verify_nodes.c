@@ -3,8 +3,8 @@
 #include "dialect/scalars.h"
 #include "dialect/verify.h"
 
-static bool readOperands(ExprPool *pool, MlirOperation op, ValueType *types) {
-  for (int i = 0; i < operandCount(op); i++) {
+static bool readOperands(ExprPool *pool, MlirOperation op, int count, ValueType *types) {
+  for (int i = 0; i < count; i++) {
     MlirType type = typeOf(operandAt(op, i));
     if (!isGraphValue(pool, type) || valueType(pool, type).dtype == FUSE_HANDLE)
       return REJECT("operand %d must be a tensor or a scalar, not %s", i, typeString(pool->arena, type));
@@ -15,7 +15,7 @@ static bool readOperands(ExprPool *pool, MlirOperation op, ValueType *types) {
 
 bool verifyWrite(ExprPool *pool, MlirOperation op) {
   ValueType types[2] = {0};
-  if (!readOperands(pool, op, types)) return false;
+  if (!readOperands(pool, op, 2, types)) return false;
   Node node = nodeCreate(pool, &(OpInfo){.name = "fuse.write"});
   return broadcastsTo(&node, &types[1].shape, &types[0].shape, "value") ||
          errorAt(pool->arena, locationOf(op), "%s", node.error);
@@ -40,7 +40,7 @@ bool verifyAssert(ExprPool *pool, MlirOperation op) { return verifyCondition(poo
 
 bool verifyConstrain(ExprPool *pool, MlirOperation op) {
   ValueType type = {0};
-  return readOperands(pool, op, &type) &&
+  return readOperands(pool, op, 1, &type) &&
          ((type.isScalar && type.dtype == FUSE_I64) || REJECT("the operand must be an i64 or a size"));
 }
 

@@ -18,3 +18,5 @@ foreach(source ${c_tests})
   fuse_warnings(${name})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_sources(test_random_graphs PRIVATE capi/random_graphs/generate.c capi/random_graphs/interpret.c
+               capi/random_graphs/print.c)

@@ -25,8 +25,8 @@ static bool isWhole(const Tensor *tensor) {
   return same;
 }
 
-/// The views that led to a version are not computed, so what made it takes their origins: a scatter, or the op
-/// that computes the condition of a branch or a loop.
+/// The views that led to a version are not computed, so what made it takes their origins: a scatter, or the
+/// op that computes the condition of a branch or a loop.
 static void addOrigin(Lowering *l, MlirValue whole, MlirLocation origin) {
   MlirOperation op = definerOf(whole);
   if (layoutsOf(op).ptr) {

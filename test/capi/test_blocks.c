@@ -8,7 +8,8 @@
 #define ALL_DIMS ((FuseInts){0})
 
 static FuseStatus *run(const FuseExecutable *executable, float *in, float *out) {
-  return fuseRun(executable, (DLTensor[]){TENSOR(FUSE_F32, in, 3)}, 1, (DLTensor[]){TENSOR(FUSE_F32, out, 3)}, 1, NULL);
+  return fuseRun(executable, (DLTensor[]){TENSOR(FUSE_F32, in, 3)}, 1, (DLTensor[]){TENSOR(FUSE_F32, out, 3)},
+                 1, NULL);
 }
 
 static FuseValue sumExceeds(FuseGraph *graph, FuseValue x, double limit) {
@@ -62,7 +63,8 @@ TEST(mistakesInBlocksAreReported) {
   fuseGraphBeginIf(graph, sumExceeds(graph, x, 0));
   FuseValue inside = fuseNeg(graph, x);
   fuseGraphEndWhile(graph, FUSE_VALUES(inside), &y);
-  ASSERT_FAILS(fuseGraphTakeError(graph), FUSE_ERROR_GRAPH, "the second block of a loop is not the one that is open");
+  ASSERT_FAILS(fuseGraphTakeError(graph), FUSE_ERROR_GRAPH,
+               "the second block of a loop is not the one that is open");
   fuseGraphBeginElse(graph, FUSE_VALUES(inside));
   fuseExp(graph, inside);
   ASSERT_FAILS(fuseGraphTakeError(graph), FUSE_ERROR_GRAPH, "a value is used outside its branch or loop");
@@ -81,7 +83,9 @@ TEST(aStrictRegionFailsAtItsOrigin) {
   for (int checked = 0; checked < 2; checked++) {
     FuseGraph *graph = newGraph();
     FuseValue x = fuseGraphAddInput(graph, TYPE(FUSE_F32, FUSE_SIZE(32), FUSE_SIZE(32)));
-    fuseGraphBeginStrict(graph, &(FuseOrigin){.frames = &(FuseFrame){.file = "model.c", .line = 12}, .frameCount = 1}, checked);
+    fuseGraphBeginStrict(
+        graph, &(FuseOrigin){.frames = &(FuseFrame){.file = "model.c", .line = 12}, .frameCount = 1},
+        checked);
     int region = fuseGraphGetStrictRegion(graph);
     FuseValue first = fuseMatmul(graph, x, x, FUSE_ABSENT);
     fuseGraphEndStrict(graph);
@@ -89,7 +93,8 @@ TEST(aStrictRegionFailsAtItsOrigin) {
     fuseGraphAddOutput(graph, fuseMatmul(graph, first, x, FUSE_ABSENT), NO_STRIDES);
     fuseGraphEndStrict(graph);
     FuseExecutable *executable;
-    ASSERT_FAILS(fuseCompile(graph, NULL, &executable), checked ? FUSE_ERROR_GRAPH : FUSE_OK, checked ? "model.c:12: Found multiple fusions" : "");
+    ASSERT_FAILS(fuseCompile(graph, NULL, &executable), checked ? FUSE_ERROR_GRAPH : FUSE_OK,
+                 checked ? "model.c:12: Found multiple fusions" : "");
     fuseExecutableDestroy(executable);
     fuseGraphDestroy(graph);
   }
@@ -102,7 +107,8 @@ TEST(aNodeHasATargetAndSaysWhetherItYieldsATensor) {
   FuseNode relu = fuseValueGetNode(fuseRelu(graph, x));
   fuseGraphPopOrigin(graph);
   FuseNode size = fuseValueGetNode(fuseGraphAddDim(graph, x, 0));
-  fuseGraphAddCallOut(graph, "Tensor.unbind", 0, FUSE_VALUES(x), &(FuseType){.dtype = FUSE_HANDLE}, &handle, 1);
+  fuseGraphAddCallOut(graph, "Tensor.unbind", 0, FUSE_VALUES(x), &(FuseType){.dtype = FUSE_HANDLE}, &handle,
+                      1);
   assert_string_equal(fuseNodeGetOp(relu), "fuse.relu");
   assert_string_equal(fuseNodeGetTarget(relu), "torch.nn.ReLU");
   assert_string_equal(fuseNodeGetTarget(size), "fuse.dim");
@@ -123,7 +129,8 @@ TEST(aCallbackDecidesWhatIsGrouped) {
   fuseGraphAddOutput(graph, fuseRelu(graph, fuseAdd(graph, negated, fuseAbs(graph, negated))), NO_STRIDES);
   ASSERT_OK(fuseGraphPartition(graph, isNot, "fuse.abs", &parts));
   fuseGraphDestroy(graph);
-  FuseNode first = fuseGraphGetFirstNode(parts), outside = fuseNodeGetNext(first), last = fuseNodeGetNext(outside);
+  FuseNode first = fuseGraphGetFirstNode(parts), outside = fuseNodeGetNext(first),
+           last = fuseNodeGetNext(outside);
   assert_string_equal(fuseNodeGetOp(fuseNodeGetFirstInBlock(first, 0)), "fuse.neg");
   assert_string_equal(fuseNodeGetRefusal(outside), "it is not supported");
   assert_string_equal(fuseNodeGetOp(fuseNodeGetNext(fuseNodeGetFirstInBlock(last, 0))), "fuse.relu");

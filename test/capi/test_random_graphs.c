@@ -13,7 +13,9 @@ static int placeOf(int rank, const int64_t *sizes, bool isStrided, int position)
   return isStrided && rank == 2 ? (int)(position % sizes[1] * sizes[0] + position / sizes[1]) : position;
 }
 
-static bool isColumnMajor(const DLTensor *tensor) { return tensor->ndim == 2 && tensor->strides[0] < tensor->strides[1]; }
+static bool isColumnMajor(const DLTensor *tensor) {
+  return tensor->ndim == 2 && tensor->strides[0] < tensor->strides[1];
+}
 
 static int countOf(const DLTensor *tensor) {
   int count = 1;
@@ -36,7 +38,13 @@ static DLTensor describe(Storage *storage, const Value *value) {
     storage->sizes[i] = value->shape.sizes[i];
     storage->strides[i] = value->isStrided ? (i ? value->shape.sizes[0] : 1) : stride;
   }
-  return (DLTensor){storage->elements, {kDLCPU, 0}, value->shape.rank, fuseDTypeToDLPack(FUSE_I32), storage->sizes, storage->strides, 0};
+  return (DLTensor){storage->elements,
+                    {kDLCPU, 0},
+                    value->shape.rank,
+                    fuseDTypeToDLPack(FUSE_I32),
+                    storage->sizes,
+                    storage->strides,
+                    0};
 }
 
 typedef struct {
@@ -56,8 +64,10 @@ static FuseStatus *callOut(void *user, const char *target, int64_t id, const DLT
   Storage *result = calloc(1, sizeof *result);
   if (!result) return fuseStatusCreate(FUSE_ERROR_MEMORY, target);
   assert_true(inputCount == 1 && outputCount == 1);
-  result->managed = (DLManagedTensor){describe(result, &host->p->values[host->p->nodes[id].results[0]]), host, release};
-  for (int i = 0; i < countOf(inputs); i++) result->elements[i] = callOutElement(&host->calls, (int)id, *elementOf(inputs, i));
+  result->managed =
+      (DLManagedTensor){describe(result, &host->p->values[host->p->nodes[id].results[0]]), host, release};
+  for (int i = 0; i < countOf(inputs); i++)
+    result->elements[i] = callOutElement(&host->calls, (int)id, *elementOf(inputs, i));
   host->held++;
   *outputs = &result->managed;
   return NULL;
@@ -95,9 +105,11 @@ static const char *compare(Program *p, const FuseExecutable *executable) {
   outcome = (Outcome){0};
   for (int i = 0; i < p->inputCount; i++) {
     inputs[i] = describe(&storage[i], &p->values[i]);
-    for (int j = 0; j < countOf(&inputs[i]); j++) outcome.inputs[i][j] = *elementOf(&inputs[i], j) = (uint32_t)randomBelow(p, 2001) - 1000;
+    for (int j = 0; j < countOf(&inputs[i]); j++)
+      outcome.inputs[i][j] = *elementOf(&inputs[i], j) = (uint32_t)randomBelow(p, 2001) - 1000;
   }
-  for (int i = 0; i < p->body.yieldedCount; i++) outputs[i] = describe(&storage[MAX_INPUTS + i], &p->values[p->body.yielded[i]]);
+  for (int i = 0; i < p->body.yieldedCount; i++)
+    outputs[i] = describe(&storage[MAX_INPUTS + i], &p->values[p->body.yielded[i]]);
   interpret(p, &outcome);
   Host host = {p, 0, 0};
   FuseRunOptions options = {.structSize = sizeof options, .callOut = callOut, .user = &host};
@@ -124,7 +136,9 @@ static bool passes(int seed) {
   FuseGraph *graph = NULL, *partitioned = NULL;
   FuseExecutable *executable = NULL;
   FuseCompileOptions options = {.structSize = sizeof options,
-                                .mode = seed % 40 == 7 ? FUSE_MODE_REFERENCE : seed % 40 == 8 ? FUSE_MODE_UNFUSED : FUSE_MODE_FUSED};
+                                .mode = seed % 40 == 7   ? FUSE_MODE_REFERENCE
+                                        : seed % 40 == 8 ? FUSE_MODE_UNFUSED
+                                                         : FUSE_MODE_FUSED};
   FuseStatus *status = fuseGraphParse(text, length, "random", NULL, &graph);
   if (!status && seed % 3 == 0) status = fuseGraphPartition(graph, isSupported, p, &partitioned);
   if (!status) status = fuseCompile(partitioned ? partitioned : graph, &options, &executable);

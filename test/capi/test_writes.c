@@ -37,15 +37,18 @@ TEST(anInputThatOverlapsAWrittenOneKeepsItsOldContents) {
   ASSERT_OK(runOn(executable, memory + 1, memory, 1, out));
   ASSERT_FLOATS(memory, 1, 3, 5, 7);
   ASSERT_FLOATS(out, 3, 10, 21);
-  ASSERT_FAILS(runOn(executable, memory, out, 1, memory + 1), FUSE_ERROR_ARGUMENT, "output 0 overlaps input 0");
-  ASSERT_FAILS(runOn(executable, memory, memory + 3, 0, out), FUSE_ERROR_ARGUMENT, "input 0 has strides that make its elements overlap");
+  ASSERT_FAILS(runOn(executable, memory, out, 1, memory + 1), FUSE_ERROR_ARGUMENT,
+               "output 0 overlaps input 0");
+  ASSERT_FAILS(runOn(executable, memory, memory + 3, 0, out), FUSE_ERROR_ARGUMENT,
+               "input 0 has strides that make its elements overlap");
   fuseExecutableDestroy(executable);
 }
 
 TEST(interleavedInputsCanBeSwapped) {
   FuseGraph *graph = newGraph();
   FuseType everyOther = {FUSE_F32, FUSE_SIZES(N), FUSE_SIZES(FUSE_SIZE(2))};
-  FuseValue x = fuseGraphAddInput(graph, everyOther), y = fuseGraphAddInput(graph, everyOther), old = fuseClone(graph, x);
+  FuseValue x = fuseGraphAddInput(graph, everyOther), y = fuseGraphAddInput(graph, everyOther),
+            old = fuseClone(graph, x);
   fuseGraphAddWrite(graph, x, y);
   fuseGraphAddWrite(graph, y, old);
   fuseGraphAddOutput(graph, x, FUSE_SIZES(FUSE_SIZE(1)));
@@ -81,14 +84,16 @@ TEST(aGraphCanBeBuiltOutOfOrder) {
   fuseGraphAddOutput(graph, fuseNeg(graph, x), NO_STRIDES);
   fuseGraphSetSequence(graph, 2);
   fuseGraphAddWrite(graph, x, twice);
-  ASSERT_FAILS(fuseCompile(graph, NULL, &executable), FUSE_ERROR_GRAPH, "a placeholder has not been resolved");
+  ASSERT_FAILS(fuseCompile(graph, NULL, &executable), FUSE_ERROR_GRAPH,
+               "a placeholder has not been resolved");
   fuseGraphSetSequence(graph, 1);
   fuseGraphResolvePlaceholder(graph, twice, fuseSum(graph, x, (FuseInts){0}, false, NULL));
   ASSERT_FAILS(fuseGraphTakeError(graph), FUSE_ERROR_GRAPH, "but its value is");
   fuseGraphResolvePlaceholder(graph, twice, fuseAdd(graph, x, x));
   executable = finish(graph);
   float data[] = {1, 2, 3}, out[3];
-  ASSERT_OK(fuseRun(executable, (DLTensor[]){TENSOR(FUSE_F32, data, 3)}, 1, (DLTensor[]){TENSOR(FUSE_F32, out, 3)}, 1, NULL));
+  ASSERT_OK(fuseRun(executable, (DLTensor[]){TENSOR(FUSE_F32, data, 3)}, 1,
+                    (DLTensor[]){TENSOR(FUSE_F32, out, 3)}, 1, NULL));
   ASSERT_FLOATS(out, -2, -4, -6);
   fuseExecutableDestroy(executable);
 }
@@ -97,7 +102,8 @@ TEST(aCycleNamesItsNodes) {
   FuseGraph *graph = newGraph(), *sorted;
   FuseValue later = fuseGraphAddPlaceholder(graph, TYPE(FUSE_F32, FUSE_SIZE(2)));
   fuseGraphResolvePlaceholder(graph, later, fuseExp(graph, fuseSin(graph, later)));
-  ASSERT_FAILS(fuseGraphLegalize(graph, &sorted), FUSE_ERROR_GRAPH, "sin_1: note: 'fuse.sin' is on the cycle");
+  ASSERT_FAILS(fuseGraphLegalize(graph, &sorted), FUSE_ERROR_GRAPH,
+               "sin_1: note: 'fuse.sin' is on the cycle");
   assert_null(sorted);
   fuseGraphDestroy(graph);
 }
@@ -113,7 +119,8 @@ TEST(anAssertionRunsBeforeWhatItProtects) {
   FuseExecutable *executable = finish(graph);
   float data[] = {1, 2, 3}, out[1];
   int64_t index = 3;
-  DLTensor inputs[] = {TENSOR(FUSE_F32, data, 3), TENSOR(FUSE_I64, &index, 1)}, output = TENSOR(FUSE_F32, out, 1);
+  DLTensor inputs[] = {TENSOR(FUSE_F32, data, 3), TENSOR(FUSE_I64, &index, 1)},
+           output = TENSOR(FUSE_F32, out, 1);
   ASSERT_FAILS(fuseRun(executable, inputs, 2, &output, 1, NULL), FUSE_ERROR_ASSERTION, "past the end");
   index = -1;
   ASSERT_FAILS(fuseRun(executable, inputs, 2, &output, 1, NULL), FUSE_ERROR_ASSERTION, "must be at least 0");

@@ -19,7 +19,9 @@ class Graph:
 
     def add(self, op: str, *operands: str, types: str = "") -> str:
         name = f"%v{len(self.lines)}"
-        self.lines.append(f"{name} = fuse.{op} {', '.join(operands)} : ({types or ', '.join(['!t'] * len(operands))}) -> !t")
+        self.lines.append(
+            f"{name} = fuse.{op} {', '.join(operands)} : ({types or ', '.join(['!t'] * len(operands))}) -> !t"
+        )
         return self.add("sin", name) if len(self.lines) % UNSUPPORTED_EVERY == 0 else name
 
     def scaled(self, operand: str) -> str:
@@ -30,7 +32,9 @@ class Graph:
 
     def text(self, result: str) -> str:
         body = "\n".join(reversed(self.lines))
-        return f"!t = !fuse.tensor<[64], f32>\nfuse.graph @main(%x: !t) -> !t {{\n{body}\nfuse.return {result} : !t\n}}\n"
+        return (
+            f"!t = !fuse.tensor<[64], f32>\nfuse.graph @main(%x: !t) -> !t {{\n{body}\nfuse.return {result} : !t\n}}\n"
+        )
 
 
 def chain(graph: Graph, nodes: int) -> str:
@@ -65,7 +69,9 @@ def seconds(tool: str, build: Callable[[Graph, int], str], nodes: int) -> float:
         file.flush()
         command = [tool, file.name, *flags.split(), *(f"--fuse-{name}" for name in PASSES)]
         reports = [json.loads(subprocess.run(command, check=True, capture_output=True).stderr) for _ in range(3)]
-    return float(min(sum(row["wall"]["duration"] for row in rows if row["name"].startswith("fuse-")) for rows in reports))
+    return float(
+        min(sum(row["wall"]["duration"] for row in rows if row.get("name", "").startswith("fuse-")) for rows in reports)
+    )
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 #include "program.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define PRINT(field, ...) (void)snprintf(field, sizeof(field), __VA_ARGS__)
@@ -29,7 +28,8 @@ static const char *listOf(int count, const int *items) {
   char *text = texts[next++ % 4];
   int length = 0;
   *text = 0;
-  for (int i = 0; i < count; i++) length += snprintf(text + length, sizeof *texts - (size_t)length, "%s%d", i ? ", " : "", items[i]);
+  for (int i = 0; i < count; i++)
+    length += snprintf(text + length, sizeof *texts - (size_t)length, "%s%d", i ? ", " : "", items[i]);
   return text;
 }
 
@@ -42,7 +42,10 @@ static int addValue(Program *p, Shape shape) {
 
 static int show(Scope *s, int value) { return s->visible[s->visibleCount++] = value; }
 static Shape shapeOf(const Scope *s, int value) { return s->p->values[value].shape; }
-static const char *typeOf(const Scope *s, int value) { return s->p->values[value].type; }
+static const char *typeOf(const Scope *s, int value) {
+  require(value >= 0);
+  return s->p->values[value].type;
+}
 
 /// Recent values are likelier, which makes chains.
 static int pick(Scope *s) {
@@ -57,7 +60,8 @@ static Node *addNode(Scope *s, NodeKind kind) {
 }
 
 /// `y` is -1 for an op with one operand. `extra` and `extraType` stand between the two.
-static Node *addOp(Scope *s, NodeKind kind, const char *name, Shape shape, int x, int y, const char *extra, const char *extraType) {
+static Node *addOp(Scope *s, NodeKind kind, const char *name, Shape shape, int x, int y, const char *extra,
+                   const char *extraType) {
   Node *node = addNode(s, kind);
   char second[20] = "";
   if (y >= 0) PRINT(second, ", %%v%d", y);
@@ -65,14 +69,15 @@ static Node *addOp(Scope *s, NodeKind kind, const char *name, Shape shape, int x
   if (y >= 0) node->operands[node->operandCount++] = y;
   node->results[node->resultCount++] = show(s, addValue(s->p, shape));
   PRINT(node->head, "%%v%d = fuse.%s %%v%d%s%s", node->results[0], name, x, extra, second);
-  PRINT(node->tail, ": (%s%s%s%s) -> %s", typeOf(s, x), extraType, y < 0 ? "" : ", ", y < 0 ? "" : typeOf(s, y), typeOf(s, node->results[0]));
+  PRINT(node->tail, ": (%s%s%s%s) -> %s", typeOf(s, x), extraType, y < 0 ? "" : ", ",
+        y < 0 ? "" : typeOf(s, y), typeOf(s, node->results[0]));
   return node;
 }
 
 static void addTerm(Node *node, int to, int operand, int from) {
   if (node->termCount % 64 == 0) {
     Term *more = realloc(node->terms, (size_t)(node->termCount + 64) * sizeof *more);
-    if (!more) abort();
+    require(more);
     node->terms = more;
   }
   node->terms[node->termCount++] = (Term){to, operand, from};
@@ -80,11 +85,14 @@ static void addTerm(Node *node, int to, int operand, int from) {
 
 static int strideOf(Shape shape, int dim) {
   int stride = 1;
+  require(shape.rank <= MAX_DIMS);
   for (int i = dim + 1; i < shape.rank; i++) stride *= shape.sizes[i];
   return stride;
 }
 
-static int digitOf(Shape shape, int position, int dim) { return position / strideOf(shape, dim) % shape.sizes[dim]; }
+static int digitOf(Shape shape, int position, int dim) {
+  return position / strideOf(shape, dim) % shape.sizes[dim];
+}
 
 /// The position in `to` of element `position` of `from`, with another digit along `dim`.
 static int moved(Shape from, int position, Shape to, int dim, int digit) {
@@ -103,7 +111,8 @@ static Node *addView(Scope *s, const char *name, int x, Shape shape, const int *
   s->p->values[node->results[0]].isWritable = s->p->values[x].isWritable;
   for (int i = 0; i < elementsOf(shape); i++) {
     int from = offset;
-    for (int dim = 0; dim < shape.rank; dim++) from += digitOf(shape, i, dim) * (strides ? strides[dim] : strideOf(shape, dim));
+    for (int dim = 0; dim < shape.rank; dim++)
+      from += digitOf(shape, i, dim) * (strides ? strides[dim] : strideOf(shape, dim));
     addTerm(node, i, 0, from);
   }
   return node;
@@ -120,7 +129,8 @@ static int slice(Scope *s, int x, int dim, int start, int length, int step) {
   int strides[MAX_DIMS] = {0};
   for (int i = 0; i < from.rank; i++) strides[i] = strideOf(from, i) * (i == dim ? step : 1);
   Node *node = addView(s, "slice", x, resized(from, dim, length), strides, start * strideOf(from, dim));
-  PRINT(node->attributes, "dim = %d, start = %d, end = %d, step = %d,", dim, start, start + (length - 1) * step + 1, step);
+  PRINT(node->attributes, "dim = %d, start = %d, end = %d, step = %d,", dim, start,
+        start + (length - 1) * step + 1, step);
   return node->results[0];
 }
 
@@ -141,9 +151,11 @@ static int shaped(Scope *s, Shape shape) {
   for (int attempt = 0; attempt < 12; attempt++) {
     int x = pick(s), have = elementsOf(shapeOf(s, x)), want = elementsOf(shape);
     Shape from = shapeOf(s, x);
-    if (from.rank == shape.rank && memcmp(from.sizes, shape.sizes, (size_t)shape.rank * sizeof(int)) == 0) return x;
+    if (from.rank == shape.rank && memcmp(from.sizes, shape.sizes, (size_t)shape.rank * sizeof(int)) == 0)
+      return x;
     if (attempt < 6 || have < want) continue;
-    if (have > want) x = slice(s, reshape(s, x, (Shape){1, {have}}), 0, randomBelow(s->p, have - want + 1), want, 1);
+    if (have > want)
+      x = slice(s, reshape(s, x, (Shape){1, {have}}), 0, randomBelow(s->p, have - want + 1), want, 1);
     return reshape(s, x, shape);
   }
   return fill(s, shape, randomBelow(s->p, 9) - 4);
@@ -151,16 +163,21 @@ static int shaped(Scope *s, Shape shape) {
 
 static void addRandomView(Scope *s, int x) {
   Shape from = shapeOf(s, x), shape = from;
-  int dim = from.rank ? randomBelow(s->p, from.rank) : 0, size = from.rank ? from.sizes[dim] : 1, strides[MAX_DIMS] = {0};
+  int dim = from.rank ? randomBelow(s->p, from.rank) : 0, size = from.rank ? from.sizes[dim] : 1,
+      strides[MAX_DIMS] = {0};
   int start = randomBelow(s->p, size), step = 1 + randomBelow(s->p, 2), order[MAX_DIMS] = {0};
   Node *node;
   switch (from.rank ? randomBelow(s->p, 7) : 0) {
-  case 0: reshape(s, x, elementsOf(from) % 2 ? (Shape){1, {elementsOf(from)}} : (Shape){2, {2, elementsOf(from) / 2}}); break;
+  case 0:
+    reshape(s, x,
+            elementsOf(from) % 2 ? (Shape){1, {elementsOf(from)}} : (Shape){2, {2, elementsOf(from) / 2}});
+    break;
   case 1:
   case 2: slice(s, x, dim, start, 1 + randomBelow(s->p, (size - start - 1) / step + 1), step); break;
   case 3:
     shape.rank--;
-    for (int i = 0; i < shape.rank; i++) shape.sizes[i] = from.sizes[i + (i >= dim)], strides[i] = strideOf(from, i + (i >= dim));
+    for (int i = 0; i < shape.rank; i++)
+      shape.sizes[i] = from.sizes[i + (i >= dim)], strides[i] = strideOf(from, i + (i >= dim));
     node = addView(s, "select", x, shape, strides, start * strideOf(from, dim));
     PRINT(node->attributes, "dim = %d, index = %d,", dim, step == 1 ? start : start - size);
     break;
@@ -174,7 +191,8 @@ static void addRandomView(Scope *s, int x) {
     break;
   case 5:
     if (from.rank != 2) break;
-    node = addView(s, "diagonal", x, (Shape){1, {from.sizes[from.sizes[1] < from.sizes[0]]}}, (int[]){from.sizes[1] + 1}, 0);
+    node = addView(s, "diagonal", x, (Shape){1, {from.sizes[from.sizes[1] < from.sizes[0]]}},
+                   (int[]){from.sizes[1] + 1}, 0);
     PRINT(node->attributes, "offset = 0, first = 0, second = 1,");
     break;
   default:
@@ -189,14 +207,17 @@ static void addRandomView(Scope *s, int x) {
 }
 
 static void addIndexed(Scope *s, int x, int dim, bool adds) {
-  Shape whole = shapeOf(s, x), part = resized(whole, dim, 1 + randomBelow(s->p, whole.sizes[dim] < 4 ? whole.sizes[dim] : 4));
+  Shape whole = shapeOf(s, x),
+        part = resized(whole, dim, 1 + randomBelow(s->p, whole.sizes[dim] < 4 ? whole.sizes[dim] : 4));
   int source = shaped(s, part), positions[4] = {0}, count = part.sizes[dim];
+  require(count <= 4);
   for (int i = 0; i < count; i++) positions[i] = randomBelow(s->p, whole.sizes[dim]);
   Node *literal = addNode(s, NODE_TEXT);
   char name[20], type[40];
   PRINT(name, ", %%c%d", literal->number);
   PRINT(type, ", !fuse.tensor<[%d], i64>", count);
-  PRINT(literal->head, "%s = fuse.literal dense<[%s]> : tensor<%dxi64>", name + 2, listOf(count, positions), count);
+  PRINT(literal->head, "%s = fuse.literal dense<[%s]> : tensor<%dxi64>", name + 2, listOf(count, positions),
+        count);
   PRINT(literal->tail, "-> %s", type + 2);
   Node *node = addOp(s, NODE_LINEAR, adds ? "index_add" : "index_copy", whole, x, source, name, type);
   PRINT(node->attributes, "dim = %d,", dim);
@@ -214,7 +235,8 @@ static void addIndexed(Scope *s, int x, int dim, bool adds) {
 static void addLinear(Scope *s, int x) {
   Shape shape = shapeOf(s, x);
   if (!shape.rank) return;
-  int dim = randomBelow(s->p, shape.rank), size = shape.sizes[dim], choice = randomBelow(s->p, 6), count = elementsOf(shape);
+  int dim = randomBelow(s->p, shape.rank), size = shape.sizes[dim], choice = randomBelow(s->p, 6),
+      count = elementsOf(shape);
   Node *node;
   if (choice == 0) {
     node = addOp(s, NODE_LINEAR, "sum", resized(shape, dim, 1), x, -1, "", "");
@@ -223,7 +245,8 @@ static void addLinear(Scope *s, int x) {
   } else if (choice == 1) {
     node = addOp(s, NODE_LINEAR, "flip", shape, x, -1, "", "");
     PRINT(node->attributes, "dims = [%d],", dim);
-    for (int i = 0; i < count; i++) addTerm(node, i, 0, moved(shape, i, shape, dim, size - 1 - digitOf(shape, i, dim)));
+    for (int i = 0; i < count; i++)
+      addTerm(node, i, 0, moved(shape, i, shape, dim, size - 1 - digitOf(shape, i, dim)));
   } else if (choice == 2) {
     node = addOp(s, NODE_LINEAR, "cumsum", shape, x, -1, "", "");
     PRINT(node->attributes, "dim = %d, dtype = i32,", dim);
@@ -248,8 +271,10 @@ static int addArithmetic(Scope *s, int x) {
   Shape shape = shapeOf(s, x);
   int choice = randomBelow(s->p, 4);
   if (choice == 3 && shape.rank == 2 && shape.sizes[1] * shape.sizes[1] <= MAX_ELEMENTS)
-    return addOp(s, NODE_MATMUL, "matmul", shape, x, shaped(s, resized(shape, 0, shape.sizes[1])), "", "")->results[0];
-  return addOp(s, (NodeKind)(NODE_ADD + choice % 3), NAMES[choice % 3], shape, x, shaped(s, shape), "", "")->results[0];
+    return addOp(s, NODE_MATMUL, "matmul", shape, x, shaped(s, resized(shape, 0, shape.sizes[1])), "", "")
+        ->results[0];
+  return addOp(s, (NodeKind)(NODE_ADD + choice % 3), NAMES[choice % 3], shape, x, shaped(s, shape), "", "")
+      ->results[0];
 }
 
 static void addWrite(Scope *s, int target) {
@@ -258,7 +283,9 @@ static void addWrite(Scope *s, int target) {
   Shape shape = shapeOf(s, target);
   // An update of the target's own contents is what can be done in place.
   if (choice == 0 && shape.rank) addIndexed(s, target, randomBelow(s->p, shape.rank), randomBelow(s->p, 2));
-  int value = s->visibleCount > before ? s->visible[s->visibleCount - 1] : choice == 1 ? addArithmetic(s, target) : shaped(s, shape);
+  int value = s->visibleCount > before ? s->visible[s->visibleCount - 1]
+              : choice == 1            ? addArithmetic(s, target)
+                                       : shaped(s, shape);
   if (randomBelow(s->p, 2)) s->visibleCount = before;
   Node *node = addOp(s, NODE_WRITE, "write", shape, target, value, "", "");
   s->p->values[node->results[0]] = s->p->values[target];
@@ -276,14 +303,15 @@ static void addNodes(Scope *s, int count);
 /// Fills a block whose arguments, if any, are visible already.
 static void fillBlock(Scope *inner, const Node *node, int first) {
   addNodes(inner, 1 + randomBelow(inner->p, 5));
-  for (int i = first; i < node->resultCount; i++) inner->block->yielded[i] = shaped(inner, shapeOf(inner, node->results[i]));
+  for (int i = first; i < node->resultCount; i++)
+    inner->block->yielded[i] = shaped(inner, shapeOf(inner, node->results[i]));
   inner->block->yieldedCount = node->resultCount;
 }
 
 static Scope *enterBlock(const Scope *s, Node *node, int which) {
   Scope *inner = malloc(sizeof *inner);
   node->blocks[which] = calloc(1, sizeof(Block));
-  if (!inner || !node->blocks[which]) abort();
+  require(inner && node->blocks[which]);
   *inner = *s;
   inner->block = node->blocks[which];
   inner->depth++;
@@ -294,7 +322,8 @@ static void addBranch(Scope *s, int x) {
   Node *total = addOp(s, NODE_LINEAR, "sum", (Shape){0}, x, -1, "", "");
   PRINT(total->attributes, "dtype = i32,");
   for (int i = 0; i < elementsOf(shapeOf(s, x)); i++) addTerm(total, 0, 0, i);
-  Node *item = addNode(s, NODE_TEXT), *two = addNode(s, NODE_TEXT), *rest = addNode(s, NODE_TEXT), *odd = addNode(s, NODE_TEXT);
+  Node *item = addNode(s, NODE_TEXT), *two = addNode(s, NODE_TEXT), *rest = addNode(s, NODE_TEXT),
+       *odd = addNode(s, NODE_TEXT);
   PRINT(item->head, "%%c%d = fuse.item %%v%d", item->number, total->results[0]);
   PRINT(item->tail, ": (%s) -> i64", typeOf(s, total->results[0]));
   PRINT(two->head, "%%c%d = fuse.size", two->number);
@@ -306,7 +335,8 @@ static void addBranch(Scope *s, int x) {
   Node *node = addNode(s, NODE_IF);
   node->operands[node->operandCount++] = total->results[0];
   node->constant = odd->number;
-  for (int count = randomBelow(s->p, 3); node->resultCount < count;) node->results[node->resultCount++] = addValue(s->p, shapeOf(s, pick(s)));
+  for (int count = randomBelow(s->p, 3); node->resultCount < count;)
+    node->results[node->resultCount++] = addValue(s->p, shapeOf(s, pick(s)));
   for (int which = 0; which < 2; which++) {
     Scope *inner = enterBlock(s, node, which);
     fillBlock(inner, node, 0);
@@ -321,7 +351,8 @@ static void addLoop(Scope *s) {
   Node *node = addNode(s, NODE_WHILE);
   node->constant = randomBelow(s->p, 4);
   node->operands[node->operandCount++] = zero;
-  for (int count = 1 + randomBelow(s->p, MAX_PASSED); node->operandCount < count;) node->operands[node->operandCount++] = pick(s);
+  for (int count = 1 + randomBelow(s->p, MAX_PASSED); node->operandCount < count;)
+    node->operands[node->operandCount++] = pick(s);
   Scope *inner = enterBlock(s, node, 1);
   for (int i = 0; i < node->operandCount; i++) {
     node->results[node->resultCount++] = addValue(s->p, shapeOf(s, node->operands[i]));
@@ -330,7 +361,8 @@ static void addLoop(Scope *s) {
   }
   fillBlock(inner, node, 1);
   int one = fill(inner, (Shape){0}, 1);
-  inner->block->yielded[0] = addOp(inner, NODE_ADD, "add", (Shape){0}, inner->block->arguments[0], one, "", "")->results[0];
+  inner->block->yielded[0] =
+      addOp(inner, NODE_ADD, "add", (Shape){0}, inner->block->arguments[0], one, "", "")->results[0];
   free(inner);
   for (int i = 0; i < node->resultCount; i++) show(s, node->results[i]);
 }
@@ -350,7 +382,7 @@ static void addNodes(Scope *s, int count) {
 
 Program *generateProgram(uint64_t seed) {
   Program *p = calloc(1, sizeof *p);
-  if (!p) abort();
+  require(p);
   p->state = seed * 0x9E3779B97F4A7C15U;
   Scope s = {.p = p, .block = &p->body};
   for (int count = 1 + randomBelow(p, MAX_INPUTS); p->inputCount < count; p->inputCount++) {
@@ -359,10 +391,12 @@ Program *generateProgram(uint64_t seed) {
     if (!randomBelow(p, 3)) shape.sizes[randomBelow(p, shape.rank)] = 15 + randomBelow(p, 10);
     Value *input = &p->values[show(&s, addValue(p, shape))];
     input->isStrided = shape.rank == 2 && randomBelow(p, 2);
-    if (input->isStrided) PRINT(input->type, "!fuse.tensor<[%s], i32, strides [1, %d]>", listOf(2, shape.sizes), shape.sizes[0]);
+    if (input->isStrided)
+      PRINT(input->type, "!fuse.tensor<[%s], i32, strides [1, %d]>", listOf(2, shape.sizes), shape.sizes[0]);
   }
   addNodes(&s, 3 + randomBelow(p, 14));
-  for (int count = 1 + randomBelow(p, MAX_PASSED); p->body.yieldedCount < count;) p->body.yielded[p->body.yieldedCount++] = pick(&s);
+  for (int count = 1 + randomBelow(p, MAX_PASSED); p->body.yieldedCount < count;)
+    p->body.yielded[p->body.yieldedCount++] = pick(&s);
   return p;
 }
 

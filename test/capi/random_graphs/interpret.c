@@ -1,7 +1,5 @@
 #include "program.h"
 
-#include <stdlib.h>
-
 /// An element, with the nodes that its value depends on.
 typedef struct {
   uint32_t value;
@@ -38,7 +36,7 @@ static NodeSet setOf(const Node *node) {
 
 static void allocate(Interpreter *in, Tensor *tensor, int count, const Node *node) {
   Memory *memory = calloc(1, sizeof *memory + (size_t)count * sizeof(Cell));
-  if (!memory) abort();
+  require(memory);
   memory->earlier = in->memory;
   in->memory = memory;
   tensor->count = count;
@@ -54,13 +52,14 @@ static uint32_t readElement(const Tensor *tensor, int position, NodeSet *sources
 
 static void copy(Interpreter *in, Tensor *target, const Tensor *source, const Node *node) {
   allocate(in, target, source->count, node);
-  for (int i = 0; i < source->count; i++) target->cells[i]->value = readElement(source, i, &target->cells[i]->sources);
+  for (int i = 0; i < source->count; i++)
+    target->cells[i]->value = readElement(source, i, &target->cells[i]->sources);
 }
 
 /// All are read before any is replaced.
 static void pass(Interpreter *in, int count, const int *from, const int *to) {
   Tensor *copies = calloc(MAX_PASSED, sizeof *copies);
-  if (!copies) abort();
+  require(copies);
   for (int i = 0; i < count; i++) copy(in, &copies[i], &in->tensors[from[i]], NULL);
   for (int i = 0; i < count; i++) in->tensors[to[i]] = copies[i];
   free(copies);
@@ -77,7 +76,8 @@ static uint32_t computeElement(Interpreter *in, const Node *node, int i, NodeSet
   if (node->kind == NODE_MATMUL) {
     int width = in->p->values[node->results[0]].shape.sizes[1];
     uint32_t sum = 0;
-    for (int k = 0; k < width; k++) sum += readElement(x, i / width * width + k, sources) * readElement(y, k * width + i % width, sources);
+    for (int k = 0; k < width; k++)
+      sum += readElement(x, i / width * width + k, sources) * readElement(y, k * width + i % width, sources);
     return sum;
   }
   uint32_t a = readElement(x, i, sources);
@@ -92,7 +92,9 @@ static uint32_t computeElement(Interpreter *in, const Node *node, int i, NodeSet
 static void runBlock(Interpreter *in, const Block *block);
 
 static void runControlFlow(Interpreter *in, const Node *node) {
-  const Block *block = node->blocks[node->kind == NODE_WHILE || in->tensors[node->operands[0]].cells[0]->value % 2 == 0];
+  const Cell *condition = in->tensors[node->operands[0]].cells[0];
+  require(condition);
+  const Block *block = node->blocks[node->kind == NODE_WHILE || condition->value % 2 == 0];
   if (node->kind == NODE_WHILE) pass(in, node->resultCount, node->operands, block->arguments);
   for (int i = 0; i < (node->kind == NODE_IF ? 1 : node->constant); i++) {
     runBlock(in, block);
@@ -100,7 +102,8 @@ static void runControlFlow(Interpreter *in, const Node *node) {
   }
   pass(in, node->resultCount, node->kind == NODE_IF ? block->yielded : block->arguments, node->results);
   NodeSet own = setOf(node);
-  for (int i = 0; i < node->resultCount; i++) addSources(&in->tensors[node->results[i]].cells[0]->sources, &own);
+  for (int i = 0; i < node->resultCount; i++)
+    addSources(&in->tensors[node->results[i]].cells[0]->sources, &own);
 }
 
 static void runNode(Interpreter *in, const Node *node) {
@@ -114,6 +117,7 @@ static void runNode(Interpreter *in, const Node *node) {
   } else if (node->kind == NODE_WRITE) {
     copy(in, result, &in->tensors[node->operands[1]], node);
     for (int i = 0; i < count; i++) {
+      require(x->cells[i] && result->cells[i]);
       *x->cells[i] = *result->cells[i];
       addSources(&x->cells[i]->sources, &x->views);
     }
@@ -121,25 +125,29 @@ static void runNode(Interpreter *in, const Node *node) {
   } else if (node->kind == NODE_LINEAR) {
     allocate(in, result, count, node);
     for (const Term *term = node->terms; term < node->terms + node->termCount; term++)
-      result->cells[term->to]->value += readElement(&in->tensors[node->operands[term->operand]], term->from, &result->cells[term->to]->sources);
+      result->cells[term->to]->value += readElement(&in->tensors[node->operands[term->operand]], term->from,
+                                                    &result->cells[term->to]->sources);
   } else {
     allocate(in, result, count, node);
-    for (int i = 0; i < count; i++) result->cells[i]->value = computeElement(in, node, i, &result->cells[i]->sources);
+    for (int i = 0; i < count; i++)
+      result->cells[i]->value = computeElement(in, node, i, &result->cells[i]->sources);
   }
 }
 
 static void runBlock(Interpreter *in, const Block *block) {
   for (int i = 0; i < block->nodeCount; i++)
-    if (block->nodes[i]->kind != NODE_TEXT) (block->nodes[i]->blocks[1] ? runControlFlow : runNode)(in, block->nodes[i]);
+    if (block->nodes[i]->kind != NODE_TEXT)
+      (block->nodes[i]->blocks[1] ? runControlFlow : runNode)(in, block->nodes[i]);
 }
 
 static void observe(Interpreter *in, int value, uint32_t *elements) {
-  for (int i = 0; i < in->tensors[value].count; i++) elements[i] = readElement(&in->tensors[value], i, &in->outcome->live);
+  for (int i = 0; i < in->tensors[value].count; i++)
+    elements[i] = readElement(&in->tensors[value], i, &in->outcome->live);
 }
 
 void interpret(const Program *p, Outcome *outcome) {
   Interpreter *in = calloc(1, sizeof *in);
-  if (!in) abort();
+  require(in);
   in->p = p;
   in->outcome = outcome;
   for (int i = 0; i < p->inputCount; i++) {

@@ -19,9 +19,13 @@ static void printBlock(Program *p, FILE *file, const Block *block, const char *t
 static void printLoopTest(const Program *p, FILE *file, const Node *node) {
   int n = node->number;
   fprintf(file, "^test(");
-  for (int i = 0; i < node->resultCount; i++) fprintf(file, "%s%%a%d_%d: %s", i ? ", " : "", n, i, p->values[node->results[i]].type);
-  fprintf(file, "):\n%%more%d = fuse.lt %%a%d_0, %%limit%d : (%s, i64) -> !fuse.tensor<[], i1>\n", n, n, n, p->values[node->results[0]].type);
-  fprintf(file, "%%limit%d = fuse.constant %d : i64\nfuse.yield %%more%d : !fuse.tensor<[], i1>\n} do {\n^step(", n, node->constant, n);
+  for (int i = 0; i < node->resultCount; i++)
+    fprintf(file, "%s%%a%d_%d: %s", i ? ", " : "", n, i, p->values[node->results[i]].type);
+  fprintf(file, "):\n%%more%d = fuse.lt %%a%d_0, %%limit%d : (%s, i64) -> !fuse.tensor<[], i1>\n", n, n, n,
+          p->values[node->results[0]].type);
+  fprintf(file,
+          "%%limit%d = fuse.constant %d : i64\nfuse.yield %%more%d : !fuse.tensor<[], i1>\n} do {\n^step(", n,
+          node->constant, n);
   printValues(p, file, node->resultCount, node->blocks[1]->arguments, true, true);
   fprintf(file, "):\n");
 }
@@ -61,7 +65,9 @@ static void printBlock(Program *p, FILE *file, const Block *block, const char *t
       printControlFlow(p, file, node);
     } else {
       fprintf(file, "%s {%s ", node->head, node->attributes);
-      if (regionLength) fprintf(file, "fuse.strict = [{id = %d, at = loc(\"region\"), unchecked}], ", node->number / regionLength);
+      if (regionLength)
+        fprintf(file, "fuse.strict = [{id = %d, at = loc(\"region\"), unchecked}], ",
+                node->number / regionLength);
       fprintf(file, "sequence = %d} %s", node->number, node->tail);
     }
     fprintf(file, " loc(\"n%d\")\n", node->number);

@@ -4,6 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+/// For what the test itself relies on.
+static inline void require(bool holds) {
+  if (!holds) abort();
+}
 
 enum { MAX_DIMS = 3, MAX_ELEMENTS = 600, MAX_VALUES = 512, MAX_NODES = 512, MAX_PASSED = 4, MAX_INPUTS = 3 };
 

@@ -12,7 +12,9 @@ from pathlib import Path
 
 
 def check(command, expected):
-    printed = subprocess.run(command, shell=True, check=False, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+    printed = subprocess.run(
+        command, shell=True, check=False, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ).stdout
     rest = " ".join(printed.split())
     for line in expected.splitlines():
         for piece in " ".join(line.split()).split("..."):
