@@ -3,6 +3,8 @@
 #include "dialect/glue.h"
 
 #include <errno.h>
+#include <llvm/Config/llvm-config.h>
+#include <stdlib.h>
 #include <string.h>
 
 /// MLIR's parser recurses, and needs about a kilobyte of stack for each level.
@@ -76,6 +78,21 @@ static FuseStatus *chooseFunction(Arena *arena, const Parse *job, MlirOperation 
                       textString(&names));
 }
 
+/// Bytecode begins with a magic number, a version of one byte, and the name of what wrote it.
+static FuseStatus *explainBytecode(const Parse *job, const char *bytes, FuseStatus *status) {
+  static const char MAGIC[] = "ML\xEFR";
+  if (job->length <= sizeof MAGIC || memcmp(bytes, MAGIC, strlen(MAGIC)) != 0) return status;
+  const char *producer = bytes + sizeof MAGIC;
+  if (strncmp(producer, "MLIR", strlen("MLIR")) != 0 ||
+      strtol(producer + strlen("MLIR"), NULL, 10) <= LLVM_VERSION_MAJOR)
+    return status;
+  FuseStatus *explained = statusFormat(
+      FUSE_ERROR_GRAPH, "%s\nnote: %.32s wrote this bytecode, and this is MLIR %d; write text instead",
+      fuseStatusGetMessage(status), producer, LLVM_VERSION_MAJOR);
+  fuseStatusDestroy(status);
+  return explained;
+}
+
 static void parse(Arena *arena, void *data) {
   static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
   Parse *job = data;
@@ -89,6 +106,7 @@ static void parse(Arena *arena, void *data) {
   MlirOperation function = {0};
   job->status =
       graph->module.ptr ? chooseFunction(arena, job, &function) : takeDiagnostics(graph, FUSE_ERROR_GRAPH);
+  if (!graph->module.ptr) job->status = explainBytecode(job, text, job->status);
   if (!job->status) graph->function = stringOf(attributeOf(function, "sym_name"));
 }
 

@@ -8,6 +8,7 @@
 #include <mlir/CAPI/Support.h>
 #include <mlir/IR/Builders.h>
 #include <mlir/IR/DialectImplementation.h>
+#include <mlir/IR/DialectResourceBlobManager.h>
 #include <mlir/IR/RegionKindInterface.h>
 #include <mlir/Interfaces/FunctionImplementation.h>
 #include <mlir/Interfaces/SideEffectInterfaces.h>
@@ -129,6 +130,11 @@ MlirType glueHandleTypeGet(MlirContext context) { return wrap(fuse::HandleType::
 
 MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name) {
   return wrap(parseSourceString<ModuleOp>(unwrap(text), unwrap(context), name).release().getOperation());
+}
+
+MlirStringRef glueResourceBytes(MlirAttribute elements) {
+  AsmResourceBlob *blob = cast<DenseResourceElementsAttr>(unwrap(elements)).getRawHandle().getBlob();
+  return blob ? mlirStringRefCreate(blob->getData().data(), blob->getData().size()) : MlirStringRef{};
 }
 
 void glueOmitOpsFromErrors(MlirContext context) { unwrap(context)->printOpOnDiagnostic(false); }

@@ -22,6 +22,9 @@ MlirType glueHandleTypeGet(MlirContext context);
 /// Parses and verifies text that ends with a NUL, into a module. Its locations name `name`.
 MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name);
 
+/// The contents of a `dense_resource`; none if the file left them out.
+MlirStringRef glueResourceBytes(MlirAttribute elements);
+
 /// By default, an error from an op's verifier has a note with the op in generic form.
 void glueOmitOpsFromErrors(MlirContext context);
 

@@ -4,30 +4,8 @@
 // from the arguments; an operand that is not read is a `tensor.empty`; and each result, and each operand
 // of a call-out, is a tensor that can be stored in the layout that is asked of it.
 #include "pipeline/passes.h"
-#include "pipeline/prepare/signature.h"
+#include "pipeline/prepare/foreign.h"
 #include "pipeline/prepare/tensor_ops.h"
-
-/// Kernels make tensors, so a scalar result is computed into one of rank 0. That is returned if
-/// `staysBoxed`, as the calling convention wants it.
-static void boxScalarResults(Function *f, bool staysBoxed) {
-  MlirOperation end = terminatorOf(f->op, 0);
-  TypeList inputs = {0}, outputs = {0};
-  f->b = builderBefore(f->b.arena, end);
-  for (int i = 0; i < operandCount(end); i++) {
-    MlirValue result = operandAt(end, i);
-    DType dtype;
-    if (dtypeOf(typeOf(result), &dtype)) {
-      MlirValue box = buildFill(f, result, &(Shape){0}, builtinTensorType(typeOf(result), &(Shape){0}));
-      result = staysBoxed ? box : buildValue(&f->b, "tensor.extract", typeOf(result), VALUES(box));
-      mlirOperationSetOperand(end, i, result);
-    }
-    PUSH(f->b.arena, outputs, typeOf(result));
-  }
-  for (int i = 0; i < argumentCount(f->b.block); i++)
-    PUSH(f->b.arena, inputs, typeOf(argumentAt(f->b.block, i)));
-  MlirType type = mlirFunctionTypeGet(f->b.context, inputs.count, inputs.items, outputs.count, outputs.items);
-  setAttribute(f->op, "function_type", mlirTypeAttrGet(type));
-}
 
 static bool hasUnreadOperand(MlirOperation op, int i) {
   bool isRead = i < argumentCount(blockOf(op, 0)) && isUsed(argumentAt(blockOf(op, 0), i));
@@ -52,19 +30,6 @@ static bool dropUnreadOperands(Arena *arena, MlirOperation function) {
   if (!closeFunction(&f)) return false;
   if (drops) eraseDeadOps(arena, function);
   return true;
-}
-
-static void rewriteOps(Function *f, Analysis *a, OpList ops) {
-  EACH(op, ops) {
-    f->b = builderBefore(f->b.arena, *op);
-    MlirValue replacement = rewriteTensorOp(f, a, *op);
-    if (replacement.ptr) mlirValueReplaceAllUsesOfWith(resultAt(*op, 0), replacement);
-    OpList inner = opsWithin(f->b.arena, *op);
-    EACH(query, inner) {
-      Expr size = opIs(*query, "tensor.dim") ? sizeOf(a, resultAt(*query, 0)) : NULL;
-      if (size) mlirValueReplaceAllUsesOfWith(resultAt(*query, 0), sizeValue(f, size));
-    }
-  }
 }
 
 /// `layouts` maps each tensor whose layout is settled to a type that has it.
@@ -148,18 +113,9 @@ static bool checkStructure(Arena *arena, MlirOperation function) {
 
 static bool prepareFunction(Pass *pass, MlirOperation function) {
   Arena *arena = pass->arena;
-  bool isForeign = !signatureOf(function).ptr;
-  if (!checkStructure(arena, function) || (isForeign && !nameArguments(arena, function))) return false;
-  if (isForeign) {
-    Analysis a = analysisOf(poolFor(arena, function), function);
-    OpList ops = opsOf(arena, blockOf(function, 0));
-    Function f = openFunction(a.pool, function);
-    boxScalarResults(&f, passFlag(pass, "box-scalars"));
-    rewriteOps(&f, &a, ops);
-    if (!closeFunction(&f)) return false;
-    eraseDeadOps(arena, function);
-    if (!completeSignature(arena, function)) return false;
-  }
+  if (!checkStructure(arena, function) ||
+      (!signatureOf(function).ptr && !adoptFunction(arena, &function, passFlag(pass, "box-scalars"))))
+    return false;
   if (!dropUnreadOperands(arena, function)) return false;
   Analysis a = analysisOf(poolFor(arena, function), function);
   Function f = openFunction(a.pool, function);

@@ -1,5 +1,7 @@
 #include "pipeline/prepare/signature.h"
 
+#include "pipeline/prepare/control_flow.h"
+
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/Dialect/Linalg.h>
 
@@ -54,9 +56,10 @@ typedef struct {
 } Equality;
 typedef LIST(Equality) Equalities;
 
-static Equalities findEqualities(Analysis *a) {
+static Equalities findEqualities(Analysis *a, OpList ops) {
   Equalities found = {0};
-  EACH_OP(op, blockOf(a->function, 0)) {
+  for (int position = 0; position < ops.count; position++) {
+    MlirOperation op = ops.items[position];
     const Structured *s = structuredOf(a, op);
     MlirAttribute maps = s ? mlirLinalgGetIndexingMapsAttribute(op) : (MlirAttribute){0};
     for (int i = 0; s && s->operands && i < operandCount(op); i++) {
@@ -78,13 +81,34 @@ static Expr representative(Expr symbol, void *renamed) {
   return symbol;
 }
 
-/// The run-time check of the arguments against their types then enforces these equalities.
-static TypeList unifyArguments(Arena *arena, MlirOperation function) {
+static TypeList renameSizes(ExprPool *pool, TypeList types, Table *renamed) {
+  EACH(item, types) {
+    ValueType type = valueType(pool, *item);
+    for (int dim = 0; dim < type.shape.rank; dim++)
+      type.shape.sizes[dim] = exprRewrite(type.shape.sizes[dim], representative, renamed);
+    if (type.value) type.value = representative(type.value, renamed);
+    *item = writeType(mlirTypeGetContext(*item), &type);
+  }
+  return types;
+}
+
+/// The inputs of a function type, or its results.
+static TypeList partOf(Arena *arena, MlirType function, bool isInputs) {
+  TypeList types = {0};
+  for (intptr_t i = 0;
+       i < (isInputs ? mlirFunctionTypeGetNumInputs : mlirFunctionTypeGetNumResults)(function); i++)
+    PUSH(arena, types, (isInputs ? mlirFunctionTypeGetInput : mlirFunctionTypeGetResult)(function, i));
+  return types;
+}
+
+// The run-time check of the arguments against their types then enforces these equalities. Those inside a
+// branch or a loop need not hold if it does not run.
+void unifyArguments(Arena *arena, MlirOperation function) {
   Analysis a = analysisOf(exprPoolCreate(arena), function);
   // Reading the arguments first makes the earlier one's symbol the older, and that is the one kept.
   for (int i = 0; i < argumentCount(blockOf(function, 0)); i++)
     valueType(a.pool, mlirFunctionTypeGetInput(signatureOf(function), i));
-  Equalities equalities = findEqualities(&a);
+  Equalities equalities = findEqualities(&a, opsOf(arena, blockOf(function, 0)));
   Table renamed = {.arena = arena};
   EACH(equality, equalities) {
     Expr x = exprRewrite(equality->size, representative, &renamed);
@@ -93,23 +117,19 @@ static TypeList unifyArguments(Arena *arena, MlirOperation function) {
     bool keepsX = exprIsConstant(x) || (!exprIsConstant(y) && x->serial < y->serial);
     if (!exprIsConstant(keepsX ? y : x)) tableSet(&renamed, keepsX ? y : x, keepsX ? x : y);
   }
-  TypeList inputs = {0};
-  for (int i = 0; i < argumentCount(blockOf(function, 0)); i++) {
-    ValueType type = valueType(a.pool, mlirFunctionTypeGetInput(signatureOf(function), i));
-    for (int dim = 0; dim < type.shape.rank; dim++)
-      type.shape.sizes[dim] = representative(type.shape.sizes[dim], &renamed);
-    if (type.value) type.value = representative(type.value, &renamed);
-    PUSH(arena, inputs, writeType(mlirOperationGetContext(function), &type));
-  }
-  return inputs;
+  OpList steps = stepsOf(arena, function);
+  setSignature(function, renameSizes(a.pool, partOf(arena, signatureOf(function), true), &renamed),
+               (TypeList){0});
+  EACH(step, steps)
+    if (layoutsOf(*step).ptr)
+      writeLayouts(*step, renameSizes(a.pool, partOf(arena, layoutsOf(*step), false), &renamed));
 }
 
 bool completeSignature(Arena *arena, MlirOperation function) {
-  TypeList inputs = unifyArguments(arena, function), outputs = {0};
-  setSignature(function, inputs, outputs);
+  TypeList inputs = partOf(arena, signatureOf(function), true), outputs = {0};
   Analysis a = analysisOf(exprPoolCreate(arena), function);
   Function f = openFunction(a.pool, function);
-  Equalities equalities = findEqualities(&a);
+  Equalities equalities = findEqualities(&a, stepsOf(arena, function));
   EACH(equality, equalities) {
     f.b = builderBefore(arena, equality->op);
     assertSize(&f, exprSubtract(equality->size, equality->extent), true, FUSE_ERROR_ARGUMENT,

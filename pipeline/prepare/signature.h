@@ -5,7 +5,8 @@
 
 /// Names each dynamic size of an argument with a symbol of its own. The results come later.
 bool nameArguments(Arena *arena, MlirOperation function);
+/// Gives one name to the sizes that the function needs to be equal.
+void unifyArguments(Arena *arena, MlirOperation function);
 
-/// Gives one name to sizes that the linalg ops need to be equal, asserts the equalities that a name
-/// cannot express, and adds the results to the signature.
+/// Asserts the equalities of sizes that names cannot express, and adds the results to the signature.
 bool completeSignature(Arena *arena, MlirOperation function);

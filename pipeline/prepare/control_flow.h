@@ -1,0 +1,23 @@
+// Other compilers' loops and branches, in the form whose blocks can hold kernels. See LAYOUTS_ATTRIBUTE.
+#pragma once
+
+#include "pipeline/linalg/analysis.h"
+
+/// Whether `op` is a loop or a branch around linalg ops, that carries only tensors and scalars of our dtypes.
+/// One that works element by element is better as a single reference kernel.
+bool isCoarseControlFlow(Arena *arena, MlirOperation op);
+
+/// Builds an `scf.while` or an `scf.if` on tensors alone before `op`, to replace it. Returns the new ops of
+/// that block, in order. `op` is left with no uses and no contents, for the caller to erase.
+OpList convertControlFlow(Function *f, MlirOperation op);
+
+/// Makes each assertion in a block a kernel, since one that stands alone is checked before anything runs.
+bool placeAssertions(Arena *arena, MlirOperation function);
+
+void writeLayouts(MlirOperation op, TypeList types);
+/// Gives `op` its layouts from the shapes of `values`. Returns false if one is unknown.
+bool setLayouts(Analysis *a, MlirOperation op, ValueList values);
+
+/// Whether every tensor within the function's loops and branches has a shape, and all that they yield has the
+/// shape in their layouts.
+bool keepsShapes(Arena *arena, MlirOperation function);
