@@ -12,8 +12,13 @@ FuseStatus *readOptions(const void *given, void *options, size_t size) {
   return NULL;
 }
 
+void fuseExecutableDropPacked(const FuseExecutable *executable, const uint64_t *weights) {
+  if (executable) dropKept(&executable->program, weights);
+}
+
 void fuseExecutableDestroy(FuseExecutable *executable) {
   if (!executable) return;
+  fuseExecutableDropPacked(executable, NULL);
   if (executable->jit) fuseStatusDestroy(statusOfError(LLVMOrcDisposeLLJIT(executable->jit)));
   arenaDestroy(executable->arena);
   free(executable);

@@ -64,6 +64,7 @@ MlirOperation snapshotGraph(FuseGraph *graph, Arena *arena) {
   MlirType type = mlirFunctionTypeGet(b.context, inputs.count, inputs.items, graph->outputTypes.count,
                                       graph->outputTypes.items);
   setAttribute(graph->body, "function_type", mlirTypeAttrGet(type));
+  freezeArguments(&b, graph->body, graph->frozen);
   if (graph->hints.count)
     setAttribute(graph->body, HINTS_ATTRIBUTE, dictionaryAttribute(&b, (Fields)ALL(graph->hints)));
   MlirOperation end = buildOp(&b, "fuse.return", (OpParts){.operands = ALL(graph->outputs)});
@@ -239,6 +240,16 @@ static void addInput(Addition *a) {
 
 FuseValue fuseGraphAddInput(FuseGraph *graph, FuseType type) {
   return addOneValue(graph, "input", addInput, &type);
+}
+
+static void addFrozenInput(Addition *a) {
+  int position = argumentCount(blockOf(a->graph->body, 0));
+  addInput(a);
+  if (!a->graph->error) PUSH(a->graph->arena, a->graph->frozen, position);
+}
+
+FuseValue fuseGraphAddFrozenInput(FuseGraph *graph, FuseType type) {
+  return addOneValue(graph, "input", addFrozenInput, &type);
 }
 
 static void addScalarInput(Addition *a) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialect/builder.h"
+#include "dialect/frozen.h"
 #include "jit/jit.h"
 
 #include <fuse-mlir/executable.h>
@@ -34,6 +35,7 @@ struct FuseGraph {
   ValueList outputs;
   TypeList outputTypes;
   LIST(Field) hints;
+  Positions frozen;
   LIST(MlirLocation) origins; ///< For each open scope, its origin with those of the outer ones.
   int nodeCount;
 

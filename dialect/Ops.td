@@ -270,17 +270,20 @@ let group = "Contractions", accepts = "Numbers" in {
 def Fuse_MatmulOp : Node<"matmul", "Product of matrices, whose leading dimensions broadcast, plus `bias`",
     [Tensor<"left">, Tensor<"right">, MaybeTensor<"bias">], "Matmul",
     ["mm.default(left, right)", "bmm.default(left, right)", "addmm.default(bias, left, right)"]>;
-let prefersHost = 1 in {
 def Fuse_ConvolutionOp : Node<"convolution", "Convolution in 1 to 3 dimensions, channels before positions",
     [Tensor<"input">, Tensor<"weight">, MaybeTensor<"bias">, MaybeInts<"stride">, MaybeInts<"padding">,
      MaybeInts<"dilation">, MaybeInt<"groups">], "Convolution",
     ["convolution.default(input, weight, bias, stride, padding, dilation, False, _, groups)"]>;
+def Fuse_TransposedConvolutionOp : Node<"transposed_convolution",
+    "The adjoint of `convolution`; `weight` has the input's channels first",
+    [Tensor<"input">, Tensor<"weight">, MaybeTensor<"bias">, MaybeInts<"stride">, MaybeInts<"padding">,
+     MaybeInts<"output_padding">, MaybeInts<"dilation">, MaybeInt<"groups">], "TransposedConvolution",
+    ["convolution.default(input, weight, bias, stride, padding, dilation, True, output_padding, groups)"]>;
 let resultCount = 2, accepts = "Floats" in
 def Fuse_AttentionOp : Node<"attention",
     "Scaled dot-product attention over `[batch, heads, tokens, features]`; also gives each row's log-sum-exp",
     [Tensor<"query">, Tensor<"key">, Tensor<"value">, MaybeTensor<"mask">, MaybeValue<"scale">, Flag<"causal">],
     "Attention", ["_scaled_dot_product_flash_attention_for_cpu.default(query, key, value, 0.0, causal, mask, scale)"]>;
-}
 }
 
 let group = "Pooling", accepts = "Numbers" in {

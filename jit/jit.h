@@ -42,3 +42,6 @@ FuseStatus *statusOfError(LLVMErrorRef error);
 /// In tables.c. Reads one entry of a module's `fuse.interface`. What the program keeps goes in `lasting`.
 FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, LLVMOrcLLJITRef jit,
                         RunProgram *program);
+
+/// In lone_lanes.c. Works around a fault in LLVM's masked stores.
+void storeLoneLanes(LLVMModuleRef module);

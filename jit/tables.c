@@ -2,6 +2,7 @@
 #include "dialect/origins.h"
 #include "dialect/types.h"
 #include "jit/jit.h"
+#include "pipeline/bufferize/buffers.h"
 
 typedef struct {
   Arena *lasting;
@@ -52,6 +53,9 @@ static RunBuffer readBuffer(Reader *r, MlirAttribute described) {
   } else if (fieldOf(described, "offset").ptr) {
     buffer.kind = BUFFER_ARENA;
     buffer.value = sizeField(r, described, "offset");
+  } else if (fieldOf(described, "kept").ptr) {
+    buffer.kind = BUFFER_KEPT;
+    buffer.value = sizeField(r, described, "kept");
   } else if (fieldOf(described, "global").ptr) {
     buffer.kind = BUFFER_GLOBAL;
     buffer.global = addressOf(r, stringOf(fieldOf(described, "global")));
@@ -107,6 +111,7 @@ static RunStep readStep(Reader *r, MlirAttribute described) {
   }
   for (int i = 0; i < elementCount(checks); i++) runChecks[i] = readCheck(r, elementAt(checks, i));
   step.description.name = keep(r, name);
+  step.description.runsOnce = fieldOf(described, ONCE_ATTRIBUTE).ptr != NULL;
   step.description.reason = keep(r, reference);
   readOrigins(r, originField(described), &step.description);
   step.place = keep(r, originString(r->pool->arena, originField(described)));
@@ -149,6 +154,8 @@ FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface,
   program->evaluate = (void (*)(int64_t *))addressOf(&r, stringOf(fieldOf(interface, "evaluate")));
   readSizeTable(&r, fieldOf(interface, "sizes"), program);
   program->arenaBytes = sizeField(&r, interface, "arena_bytes");
+  program->keptBytes = integerOf(fieldOf(interface, "kept_bytes"));
+  program->frozen = readNumbers(&r, interface, "frozen");
   for (int i = 0; i < program->bufferCount; i++) runBuffers[i] = readBuffer(&r, elementAt(buffers, i));
   for (int i = 0; i < program->outputCount; i++) runBuffers[program->inputCount + i].isWritten = true;
   MlirAttribute writes = fieldOf(interface, "writes");

@@ -22,12 +22,14 @@ static const struct {
   const char *name;
   const char *passes[3]; ///< By FuseMode; null stands for the first.
 } STAGES[] = {
-    [STAGE_GRAPH] = {"graph", {TO_VALUES ",fuse-simplify", NULL, TO_VALUES}},
+    [STAGE_GRAPH] = {"graph",
+                     {TO_VALUES ",fuse-simplify,fuse-fold-weights", TO_VALUES ",fuse-simplify", TO_VALUES}},
     [STAGE_LINALG] = {"linalg", {TO_LINALG ",fuse-prepare-linalg{box-scalars=true}"}},
     [STAGE_KERNELS] = {"kernels",
-                       {"fuse-form-kernels", "fuse-form-kernels{mode=unfused}",
+                       {"fuse-arrange,fuse-form-kernels", "fuse-arrange,fuse-form-kernels{mode=unfused}",
                         "fuse-form-kernels{mode=reference}"}},
-    [STAGE_BUFFERS] = {"buffers", {"fuse-bufferize", NULL, "fuse-bufferize{in-place=false}"}},
+    [STAGE_BUFFERS] = {"buffers",
+                       {"fuse-bufferize,fuse-hoist-frozen", NULL, "fuse-bufferize{in-place=false}"}},
     [STAGE_VECTOR] = {"vector",
                       {"fuse-vectorize,fuse-lower-reference,fuse-plan-memory", NULL,
                        "fuse-lower-reference,fuse-plan-memory{reuse=false}"}},
@@ -91,9 +93,10 @@ const PassInfo VERIFY_ORIGINS_PASS = {
 
 static void registerOnce(void) {
   static const PassInfo *const PASSES[] = {
-      &LEGALIZE_PASS,  &PARTITION_PASS,       &FUNCTIONALIZE_PASS, &SIMPLIFY_PASS,    &LOWER_PASS,
-      &PREPARE_PASS,   &FORM_KERNELS_PASS,    &OUTLINE_PASS,       &BUFFERIZE_PASS,   &SET_TARGET_PASS,
-      &VECTORIZE_PASS, &LOWER_REFERENCE_PASS, &PLAN_MEMORY_PASS,   &LOWER_CALLS_PASS, &VERIFY_ORIGINS_PASS};
+      &LEGALIZE_PASS,     &PARTITION_PASS,       &FUNCTIONALIZE_PASS, &SIMPLIFY_PASS,    &LOWER_PASS,
+      &PREPARE_PASS,      &FORM_KERNELS_PASS,    &OUTLINE_PASS,       &BUFFERIZE_PASS,   &SET_TARGET_PASS,
+      &VECTORIZE_PASS,    &LOWER_REFERENCE_PASS, &PLAN_MEMORY_PASS,   &LOWER_CALLS_PASS, &VERIFY_ORIGINS_PASS,
+      &FOLD_WEIGHTS_PASS, &ARRANGE_PASS,         &HOIST_FROZEN_PASS};
   for (int i = 0; i < LENGTH(PASSES); i++) glueRegisterPass(PASSES[i]);
   for (int i = 0; i < LENGTH(PIPELINES); i++) glueRegisterPipeline(&PIPELINES[i]);
 }

@@ -1,9 +1,13 @@
-// The shape of a contraction's tile of accumulators. Packing and scheduling must agree on it.
+// The shapes of tiles, on which the schedules and the passes before them must agree.
 #pragma once
 
 #include "pipeline/target.h"
 
-/// Each row takes a register for its address, and eight hide the latency of two FMA units.
+/// The rows that share one packed copy of a value that only the innermost loop changes.
+enum { PACKED_ROWS = 32 };
+
+/// A contraction's tile of accumulators. Each row takes a register for its address, and eight hide the
+/// latency of two FMA units.
 enum { MAX_TILE_ROWS = 8 };
 
 typedef struct {

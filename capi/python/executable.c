@@ -85,7 +85,7 @@ static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *
   PyObject *threads = PyObject_CallNoArgs(torch.threadCount);
   if (!threads) return false;
   Host host = {.callback = callback, .borrowedCounts = self->borrowedCounts};
-  FuseRunOptions options = {sizeof options, (int)PyLong_AsLong(threads), callback ? callOut : NULL, &host};
+  FuseRunOptions options = {sizeof options, (int)PyLong_AsLong(threads), callback ? callOut : NULL, &host, 0};
   Py_DECREF(threads);
   host.thread = PyEval_SaveThread();
   FuseStatus *status =

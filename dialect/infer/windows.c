@@ -48,24 +48,53 @@ static bool slideWindows(Node *node, int axes, Shape *shape) {
   return true;
 }
 
-bool inferConvolution(Node *node) {
+/// What both kinds of convolution check. `shape` becomes the input's, with the result's channels.
+static bool checkConvolution(Node *node, bool isTransposed, Shape *shape) {
   const ValueType *input = nodeOperand(node, "input"), *bias = nodeOperand(node, "bias");
   const Expr *weight = nodeOperand(node, "weight")->shape.sizes;
-  Shape shape = input->shape;
   int64_t groups = nodeInt(node, "groups", 1);
+  *shape = input->shape;
   if (groups < 1) return nodeFail(node, "'groups' must be positive");
   if (!requireAccepted(node, input->dtype) || !requireDType(node, "weight", input->dtype) ||
       !requireDType(node, "bias", input->dtype) || !requireRank(node, "input", 3, 5) ||
-      !requireRank(node, "weight", shape.rank, shape.rank) || !requireRank(node, "bias", 1, 1))
+      !requireRank(node, "weight", shape->rank, shape->rank) || !requireRank(node, "bias", 1, 1))
     return false;
   Expr grouped = exprScale(exprFloorDivide(weight[0], exprConstant(node->pool, groups)), groups);
-  shape.sizes[1] = weight[0];
-  return requireEqual(node, input->shape.sizes[1], exprScale(weight[1], groups),
+  Expr sizes[] = {weight[0], exprScale(weight[1], groups)};
+  shape->sizes[1] = sizes[isTransposed];
+  return requireEqual(node, input->shape.sizes[1], sizes[!isTransposed],
                       "the channels of the input and the weight") &&
-         requireEqual(node, weight[0], grouped, "the number of filters and a multiple of 'groups'") &&
+         requireEqual(node, weight[0], grouped,
+                      isTransposed ? "the number of channels and a multiple of 'groups'"
+                                   : "the number of filters and a multiple of 'groups'") &&
          (!bias ||
-          requireEqual(node, bias->shape.sizes[0], weight[0], "the numbers of biases and filters")) &&
-         slideWindows(node, shape.rank - 2, &shape) && addResult(node, input->dtype, shape);
+          requireEqual(node, bias->shape.sizes[0], shape->sizes[1], "the numbers of biases and filters"));
+}
+
+bool inferConvolution(Node *node) {
+  Shape shape;
+  return checkConvolution(node, false, &shape) && slideWindows(node, shape.rank - 2, &shape) &&
+         addResult(node, nodeOperand(node, "input")->dtype, shape);
+}
+
+bool inferTransposedConvolution(Node *node) {
+  Shape shape;
+  if (!checkConvolution(node, true, &shape)) return false;
+  for (int axis = 0, axes = shape.rank - 2; axis < axes; axis++) {
+    Window window;
+    int64_t extra = 0;
+    if (!readWindow(node, axis, axes, &window) || !readSetting(node, "output_padding", axis, axes, 0, &extra))
+      return false;
+    if (extra >= window.stride && extra >= window.dilation)
+      return nodeFail(node, "'output_padding' must be less than the stride or the dilation");
+    Expr *size = &shape.sizes[2 + axis];
+    *size = exprOffset(windowPosition(&window, exprOffset(*size, -1), exprOffset(window.size, -1)),
+                       1 + extra - window.padding);
+    if (!requireAtMost(node, exprConstant(node->pool, 1), *size, FUSE_ERROR_ARGUMENT,
+                       "the padding leaves no output"))
+      return false;
+  }
+  return addResult(node, nodeOperand(node, "input")->dtype, shape);
 }
 
 static bool checkPlanes(Node *node) {

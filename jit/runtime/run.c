@@ -102,6 +102,7 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
   Frame frame = {.zeros = ZEROS, .program = program, .options = options};
   frame.status = beginCall(&frame, inputs);
   if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
+  if (!frame.status) frame.status = takeKept(&frame);
   size_t arenaBytes = frame.status ? 0 : (size_t)sizeIn(frame.sizes, program->arenaBytes);
   if (!frame.status && !poolReserve(&frame.context->arena, arenaBytes))
     frame.status =
@@ -115,6 +116,7 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
     for (int i = 0; frame.status && i < program->bufferCount; i++) fuseRuntimeRelease(&frame, i);
     if (!frame.status) storeShadows(&frame, inputs);
   }
+  returnKept(&frame);
   returnContext(frame.context);
   return frame.status;
 }

@@ -17,6 +17,7 @@ typedef struct {
 typedef enum {
   BUFFER_GIVEN, ///< By the caller, or by a call-out.
   BUFFER_ARENA,
+  BUFFER_KEPT, ///< Computed from frozen inputs, in an earlier call if there was one.
   BUFFER_GLOBAL,
   BUFFER_SIZE, ///< Not memory: `value` itself is passed.
 } BufferKind;
@@ -26,7 +27,7 @@ typedef struct {
   FuseDType dtype;
   int rank;
   RunSize sizes[FUSE_MAX_RANK], strides[FUSE_MAX_RANK];
-  RunSize value; ///< The offset in the arena, or the size.
+  RunSize value; ///< The offset in the arena or among what is kept, or the size.
   void *global;
   bool isWritten; ///< An output, or an input that the graph writes.
 } RunBuffer;
@@ -65,6 +66,7 @@ typedef struct {
 } RunStep;
 
 typedef struct Frame Frame;
+typedef struct KeptBlock KeptBlock;
 
 typedef struct {
   void (*run)(Frame *frame);
@@ -77,6 +79,8 @@ typedef struct {
   const RunStep *steps;
   const RunRequirement *requirements;
   RunSize arenaBytes;
+  int64_t keptBytes;
+  BufferNumbers frozen; ///< The inputs that what is kept follows from.
 } RunProgram;
 
 /// Memory that a thread keeps from call to call. It only grows.
@@ -99,6 +103,9 @@ struct Frame {
   DLManagedTensor **owned; ///< By buffer, the results of call-outs that are still held.
   void **arguments;
   bool hasShadows;
+  KeptBlock *keptBlock;
+  char *kept;
+  bool isPrepared; ///< Whether the steps that run once have run.
   FuseStatus *status;
   atomic_int failedCheck; ///< The least that failed in this step, or INT_MAX.
   jmp_buf *escape;        ///< Out of a reference kernel.
@@ -137,6 +144,15 @@ Extent extentOf(const RunBuffer *buffer, const int64_t *sizes);
 FuseStatus *separateTensors(Frame *frame);
 /// Stores the shadows of written inputs in the caller's tensors.
 void storeShadows(const Frame *frame, const DLTensor *inputs);
+
+// In kept.c.
+
+/// Finds the block that an earlier call filled from the same weights, or else allocates one.
+FuseStatus *takeKept(Frame *frame);
+/// Shares a new block, if the call has succeeded.
+void returnKept(Frame *frame);
+/// Frees the blocks for one value of the option `weights`, or for all if it is null. Calls may be under way.
+void dropKept(const RunProgram *program, const uint64_t *weights);
 
 // In steps.c: what generated code calls.
 

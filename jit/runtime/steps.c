@@ -14,6 +14,7 @@ static void *addressOf(const Frame *frame, int number) {
   switch (buffer->kind) {
   case BUFFER_ARENA:
     return (void *)((uintptr_t)frame->context->arena.bytes + (uintptr_t)sizeIn(frame->sizes, buffer->value));
+  case BUFFER_KEPT: return (void *)((uintptr_t)frame->kept + (uintptr_t)buffer->value.value);
   case BUFFER_GLOBAL: return buffer->global;
   case BUFFER_SIZE: return (void *)(intptr_t)sizeIn(frame->sizes, buffer->value);
   case BUFFER_GIVEN: break;
@@ -125,6 +126,7 @@ static void runCallOut(Frame *frame, const RunStep *step) {
 void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end) {
   for (int64_t number = first; number < end && !frame->status; number++) {
     const RunStep *step = &frame->program->steps[number];
+    if (step->description.runsOnce && frame->isPrepared) continue;
     (step->description.kind == FUSE_STEP_CALL_OUT ? runCallOut : runKernel)(frame, step);
   }
 }

@@ -4,6 +4,7 @@
 // or a loop passes on. A step writes such a buffer directly if its old contents are dead by then, and a
 // scatter or a loop updates the buffer of a dead operand. Anything else is a `fuse.alloc`, and is copied
 // where it must be. The bodies of kernels stay on tensors.
+#include "dialect/frozen.h"
 #include "dialect/glue.h"
 #include "pipeline/bufferize/buffers.h"
 #include "pipeline/bufferize/reuse.h"
@@ -374,6 +375,10 @@ static Goals bindInterface(Bufferizer *z, MlirOperation function, MlirBlock body
 }
 
 static bool bufferizeFunction(Arena *arena, MlirOperation function, bool inPlace) {
+  for (int i = 0; i < writeCount(function); i++)
+    if (isFrozenArgument(function, writtenArgument(function, i)))
+      return errorAt(arena, locationOf(function), "input %d is frozen, but the graph writes it",
+                     writtenArgument(function, i));
   Analysis a = analysisOf(poolFor(arena, function), function);
   Builder outer = builderBefore(arena, function), b = builderInNewBlock(&outer, 0, NULL);
   Table empty = {.arena = arena};
@@ -392,7 +397,9 @@ static bool bufferizeFunction(Arena *arena, MlirOperation function, bool inPlace
              {WRITES_ATTRIBUTE, attributeOf(function, WRITES_ATTRIBUTE)},
              {HINTS_ATTRIBUTE, attributeOf(function, HINTS_ATTRIBUTE)},
              {REQUIREMENTS_ATTRIBUTE, arrayAttribute(&outer, z.requirements)});
-  buildOp(&outer, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS(b.block)});
+  MlirOperation onBuffers =
+      buildOp(&outer, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS(b.block)});
+  freezeArguments(&outer, onBuffers, frozenArguments(arena, function));
   mlirOperationDestroy(function);
   return succeeded;
 }

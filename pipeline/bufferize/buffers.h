@@ -8,6 +8,12 @@
 #define REQUIREMENTS_ATTRIBUTE "fuse.requirements"
 /// The bytes that the planned buffers take.
 #define ARENA_ATTRIBUTE "fuse.arena_bytes"
+/// On a kernel or a launch: it runs only until the executable has kept what follows from its frozen inputs.
+#define ONCE_ATTRIBUTE "fuse.once"
+/// On an allocation: it lasts from call to call, and its offset is among those of its kind.
+#define KEPT_ATTRIBUTE "fuse.kept"
+/// The bytes that those take.
+#define KEPT_BYTES_ATTRIBUTE "fuse.kept_bytes"
 /// On a module: its kernels' functions are named after their origins.
 #define DEBUG_ATTRIBUTE "fuse.debug"
 

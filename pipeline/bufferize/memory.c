@@ -12,6 +12,7 @@ typedef struct {
   ExprPool *pool;
   LIST(Gap) gaps;
   Expr end;
+  Expr kept; ///< The bytes of the buffers that outlast a call.
 } Heap;
 
 static void removeGap(Heap *heap, Gap *gap) { *gap = heap->gaps.items[--heap->gaps.count]; }
@@ -73,7 +74,10 @@ static void planBlock(Heap *heap, MlirBlock block, bool reuses) {
   }
   for (int i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    if (opIs(op, "fuse.alloc")) {
+    if (opIs(op, "fuse.alloc") && attributeOf(op, KEPT_ATTRIBUTE).ptr) {
+      setAttribute(op, "offset", writeSize(mlirOperationGetContext(op), heap->kept));
+      heap->kept = exprAdd(heap->kept, alignedBytes(heap->pool, resultAt(op, 0)));
+    } else if (opIs(op, "fuse.alloc")) {
       Expr size = alignedBytes(heap->pool, resultAt(op, 0));
       Gap place = {allocate(heap, size), size};
       tableSet(&places, resultAt(op, 0).ptr, COPY(arena, &place, 1));
@@ -99,9 +103,11 @@ static void planBlock(Heap *heap, MlirBlock block, bool reuses) {
 
 static void planFunction(Arena *arena, MlirOperation function, bool reuses) {
   ExprPool *pool = poolFor(arena, function);
-  Heap heap = {.pool = pool, .end = exprConstant(pool, 0)};
+  Heap heap = {.pool = pool, .end = exprConstant(pool, 0), .kept = exprConstant(pool, 0)};
   planBlock(&heap, blockOf(function, 0), reuses);
   setAttribute(function, ARENA_ATTRIBUTE, writeSize(mlirOperationGetContext(function), heap.end));
+  if (!exprIs(heap.kept, 0))
+    setAttribute(function, KEPT_BYTES_ATTRIBUTE, writeSize(mlirOperationGetContext(function), heap.kept));
 }
 
 static bool run(Pass *pass) {

@@ -84,7 +84,7 @@ static void inlineAt(Plan *plan, Unit *unit, Demand demand) {
   if (!unit->isFree || !demand.consumer) demand.consumer = unit;
   demand.enclosing = currentLoops(kernel, demand.enclosing);
   LoopSet taken = currentLoops(kernel, demandLoops(unit, &demand));
-  if (isLongReduction(unit)) {
+  if (isLongReduction(unit) && !kernel->isAttention) {
     demand.inReduction = true;
     kernel->hasContraction |= demand.inContraction = isContraction(s);
     if (taken != demand.enclosing) kernel->shared = demand.enclosing = taken;
@@ -237,8 +237,16 @@ static void startKernel(Plan *plan, Unit *unit, Refusal boundary, LoopOrder *ord
   }
   kernel->shared = demand.enclosing = setOf(orders[0]);
   addOutputs(plan, unit, kernel, orders);
+  if (boundary == REFUSE_ATTENTION &&
+      orders[0].count) { // Its rows are the queries; the last loop is the features.
+    kernel->isAttention = kernel->hasContraction = kernel->pinned = demand.inReduction =
+        demand.inContraction = true;
+    kernel->shared &= ~loopBit(orders[0].items[orders[0].count - 1]);
+    if (unit->storedFor >= 0) kernel->boundary = unit->storedFor ? REFUSE_OUTSIDE_USE : REFUSE_RESULT;
+  }
   inlineAt(plan, unit, demand);
-  if (unit->source) tableSet(&plan->siblings, unit->source, kernel);
+  if (unit->source && !attributeOf(unit->op, STORED_ATTRIBUTE).ptr)
+    tableSet(&plan->siblings, unit->source, kernel);
 }
 
 static void inlineDemands(Plan *plan, Unit *unit, const Kernel *only) {
@@ -301,6 +309,39 @@ static Refusal whyStored(const Unit *unit) {
   return unit->demands.count && !unit->isFree ? REFUSE_RESULT_READ_LATER : REFUSE_RESULT;
 }
 
+/// The kernel of attention that is the only one to need the unit, or null.
+static Kernel *attentionKernelOf(const Unit *unit) {
+  Kernel *kernel = unit ? firstConsumer(unit) : NULL;
+  if (!kernel || !kernel->isAttention || unit->storedFor >= 0) return NULL;
+  EACH(demand, unit->demands)
+    if (demand->kernel != kernel) return NULL;
+  return kernel;
+}
+
+/// Keeps the ops of one attention together. Returns false for any other op, and if the result is unused.
+static bool placeAttention(Plan *plan, Unit *unit, LoopOrder *orders) {
+  if (isMarked(unit->op, ATTENTION_ATTRIBUTE, ATTENTION_RESULT)) {
+    startKernel(plan, unit, REFUSE_ATTENTION, orders);
+    return true;
+  }
+  if (isMarked(unit->op, ATTENTION_ATTRIBUTE, ATTENTION_PART) && attentionKernelOf(unit)) {
+    inlineDemands(plan, unit, NULL);
+    return true;
+  }
+  bool isStatistic = isMarked(unit->op, ATTENTION_ATTRIBUTE, ATTENTION_STATISTIC) && unit->s->reads.count;
+  Kernel *kernel = isStatistic ? attentionKernelOf(producerOf(plan, unit->s->reads.items[0].tensor)) : NULL;
+  if (!kernel || kernel->number <= unit->storedFor ||
+      (unit->demands.count && firstConsumer(unit)->number >= kernel->number))
+    return false;
+  LoopOrder queries = kernel->outputs.items[0].loops;
+  queries.count--;
+  Demand demand = demandOver(plan, unit, kernel, queries);
+  if (!coverResults(plan, unit, &demand, orders)) return false;
+  addOutputs(plan, unit, kernel, orders);
+  inlineAt(plan, unit, demand);
+  return true;
+}
+
 static void place(Plan *plan, Unit *unit) {
   LoopOrder *orders = NEW(arenaOf(plan), LoopOrder, resultCount(unit->op));
   if (isCheck(unit)) {
@@ -309,6 +350,7 @@ static void place(Plan *plan, Unit *unit) {
   }
   mergeDemands(plan, unit);
   unit->deadline = deadlineOf(plan, unit);
+  if (placeAttention(plan, unit, orders)) return;
   bool mustStore = (unit->region && leavesRegion(unit)) || unit->storedFor >= 0;
   Refusal refusal = whyNotInline(plan, unit, NULL, true);
   bool joins = (mustStore || refusal) && canJoin(plan, unit, orders);

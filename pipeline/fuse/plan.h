@@ -37,6 +37,8 @@ typedef enum {
   REFUSE_OTHER_GROUP,
   REFUSE_LEAVES_REGION,
   REFUSE_NO_COMMON_LOOPS,
+  REFUSE_FROZEN,
+  REFUSE_ATTENTION,
 } Refusal;
 
 const char *refusalText(Refusal refusal);
@@ -100,7 +102,7 @@ struct Kernel {
   LoopSet split;
   LoopSet shared; ///< The loops that all outputs have, and that threads divide.
   bool pinned;    ///< A reduction or output relies on `shared` staying as it is.
-  bool hasContraction;
+  bool hasContraction, isAttention;
   bool isOrdered; ///< Its root is an op of ordered.h.
   MlirAttribute group;
   const Unit *root;

@@ -1,5 +1,6 @@
 // The rules of fusion. Each gives its reason for refusing.
 #include "pipeline/fuse/plan.h"
+#include "pipeline/tile_shape.h"
 
 #include <math.h>
 
@@ -11,8 +12,6 @@ enum { MAX_INDEX_WEIGHT = 150 };
 
 /// A kernel of its own takes about 0.3 microseconds to start, and tens of milliseconds to compile.
 static const double KERNEL_COST = 40000;
-/// About how many rows share one packed copy of a value that only the innermost loop changes.
-static const double PACKED_ROWS = 32;
 
 /// With fewer rows than this, each longer than that, threads gain more from splitting a row.
 static const double ENOUGH_ROWS = 16, LONG_ROW = 1 << 16;
@@ -50,6 +49,8 @@ const char *refusalText(Refusal refusal) {
       [REFUSE_CONTRACTION_CONSUMER] = "a matrix product or convolution shares a kernel only with pointwise "
                                       "ops on its own result, and not "
                                       "with a reduction, a pooling window or a second product",
+      [REFUSE_FROZEN] = "it follows from frozen weights alone, so it is computed once and kept",
+      [REFUSE_ATTENTION] = "it is the result of attention, whose kernel takes no consumers",
       [REFUSE_CHECK] = "it is a run-time check, which must pass before the kernels after it run",
       [REFUSE_ORDERED] =
           "it is a scatter or a running total, whose elements are final only once all of it has run",
@@ -145,6 +146,8 @@ static bool sharesOrigin(const Unit *unit, const Kernel *kernel) {
 }
 
 Refusal whyApart(const Plan *plan, const Unit *unit, const Kernel *kernel) {
+  if (attributeOf(unit->op, STORED_ATTRIBUTE).ptr)
+    return isMarked(unit->op, STORED_ATTRIBUTE, STORED_FROZEN) ? REFUSE_FROZEN : REFUSE_CONTRACTION_OPERAND;
   if (isFull(kernel)) return REFUSE_KERNEL_FULL;
   if (kernel->number <= unit->deadline) return REFUSE_OVERWRITTEN;
   if (unit->group.ptr && kernel->group.ptr && unit->group.ptr != kernel->group.ptr) return REFUSE_OTHER_GROUP;

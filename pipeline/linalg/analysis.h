@@ -16,6 +16,9 @@ typedef struct {
 
 Analysis analysisOf(ExprPool *pool, MlirOperation function);
 
+/// The type of the dialect that describes an argument, a buffer, or what a call-out, a branch or a loop
+/// gives; else null.
+MlirType declaredType(const Analysis *a, MlirValue value);
 /// Null if some size is not an expression of the function's symbols.
 const Shape *shapeOf(Analysis *a, MlirValue tensor);
 
@@ -57,6 +60,12 @@ const Structured *structuredOf(Analysis *a, MlirOperation op);
 /// For result `result` of a reduction: the op that combines, and its operand that is not the accumulator.
 MlirOperation combinerOf(const Structured *s, int result, MlirValue *element);
 
+LoopSet loopsOfAccess(const Access *access);
+/// Whether the op only moves the elements of one tensor, perhaps with a constant between them.
+bool isCopy(const Structured *s);
+
+/// A 3x3 or 4x4 window is unrolled. A row of 16 is not: it fills a vector by itself.
+enum { SHORT_EXTENT = 4, SHORT_TOTAL = 16 };
 /// Whether a reduction is so short that it is unrolled, and so behaves as a pointwise op.
 bool isShortReduction(const Structured *s);
 /// Whether a long reduction streams several operands, and reuses one of them along a parallel loop.

@@ -22,8 +22,23 @@
 #define LAYOUTS_ATTRIBUTE "fuse.layouts"
 /// On an op of a strict region that cannot be in its kernel: the node's signature, and why.
 #define UNFUSED_ATTRIBUTE "fuse.unfused"
+/// On a linalg op: fusion gives it a kernel of its own, for one of these reasons.
+#define STORED_ATTRIBUTE "fuse.stored"
+#define STORED_FROZEN "frozen"
+#define STORED_OPERAND "operand"
+/// On the linalg ops of one attention, which make one kernel: their roles. The statistic is a second result.
+#define ATTENTION_ATTRIBUTE "fuse.attention"
+#define ATTENTION_RESULT "result"
+#define ATTENTION_STATISTIC "statistic"
+#define ATTENTION_PART "part"
 /// On a kernel: the origin of the consumer that its `boundary` is about.
 #define CONSUMER_ATTRIBUTE "fuse.consumer"
+
+/// Whether the op has this string for one of the attributes above.
+static inline bool isMarked(MlirOperation op, const char *attribute, const char *text) {
+  MlirAttribute mark = op.ptr ? attributeOf(op, attribute) : (MlirAttribute){0};
+  return mark.ptr && mlirAttributeIsAString(mark) && refIs(mlirStringAttrGetValue(mark), text);
+}
 
 /// Null if the function has none.
 MlirType signatureOf(MlirOperation function);

@@ -1,5 +1,7 @@
 #include "pipeline/linalg/index.h"
 
+#include <math.h>
+
 static MlirValue buildQuotient(Builder *b, MlirType type, Expr e, MlirValue a, MlirValue divisor) {
   // A symbolic divisor is 0 only where a tensor is empty, and the quotient is then unused.
   if (e->operands[1]->low < 1) divisor = buildBinary(b, "arith.maxsi", divisor, buildInteger(b, type, 1));
@@ -30,4 +32,12 @@ MlirValue buildExpr(Builder *b, MlirType type, Expr e, OperandValue valueOf, voi
   return e->kind == EXPR_SUM && e->value
              ? buildBinary(b, "arith.addi", result, buildInteger(b, type, e->value))
              : result;
+}
+
+double firstStep(Expr offset, Expr loop) {
+  Expr byLoop[MAX_LOOPS];
+  for (int i = 0; i < MAX_LOOPS; i++) byLoop[i] = exprConstant(offset->pool, 0);
+  Expr origin = exprSubstitute(offset, ~(LoopSet)0, byLoop);
+  byLoop[loop->value] = exprConstant(offset->pool, 1);
+  return fabs(exprEstimate(exprSubtract(exprSubstitute(offset, ~(LoopSet)0, byLoop), origin)));
 }

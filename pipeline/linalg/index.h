@@ -9,3 +9,6 @@ typedef MlirValue (*OperandValue)(Expr operand, void *data);
 /// The ops for the outermost level of `e`, which is no symbol, loop or opaque atom. `type` is an
 /// integer or index type, or a vector of one. No division can trap.
 MlirValue buildExpr(Builder *b, MlirType type, Expr e, OperandValue valueOf, void *data);
+
+/// How far the first step of `loop` moves `offset`, for typical sizes.
+double firstStep(Expr offset, Expr loop);

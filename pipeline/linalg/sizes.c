@@ -31,9 +31,7 @@ static MlirValue tiedValue(MlirValue value) {
                                                                           : (MlirValue){0};
 }
 
-/// The type of the dialect that describes an argument, a buffer, or what a call-out, a branch or a loop
-/// gives; else null.
-static MlirType declaredType(const Analysis *a, MlirValue value) {
+MlirType declaredType(const Analysis *a, MlirValue value) {
   MlirOperation op = definerOf(value);
   if (!mlirTypeIsATensor(typeOf(value)) && !mlirTypeIsAIndex(typeOf(value))) return typeOf(value);
   if (opIs(op, "fuse.call_out") && callSignature(op).ptr)

@@ -5,10 +5,10 @@
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/Dialect/Linalg.h>
 
-/// A 3x3 or 4x4 window is unrolled. A row of 16 is not: it fills a vector by itself.
-enum { SHORT_EXTENT = 4, SHORT_TOTAL = 16 };
 /// A parallel loop shorter than this gives too little reuse to make a contraction.
 enum { CONTRACTION_REUSE = 2 };
+/// A multiplication and an addition, with a conversion of each factor.
+static const double PRODUCT_COST = 4;
 
 typedef struct {
   Analysis *analysis;
@@ -46,7 +46,7 @@ static bool readExtents(Analysis *a, Structured *s, MlirAttribute maps) {
   return true;
 }
 
-static LoopSet loopsOfAccess(const Access *access) {
+LoopSet loopsOfAccess(const Access *access) {
   LoopSet loops = 0;
   for (int i = 0; i < access->rank; i++) loops |= access->index[i]->loops;
   return loops;
@@ -216,16 +216,9 @@ const Structured *structuredOf(Analysis *a, MlirOperation op) {
   return s;
 }
 
-bool isShortReduction(const Structured *s) {
-  int64_t total = 1;
-  EACH_LOOP(loop, s->reduced) {
-    if (!exprIsConstant(s->extents[loop]) || s->extents[loop]->value > SHORT_EXTENT) return false;
-    total *= s->extents[loop]->value;
-  }
-  return total <= SHORT_TOTAL;
-}
+bool isCopy(const Structured *s) { return !s->reduced && s->cost == 0 && s->reads.count == 1; }
 
-bool isContraction(const Structured *s) {
+static bool reusesStreams(const Structured *s) {
   LoopSet reusable = 0, seen = 0;
   for (int loop = 0; loop < s->loopCount; loop++)
     if (!(s->reduced & loopBit(loop)) && exprEstimate(s->extents[loop]) >= CONTRACTION_REUSE)
@@ -237,8 +230,20 @@ bool isContraction(const Structured *s) {
     streams++;
     seen |= reusable & ~loops;
   }
-  return !isShortReduction(s) && streams >= 2 && seen;
+  return streams >= 2 && seen;
 }
+
+bool isShortReduction(const Structured *s) {
+  int64_t total = 1;
+  EACH_LOOP(loop, s->reduced) {
+    if (!exprIsConstant(s->extents[loop]) || s->extents[loop]->value > SHORT_EXTENT) return false;
+    total *= s->extents[loop]->value;
+  }
+  // A convolution's window is short too, but its tiles share loads.
+  return total <= SHORT_EXTENT || (total <= SHORT_TOTAL && !(s->cost <= PRODUCT_COST && reusesStreams(s)));
+}
+
+bool isContraction(const Structured *s) { return !isShortReduction(s) && reusesStreams(s); }
 
 void loopsAtResult(const Structured *s, int result, const Expr *index, Expr *byLoop) {
   const Access *written = &s->operands[s->inputCount + result];

@@ -1,5 +1,6 @@
 // fuse-lower-calls: replaces each function on buffers by native code that has the runtime take each step,
 // and by the tables that describe those steps.
+#include "dialect/frozen.h"
 #include "jit/runtime/symbols.h"
 #include "pipeline/bufferize/buffers.h"
 #include "pipeline/emit/pointers.h"
@@ -146,7 +147,8 @@ static bool addOp(Tables *t, Caller *caller, MlirOperation op) {
     addStep(t, op);
   } else if (opIs(op, "fuse.alloc") && attributeOf(op, "offset").ptr) {
     addSize(t, readSize(t->pool, attributeOf(op, "offset")));
-    addBuffer(t, resultAt(op, 0), (Field){"offset", attributeOf(op, "offset")});
+    addBuffer(t, resultAt(op, 0),
+              (Field){attributeOf(op, KEPT_ATTRIBUTE).ptr ? "kept" : "offset", attributeOf(op, "offset")});
   } else if (opIs(op, "fuse.literal") || opIs(op, "fuse.size")) {
     addBuffer(t, resultAt(op, 0),
               (Field){"global", opIs(op, "fuse.size") ? (MlirAttribute){0} : defineGlobal(t, op)});
@@ -235,13 +237,16 @@ static bool lowerFunction(Pass *pass, Externals *externals, MlirOperation functi
   for (int i = 0; i < elementCount(requirements); i++)
     addSize(&t, readSize(t.pool, fieldOf(elementAt(requirements, i), "value")));
   const char *evaluateName = arenaFormat(arena, "fuse.evaluate.%s", t.name);
+  Positions frozen = frozenArguments(arena, function);
   bool evaluates = defineEvaluation(&t, evaluateName);
   Fields fields =
       FIELDS({"run", stringAttribute(&run, runName)}, {"evaluate", stringAttribute(&run, evaluateName)},
              {"signature", attributeOf(function, SIGNATURE_ATTRIBUTE)},
              {"sizes", writeSizes(run.context, t.sizes.count, t.sizes.items)}, {"arena_bytes", arenaBytes},
              {"requirements", requirements}, {"buffers", arrayAttribute(&run, t.buffers)},
-             {"steps", arrayAttribute(&run, t.steps)}, {"writes", attributeOf(function, WRITES_ATTRIBUTE)});
+             {"steps", arrayAttribute(&run, t.steps)}, {"writes", attributeOf(function, WRITES_ATTRIBUTE)},
+             {"kept_bytes", attributeOf(function, KEPT_BYTES_ATTRIBUTE)},
+             {"frozen", mlirDenseI64ArrayGet(run.context, frozen.count, frozen.items)});
   *interface = (Field){t.name, dictionaryAttribute(&run, fields)};
   mlirOperationDestroy(function);
   defineFunction(&run, pass->module, runName);

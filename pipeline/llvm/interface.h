@@ -5,9 +5,12 @@
 //   signature       As in function.h. Inputs and outputs are the first buffers.
 //   sizes           The table: first the symbols, then each other size that is not constant.
 //   arena_bytes, requirements   As in buffers.h.
-//   buffers         Each has a `type`, and may have an `offset` in the arena or the name of a `global`.
+//   buffers         Each has a `type`, and may have an `offset` in the arena, an offset among what is `kept`,
+//                   or the name of a `global`.
 //   steps           The attributes of each launch and call-out, with its `origin`, and with the numbers of
 //                   its `operands` and its `results`. Those in branches and loops are among them.
+//   kept_bytes      As in buffers.h, if any.
+//   frozen          The inputs that are frozen.
 //   writes          The inputs that a run writes, if any.
 #pragma once
 

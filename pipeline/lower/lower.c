@@ -1,4 +1,5 @@
 // fuse-lower: turns each sorted, functional fuse.graph into a func.func of linalg on tensors.
+#include "dialect/frozen.h"
 #include "dialect/marks.h"
 #include "dialect/origins.h"
 #include "dialect/scalars.h"
@@ -158,7 +159,8 @@ static MlirOperation declareFunction(ExprPool *pool, MlirOperation graph, OpList
       FIELDS({"sym_name", attributeOf(graph, "sym_name")}, {"function_type", mlirTypeAttrGet(type)},
              {SIGNATURE_ATTRIBUTE, mlirTypeAttrGet(signature)},
              {WRITES_ATTRIBUTE, written.count ? arrayAttribute(&b, written) : (MlirAttribute){0}},
-             {HINTS_ATTRIBUTE, attributeOf(graph, HINTS_ATTRIBUTE)});
+             {HINTS_ATTRIBUTE, attributeOf(graph, HINTS_ATTRIBUTE)},
+             {ARGUMENT_ATTRIBUTES, attributeOf(graph, ARGUMENT_ATTRIBUTES)});
   return buildOp(&b, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS(body)});
 }
 

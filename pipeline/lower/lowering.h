@@ -62,6 +62,9 @@ Expr checkedPosition(Lowering *l, Nest *nest, Scalar position, int dim, bool wra
 /// The index in `input` for a nest over what NumPy's integer indexing by `indices` selects.
 void indexedPosition(Lowering *l, Nest *nest, const Indexing *indexing, Expr *index);
 
+/// Gives `sums` plus the operand `bias`, if there is one, whose dimensions end before `biasEnd`.
+void yieldWithBias(Lowering *l, Tensor sums, int biasEnd);
+
 /// A nest whose `index` covers `shape`, and whose result has size 1 along `dims`.
 Nest beginReduction(Lowering *l, const Shape *shape, DimSet dims);
 

@@ -308,7 +308,6 @@ bool scheduleAttention(Program *p, Phase *phase) {
   a.width = isMany ? (int64_t)vectors * p->kernel->lanes : 1;
   a.queries = cutIntoPieces(p, rows, a.width);
   if (visibleKeys(&a)->loops) a.queries = alternate(a.queries, rows, a.width);
-  if (!isMany) a.queries.extent = exprConstant(t->exprs, 1);
   a.block = cutIntoPieces(p, visibleKeys(&a), length);
   if (a.block.extent->high < 2) return false;
   phase->tasks = followedBy(t->arena, withoutLoops(t->arena, phase->tasks, loopSetOf(a.row)), a.queries.loop);

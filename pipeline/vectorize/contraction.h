@@ -45,8 +45,6 @@ typedef struct {
 } Piece;
 Piece cutIntoPieces(Program *p, Expr extent, int64_t length);
 
-/// How far the first step of `loop` moves `offset`, for a typical size.
-double firstStep(Expr offset, Expr loop);
 /// The loops in the order of their falling steps in `offset`.
 ExprList sortedBySteps(Arena *arena, ExprList loops, Expr offset);
 /// The one load that `term` is computed from, or null.

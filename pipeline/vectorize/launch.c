@@ -111,9 +111,10 @@ static void buildLaunch(Arena *arena, MlirOperation kernel, const KernelCode *co
   EACH(symbol, code->sizes.symbols)
     PUSH(arena, operands,
          buildValue(&b, "fuse.size", glueSizeTypeGet(writeSize(b.context, *symbol)), (Values){0}));
-  Fields fields =
-      FIELDS({"phases", arrayAttribute(&b, code->phases)}, {"checks", describeChecks(&b, kernel)},
-             {"reference", attributeOf(kernel, "reference")}, {"boundary", attributeOf(kernel, "boundary")});
+  Fields fields = FIELDS({"phases", arrayAttribute(&b, code->phases)}, {"checks", describeChecks(&b, kernel)},
+                         {"reference", attributeOf(kernel, "reference")},
+                         {ONCE_ATTRIBUTE, attributeOf(kernel, ONCE_ATTRIBUTE)},
+                         {"boundary", attributeOf(kernel, "boundary")});
   buildOp(&b, "fuse.launch", (OpParts){.operands = ALL(operands), .attributes = fields});
 }
 

@@ -1,7 +1,7 @@
 // Loops and stages that several schedules of contractions need.
 #include "pipeline/vectorize/contraction.h"
 
-#include <math.h>
+#include "pipeline/linalg/index.h"
 
 ExprList loopList(Arena *arena, int count, const Expr *loops) {
   ExprList list = {0};
@@ -37,14 +37,6 @@ Piece cutIntoPieces(Program *p, Expr extent, int64_t length) {
        loop = newLoop(p, exact ? exact : exprCeilDivide(extent, whole));
   Expr start = exprScale(loop, length);
   return (Piece){loop, start, exact ? whole : exprMin(whole, exprSubtract(extent, start))};
-}
-
-double firstStep(Expr offset, Expr loop) {
-  Expr byLoop[MAX_LOOPS];
-  for (int i = 0; i < MAX_LOOPS; i++) byLoop[i] = exprConstant(offset->pool, 0);
-  Expr origin = exprSubstitute(offset, ~(LoopSet)0, byLoop);
-  byLoop[loop->value] = exprConstant(offset->pool, 1);
-  return fabs(exprEstimate(exprSubtract(exprSubstitute(offset, ~(LoopSet)0, byLoop), origin)));
 }
 
 ExprList sortedBySteps(Arena *arena, ExprList loops, Expr offset) {

@@ -78,6 +78,9 @@ void simplifyLoops(Program *p);
 ExprList sortedBy(Arena *arena, ExprList loops, const double *strides);
 /// Sorts each list of loops by stride, with those in `innermost` last.
 void sortLoops(Program *p, LoopSet innermost);
+/// In choices.c. Gives each position of a short loop stores of its own, if the loop only chooses among
+/// values.
+void unrollChoices(Program *p);
 /// Cuts loops where a concatenation changes its source, so that each piece reads one.
 ProgramList cutAtSeams(Program p);
 

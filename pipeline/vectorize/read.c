@@ -337,8 +337,10 @@ const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context
   for (int i = 0; i < count; i++) loops[i] = newLoop(program, readSize(a->pool, elementAt(extents, i)));
   program->shared = loopsNumbered(arena, loops, attributeOf(kernel, "shared_loops"));
   EACH_OP(op, blockOf(kernel, 0)) program->isOrdered |= isOrdered(op);
-  // Reductions keep away from ordered loops, which cannot be vectorized.
-  for (int i = 0; i < count && !program->isOrdered; i++)
+  bool isAttention = false;
+  EACH_OP(op, blockOf(kernel, 0)) isAttention |= isMarked(op, ATTENTION_ATTRIBUTE, ATTENTION_RESULT);
+  // Reductions keep away from ordered loops, which cannot be vectorized, and from the features of attention.
+  for (int i = 0; i < count && !program->isOrdered && !isAttention; i++)
     if (loops[i]->kind == EXPR_LOOP && !containsLoop(program->shared, loops[i]))
       PUSH(arena, r.reusable, loops[i]);
   for (int i = 0; i < segmentSize(kernel, 1); i++)

@@ -236,6 +236,7 @@ static LoopSet orderForVectors(Program *p) {
 
 PhaseList scheduleKernel(Program program) {
   PhaseList phases = {0};
+  unrollChoices(&program);
   ProgramList pieces = program.stores.count ? cutAtSeams(program) : (ProgramList){0};
   EACH(piece, pieces) {
     if (addTiledPhase(*piece, &phases)) continue;

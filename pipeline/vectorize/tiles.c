@@ -1,8 +1,9 @@
 // Schedules that first copy a tile into scratch space: to transpose it, or to compute it only once.
+#include "pipeline/tile_shape.h"
 #include "pipeline/vectorize/program.h"
 
-/// A packed tile's length along the vector loop, and the rows that reuse a packed row.
-enum { TRANSPOSED_LENGTH = 256, PACKED_LENGTH = 1024, PACKED_ROWS = 32, MAX_TRANSPOSED = 6, MAX_PACKED = 12 };
+/// A packed tile's length along the vector loop, and how many values are packed.
+enum { TRANSPOSED_LENGTH = 256, PACKED_LENGTH = 1024, MAX_TRANSPOSED = 6, MAX_PACKED = 12 };
 /// The longest row that is transposed whole; a tile of them stays in the L2 cache.
 static const double MAX_TRANSPOSED_ROW = 4096;
 /// A value that the next loop does not change is packed if it costs more than this.

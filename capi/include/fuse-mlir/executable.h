@@ -51,6 +51,9 @@ typedef struct {
   int threads;
   FuseCallOutFunction callOut;
   void *user;
+  /// Names the contents of the frozen inputs. What is computed from them is kept for each name, until
+  /// fuseExecutableDropPacked or until a run passes frozen inputs at other addresses under that name.
+  uint64_t weights;
 } FuseRunOptions;
 
 /// Reads `inputs` and writes `outputs` in place; `options` may be null. Tensors must be on the CPU, with
@@ -59,6 +62,10 @@ typedef struct {
 /// and written inputs are undefined, and the executable can be run again.
 FUSE_API FuseStatus *fuseRun(const FuseExecutable *executable, const DLTensor *inputs, int inputCount,
                              const DLTensor *outputs, int outputCount, const FuseRunOptions *options);
+
+/// Frees what was computed from the frozen inputs named `*weights`, or from all if that is null. The next run
+/// reads them again. Runs may be under way.
+FUSE_API void fuseExecutableDropPacked(const FuseExecutable *executable, const uint64_t *weights);
 
 typedef struct {
   FuseDType dtype;
@@ -92,6 +99,7 @@ typedef struct {
   const char *reason; ///< Why a reference kernel is not vector code; otherwise empty.
   const FuseOrigin *origins;
   int originCount;
+  bool runsOnce; ///< It works on frozen inputs and literals alone, and later runs skip it.
 } FuseStep;
 
 /// The kernels and call-outs, in order. Those in branches and loops may run any number of times.

@@ -83,6 +83,9 @@ FUSE_API void fuseGraphPopOrigin(FuseGraph *graph);
 /// Inputs are passed to fuseRun in the order in which they were added. A symbol gets its value from
 /// the first size, stride or size input that is that symbol alone.
 FUSE_API FuseValue fuseGraphAddInput(FuseGraph *graph, FuseType type);
+/// An input, such as a weight, whose contents stay the same from run to run. Work on frozen inputs alone,
+/// packing included, is done in the first run; see `weights` in FuseRunOptions. The graph must not write it.
+FUSE_API FuseValue fuseGraphAddFrozenInput(FuseGraph *graph, FuseType type);
 /// A scalar of FUSE_F64, FUSE_I64 or FUSE_BOOL, passed as a tensor of rank 0.
 FUSE_API FuseValue fuseGraphAddScalarInput(FuseGraph *graph, FuseDType dtype);
 /// An i64 scalar that is the size `symbol`, passed as a tensor of rank 0.

@@ -1,0 +1,48 @@
+// fuse-arrange: decides, before fusion, how the operands of contractions lie in memory, and which work
+// depends on frozen weights alone. It only adds copies and views, and attributes that fusion follows.
+#include "pipeline/arrange/arrange.h"
+
+#include "pipeline/passes.h"
+
+static bool arrangeFunction(Arena *arena, const Target *target, MlirOperation function) {
+  Analysis a = analysisOf(poolFor(arena, function), function);
+  OpList ops = stepsOf(arena, function);
+  Function f = openFunction(a.pool, function);
+  Arranger r = {&a, &f, target, {.arena = arena}, {.arena = arena}};
+  bool hasFrozen = noteFrozenArguments(&r);
+  EACH(op, ops) {
+    Product product;
+    noteFrozen(&r, *op);
+    noteLayout(&r, *op, false);
+    f.b = builderBefore(arena, *op);
+    if (findProduct(&r, *op, &product) && !useWinograd(&r, &product)) arrangeProduct(&r, &product);
+  }
+  ops = stepsOf(arena, function);
+  EACH(op, ops)
+    if (hasFrozen) storeFrozenOperands(&r, *op);
+  if (!closeFunction(&f)) return false;
+  eraseDeadOps(arena, function);
+  return true;
+}
+
+static bool isWorthVisiting(Arena *arena, MlirOperation function) {
+  OpList ops = stepsOf(arena, function);
+  EACH(op, ops)
+    if (opIs(*op, "fuse.kernel") || attributeOf(*op, STORED_ATTRIBUTE).ptr) return false;
+  return true;
+}
+
+static bool run(Pass *pass) {
+  Target target;
+  if (!readTarget(pass->arena, pass->module, &target)) return false;
+  OpList functions = compiledFunctions(pass->arena, pass->module);
+  EACH(function, functions)
+    if (isWorthVisiting(pass->arena, *function) && !arrangeFunction(pass->arena, &target, *function))
+      return false;
+  return true;
+}
+
+const PassInfo ARRANGE_PASS = {.name = "fuse-arrange",
+                               .summary =
+                                   "Choose layouts for contractions, pack weights, and set frozen work apart",
+                               .run = run};

@@ -1,0 +1,60 @@
+// What the parts of fuse-arrange share. The pass visits a function's ops from first to last.
+#pragma once
+
+#include "pipeline/linalg/analysis.h"
+#include "pipeline/target.h"
+
+typedef struct {
+  Analysis *analysis;
+  Function *function; ///< Its builder is before the op that is being visited.
+  const Target *target;
+  Table frozen;  ///< The values that follow from frozen arguments and constants alone.
+  Table layouts; ///< From a tensor to its Layout.
+} Arranger;
+
+// In frozen.c.
+
+/// Returns whether there are any.
+bool noteFrozenArguments(Arranger *r);
+bool isFrozen(const Arranger *r, MlirValue value);
+/// Also moves a frozen op out of any branch or loop.
+void noteFrozen(Arranger *r, MlirOperation op);
+/// Has fusion store the last of the frozen work that `op` needs, so that it can be done once.
+void storeFrozenOperands(Arranger *r, MlirOperation op);
+/// `why` is the value of STORED_ATTRIBUTE.
+void keepStored(MlirValue tensor, const char *why);
+
+// In layouts.c.
+
+typedef struct {
+  int innermost; ///< The dimension along which memory is contiguous, or -1.
+  bool isChosen; ///< By this pass, so that what is computed from the tensor should follow it.
+} Layout;
+
+Layout tensorLayout(Arranger *r, MlirValue tensor);
+/// Gives the op's results the layout of the chosen one that it reads; if `follows`, of any that it reads.
+void noteLayout(Arranger *r, MlirOperation op, bool follows);
+/// Puts the dimensions of `tensor` along which `outer` and then `inner` run last in memory.
+void chooseLayout(Arranger *r, const Access *tensor, LoopSet outer, LoopSet inner);
+
+// In products.c.
+
+/// A contraction of two operands, of which the right one is indexed by plain loops.
+typedef struct {
+  const Structured *s;
+  Access left, right;
+  LoopSet rows, columns, batches; ///< The parallel loops of the left operand, of the right one, and of both.
+  bool slides;                    ///< Whether the left one is read through a window.
+} Product;
+
+/// Notes an op that this pass has built, with the destination that came with it.
+MlirValue noteNew(Arranger *r, MlirValue tensor);
+/// Has fusion store an op's result, and returns that.
+MlirValue storeOperand(Arranger *r, MlirValue tensor);
+
+bool findProduct(Arranger *r, MlirOperation op, Product *product);
+/// Lays out the operands and the result as the schedules read them best.
+void arrangeProduct(Arranger *r, const Product *product);
+
+/// In winograd.c. Replaces the product, and returns true, if fewer multiplications can give it.
+bool useWinograd(Arranger *r, const Product *product);

@@ -1,0 +1,225 @@
+// Recognizes contractions by their indexing maps, and lays out their operands. The op itself stays as it is:
+// an operand is replaced by a view of a copy, and fusion looks through the view.
+#include "pipeline/arrange/arrange.h"
+
+#include "dialect/marks.h"
+#include "pipeline/prepare/tensor_ops.h"
+#include "pipeline/tile_shape.h"
+
+/// Narrower results are better served by dot products.
+static const double MIN_COLUMNS = 4;
+
+static double tripsIn(const Structured *s, LoopSet loops) {
+  double trips = 1;
+  EACH_LOOP(loop, loops) trips *= exprEstimate(s->extents[loop]);
+  return trips;
+}
+
+static const Structured *producerOf(Arranger *r, MlirValue tensor) {
+  const Structured *s = definerOf(tensor).ptr ? structuredOf(r->analysis, definerOf(tensor)) : NULL;
+  return s && !s->unsupported ? s : NULL;
+}
+
+/// The access to whatever the views behind `access` read. It is guarded if any of them is.
+static Access throughViews(Arranger *r, Access access) {
+  enum { MAX_VIEWS = 8 };
+  const Structured *s;
+  for (int depth = 0; depth < MAX_VIEWS && (s = producerOf(r, access.tensor)) && isCopy(s) &&
+                      !attributeOf(s->op, STORED_ATTRIBUTE).ptr;
+       depth++) {
+    Expr byLoop[MAX_LOOPS];
+    Access source = s->reads.items[0];
+    loopsAtResult(s, (int)mlirOpResultGetResultNumber(access.tensor), access.index, byLoop);
+    for (int i = 0; i < source.rank; i++)
+      if (source.index[i]->hasOpaque) return access;
+    for (int i = 0; i < source.rank; i++)
+      source.index[i] = exprSubstitute(source.index[i], ~(LoopSet)0, byLoop);
+    source.guarded |= access.guarded;
+    access = source;
+  }
+  return access;
+}
+
+/// Whether each dimension is covered by a loop of its own.
+static bool isPlain(Arranger *r, const Access *access) {
+  const Shape *shape = shapeOf(r->analysis, access->tensor);
+  LoopSet taken = 0;
+  for (int i = 0; i < access->rank; i++) {
+    if (access->index[i] != exprLoop((int)access->index[i]->value, shape->sizes[i]) ||
+        (taken & access->index[i]->loops))
+      return false;
+    taken |= access->index[i]->loops;
+  }
+  return !access->guarded;
+}
+
+bool findProduct(Arranger *r, MlirOperation op, Product *product) {
+  const Structured *s = structuredOf(r->analysis, op);
+  if (!s || s->unsupported || !isContraction(s) || resultCount(op) != 1 || isFrozen(r, resultAt(op, 0)) ||
+      attributeOf(op, ATTENTION_ATTRIBUTE).ptr || outermostRegion(op).ptr || tripsIn(s, s->reduced) < 1)
+    return false;
+  Access streams[2];
+  int count = 0;
+  EACH(read, s->reads) {
+    if (!(loopsOfAccess(read) & s->reduced)) continue;
+    if (count == 2) return false;
+    streams[count++] = *read;
+  }
+  bool plain[] = {isPlain(r, &streams[0]), isPlain(r, &streams[1])};
+  bool swaps = !plain[1] || (plain[0] && isFrozen(r, streams[0].tensor) && !isFrozen(r, streams[1].tensor));
+  *product = (Product){.s = s, .left = streams[swaps], .right = streams[!swaps], .slides = !plain[swaps]};
+  Access source = throughViews(r, product->right);
+  LoopSet left = loopsOfAccess(&product->left) & ~s->reduced, right = loopsOfAccess(&source);
+  product->rows = left & ~right;
+  product->batches = left & right;
+  product->columns = right & ~left & ~s->reduced;
+  return plain[!swaps] && streams[0].tensor.ptr != streams[1].tensor.ptr && isSubset(s->reduced, right);
+}
+
+static void replaceOperand(Arranger *r, const Structured *s, MlirValue old, MlirValue replacement) {
+  OpList users = opsWithin(r->analysis->pool->arena, s->op);
+  EACH(user, users)
+    for (int i = 0; i < (user == users.items ? s->inputCount : operandCount(*user)); i++)
+      if (operandAt(*user, i).ptr == old.ptr) mlirOperationSetOperand(*user, i, replacement);
+}
+
+MlirValue noteNew(Arranger *r, MlirValue tensor) {
+  MlirOperation op = definerOf(tensor);
+  ValueList used = valuesUsedBy(r->analysis->pool->arena, op);
+  EACH(value, used)
+    if (opIs(definerOf(*value), "tensor.empty") || constantOf(*value).ptr) noteFrozen(r, definerOf(*value));
+  noteFrozen(r, op);
+  return tensor;
+}
+
+MlirValue storeOperand(Arranger *r, MlirValue tensor) {
+  keepStored(tensor, isFrozen(r, tensor) ? STORED_FROZEN : STORED_OPERAND);
+  return tensor;
+}
+
+/// Some of an operand's dimensions, in an order.
+typedef struct {
+  int count;
+  int dims[MAX_RANK];
+} Dims;
+
+/// Adds the dimensions of the right operand that `loops` run along, in the order in which `order` has them.
+static void addDims(Dims *dims, const Product *product, LoopSet loops, const Access *order) {
+  LoopSet taken = 0;
+  for (int position = 0; position <= order->rank; position++) {
+    LoopSet here = loops & ~taken & (position < order->rank ? order->index[position]->loops : loops);
+    for (int dim = 0; dim < product->right.rank; dim++)
+      if (product->right.index[dim]->loops & here) dims->dims[dims->count++] = dim;
+    taken |= here;
+  }
+}
+
+/// Replaces the right operand by panels of `[batches..., panel, steps..., column]`, with zeros after the last
+/// column. The steps come in the order in which the left operand has them in memory.
+static void packPanels(Arranger *r, const Product *product) {
+  const Structured *s = product->s;
+  const Access *written = &s->operands[s->inputCount];
+  ExprPool *pool = r->analysis->pool;
+  const Shape *whole = shapeOf(r->analysis, product->right.tensor);
+  int innermost = tensorLayout(r, product->left.tensor).innermost;
+  LoopSet finest = innermost < 0 ? 0 : product->left.index[innermost]->loops & s->reduced;
+  Dims kept = {0}, columns = {0};
+  addDims(&kept, product, product->batches, written);
+  int batchCount = kept.count;
+  addDims(&kept, product, s->reduced & ~finest, &product->left);
+  addDims(&kept, product, finest, &product->left);
+  addDims(&columns, product, product->columns, written);
+  if (kept.count + 2 > MAX_RANK) return;
+  Shape across = {.rank = columns.count}, packed = {.rank = kept.count + 2};
+  for (int i = 0; i < columns.count; i++) across.sizes[i] = whole->sizes[columns.dims[i]];
+  TileShape tile = chooseTileShape(r->target, typeBytes(typeOf(written->tensor)), tripsIn(s, product->rows),
+                                   tripsIn(s, product->columns));
+  Expr width = exprConstant(pool, tile.vectors * r->target->vectorBits / 32),
+       count = elementTotal(pool, &across);
+  for (int i = 0; i < kept.count; i++) packed.sizes[i + (i >= batchCount)] = whole->sizes[kept.dims[i]];
+  packed.sizes[batchCount] = exprCeilDivide(count, width);
+  packed.sizes[packed.rank - 1] = width;
+
+  Nest nest = beginNest(r->function, packed);
+  Expr index[MAX_RANK], digits[MAX_RANK];
+  Expr column = exprAdd(exprMultiply(nest.index[batchCount], width), nest.index[packed.rank - 1]);
+  unflattenIndex(&across, column, digits);
+  for (int dim = 0; dim < whole->rank; dim++) index[dim] = exprConstant(pool, 0);
+  for (int i = 0; i < kept.count; i++) index[kept.dims[i]] = nest.index[i + (i >= batchCount)];
+  for (int i = 0; i < columns.count; i++) index[columns.dims[i]] = digits[i];
+  MlirType element = elementOf(typeOf(product->right.tensor));
+  MlirValue zero =
+      mlirTypeIsAFloat(element) ? buildReal(&nest.b, element, 0) : buildInteger(&nest.b, element, 0);
+  Guard inside = beginGuard(&nest, 1, (Expr[]){exprSubtract(exprOffset(count, -1), column)});
+  MlirValue value = endGuard(&nest, inside, readElement(&nest, product->right.tensor, whole, index), zero);
+  MlirValue panels = storeOperand(r, noteNew(r, finishMap(&nest, value)));
+
+  nest = beginNest(r->function, *whole);
+  nest.type = typeOf(product->right.tensor);
+  for (int i = 0; i < columns.count; i++) digits[i] = nest.index[columns.dims[i]];
+  column = flattenIndex(pool, &across, digits);
+  for (int i = 0; i < kept.count; i++) index[i + (i >= batchCount)] = nest.index[kept.dims[i]];
+  index[batchCount] = exprFloorDivide(column, width);
+  index[packed.rank - 1] = exprModulo(column, width);
+  replaceOperand(r, s, product->right.tensor,
+                 noteNew(r, finishMap(&nest, readElement(&nest, panels, &packed, index))));
+}
+
+/// Has `user` read a copy of the tensor in which `loops` run along the innermost dimension.
+static void turnOperand(Arranger *r, const Structured *user, Access access, LoopSet loops) {
+  MlirValue original = access.tensor;
+  int innermost = tensorLayout(r, original).innermost;
+  if (innermost >= 0 && (access.index[innermost]->loops & loops)) return;
+  r->function->b.block = mlirOperationGetBlock(user->op);
+  r->function->b.before = user->op;
+  access.tensor =
+      noteNew(r, buildCopy(r->function, original, shapeOf(r->analysis, original), typeOf(original)));
+  chooseLayout(r, &access, 0, loops);
+  replaceOperand(r, user, original, storeOperand(r, access.tensor));
+}
+
+/// Both operands are read as vectors along the channels. Padding stays a guard, and is applied after the
+/// copy.
+static void arrangeDepthwise(Arranger *r, const Product *product) {
+  turnOperand(r, product->s, product->right, product->batches);
+  const Structured *padding = producerOf(r, product->left.tensor);
+  if (!padding || !isCopy(padding) || !padding->reads.items[0].guarded) {
+    turnOperand(r, product->s, product->left, product->batches);
+    return;
+  }
+  LoopSet channels = 0;
+  for (int dim = 0; dim < product->left.rank; dim++)
+    if (product->left.index[dim]->loops & product->batches)
+      channels |= padding->operands[padding->inputCount].index[dim]->loops;
+  turnOperand(r, padding, padding->reads.items[0], channels);
+}
+
+/// Tiles broadcast each element of the left operand many times, so its padding is written out.
+static void storePadding(Arranger *r, const Product *product) {
+  const Structured *view = producerOf(r, product->left.tensor);
+  if (!view || !isCopy(view) || !throughViews(r, product->left).guarded) return;
+  noteLayout(r, view->op, true);
+  storeOperand(r, product->left.tensor);
+}
+
+void arrangeProduct(Arranger *r, const Product *product) {
+  const Structured *s = product->s;
+  Access result = s->operands[s->inputCount];
+  result.tensor = resultAt(s->op, 0);
+  if (!product->columns && product->slides &&
+      2 * tripsIn(s, product->batches) >= r->target->vectorBits / 32.0) {
+    arrangeDepthwise(r, product);
+    chooseLayout(r, &result, 0, product->batches);
+    return;
+  }
+  storePadding(r, product);
+  if (tripsIn(s, product->columns) < MIN_COLUMNS) return;
+  // The schedule can copy a panel of one loop of steps itself, while it is in cache.
+  bool packs =
+      isFrozen(r, product->right.tensor) || (product->slides && __builtin_popcountll(s->reduced) > 1);
+  if (packs) packPanels(r, product);
+  bool isMatrix =
+      __builtin_popcountll(product->rows) < 2 && (result.index[result.rank - 1]->loops & product->columns);
+  if (!isMatrix && (packs || product->slides || tensorLayout(r, product->left.tensor).isChosen))
+    chooseLayout(r, &result, product->batches, product->columns);
+}
