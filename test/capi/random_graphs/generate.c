@@ -43,7 +43,7 @@ static int addValue(Program *p, Shape shape) {
 static int show(Scope *s, int value) { return s->visible[s->visibleCount++] = value; }
 static Shape shapeOf(const Scope *s, int value) { return s->p->values[value].shape; }
 static const char *typeOf(const Scope *s, int value) {
-  require(value >= 0);
+  require(value >= 0 && value < MAX_VALUES);
   return s->p->values[value].type;
 }
 
@@ -85,8 +85,8 @@ static void addTerm(Node *node, int to, int operand, int from) {
 
 static int strideOf(Shape shape, int dim) {
   int stride = 1;
-  require(shape.rank <= MAX_DIMS);
-  for (int i = dim + 1; i < shape.rank; i++) stride *= shape.sizes[i];
+  for (int i = 0; i < MAX_DIMS; i++)
+    if (i > dim && i < shape.rank) stride *= shape.sizes[i];
   return stride;
 }
 
@@ -210,7 +210,7 @@ static void addIndexed(Scope *s, int x, int dim, bool adds) {
   Shape whole = shapeOf(s, x),
         part = resized(whole, dim, 1 + randomBelow(s->p, whole.sizes[dim] < 4 ? whole.sizes[dim] : 4));
   int source = shaped(s, part), positions[4] = {0}, count = part.sizes[dim];
-  require(count <= 4);
+  require(count > 0 && count <= 4);
   for (int i = 0; i < count; i++) positions[i] = randomBelow(s->p, whole.sizes[dim]);
   Node *literal = addNode(s, NODE_TEXT);
   char name[20], type[40];

@@ -7,9 +7,7 @@
 #include <stdlib.h>
 
 /// For what the test itself relies on.
-static inline void require(bool holds) {
-  if (!holds) abort();
-}
+#define require(holds) ((holds) ? (void)0 : abort())
 
 enum { MAX_DIMS = 3, MAX_ELEMENTS = 600, MAX_VALUES = 512, MAX_NODES = 512, MAX_PASSED = 4, MAX_INPUTS = 3 };
 
