@@ -13,7 +13,9 @@ typedef struct {
   PyObject *isWritten;      ///< A byte for each of the leading inputs; empty if none is written.
   PyObject *checkOverlaps;  ///< Gets the inputs if a written one may overlap another, and may raise.
   int hasSymbols;
-  PyObject *fixedLayouts; ///< Without symbols, every call has the output layouts of the first.
+  PyObject *fixedLayouts;     ///< Without symbols, every call has the output layouts of the first.
+  PyObject *frozen, *watcher; ///< As for nameWeights, or null.
+  PyObject *weakReferences;
 } Executable;
 
 /// Where a Python number lives while it is passed as a tensor of rank 0.
@@ -81,11 +83,13 @@ static PyObject *allocateOutputs(Executable *self, const DLTensor *inputs, DLTen
   return tensors;
 }
 
-static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *outputs, PyObject *callback) {
+static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *outputs, PyObject *callback,
+                uint64_t weights) {
   PyObject *threads = PyObject_CallNoArgs(torch.threadCount);
   if (!threads) return false;
   Host host = {.callback = callback, .borrowedCounts = self->borrowedCounts};
-  FuseRunOptions options = {sizeof options, (int)PyLong_AsLong(threads), callback ? callOut : NULL, &host, 0};
+  FuseRunOptions options = {sizeof options, (int)PyLong_AsLong(threads), callback ? callOut : NULL, &host,
+                            weights};
   Py_DECREF(threads);
   host.thread = PyEval_SaveThread();
   FuseStatus *status =
@@ -114,9 +118,12 @@ static PyObject *callWith(Executable *self, PyObject *inputs, PyObject *callback
     FuseDType dtype = fuseExecutableGetInputType(self->executable, i)->dtype;
     if (!readInput(PyList_GET_ITEM(inputs, i), dtype, &tensors[i], &scalars[i])) return NULL;
   }
-  if (!acceptsOverlaps(self, inputs, tensors)) return NULL;
+  uint64_t weights = 0;
+  if (!acceptsOverlaps(self, inputs, tensors) ||
+      (self->frozen && !nameWeights(self->watcher, self->executable, self->frozen, inputs, &weights)))
+    return NULL;
   PyObject *outputs = allocateOutputs(self, tensors, tensors + self->inputCount);
-  if (outputs && !run(self, tensors, tensors + self->inputCount, callback)) Py_CLEAR(outputs);
+  if (outputs && !run(self, tensors, tensors + self->inputCount, callback, weights)) Py_CLEAR(outputs);
   return outputs;
 }
 
@@ -180,6 +187,24 @@ static PyObject *listKernels(PyObject *object, PyObject *Py_UNUSED(arguments)) {
   return kernels;
 }
 
+// Frozen weights.
+
+static PyObject *watchWeights(PyObject *object, PyObject *arguments) {
+  Executable *self = (Executable *)object;
+  PyObject *positions, *watcher;
+  if (!PyArg_ParseTuple(arguments, "O!O", &PyTuple_Type, &positions, &watcher)) return NULL;
+  Py_XSETREF(self->frozen, Py_NewRef(positions));
+  Py_XSETREF(self->watcher, Py_NewRef(watcher));
+  Py_RETURN_NONE;
+}
+
+static PyObject *dropPacked(PyObject *object, PyObject *name) {
+  uint64_t weights = name == Py_None ? 0 : PyLong_AsUnsignedLongLong(name);
+  if (PyErr_Occurred()) return NULL;
+  fuseExecutableDropPacked(((Executable *)object)->executable, name == Py_None ? NULL : &weights);
+  Py_RETURN_NONE;
+}
+
 // Lifetime.
 
 static bool compile(Executable *self, FuseGraph *graph) {
@@ -217,7 +242,10 @@ static PyObject *createExecutable(PyTypeObject *type, PyObject *arguments, PyObj
 
 static void destroyExecutable(PyObject *object) {
   Executable *self = (Executable *)object;
+  if (self->weakReferences) PyObject_ClearWeakRefs(object);
   fuseExecutableDestroy(self->executable);
+  Py_XDECREF(self->frozen);
+  Py_XDECREF(self->watcher);
   Py_XDECREF(self->outputDTypes);
   Py_XDECREF(self->borrowedCounts);
   Py_XDECREF(self->isWritten);
@@ -226,7 +254,10 @@ static void destroyExecutable(PyObject *object) {
   Py_TYPE(object)->tp_free(object);
 }
 
-static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL},
+                                {"watch_weights", watchWeights, METH_VARARGS, NULL},
+                                {"drop_packed", dropPacked, METH_O, NULL},
+                                {0}};
 
 PyTypeObject ExecutableType = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
@@ -237,5 +268,6 @@ PyTypeObject ExecutableType = {
     .tp_dealloc = destroyExecutable,
     .tp_call = PyVectorcall_Call,
     .tp_vectorcall_offset = offsetof(Executable, call),
+    .tp_weaklistoffset = offsetof(Executable, weakReferences),
     .tp_methods = methods,
 };

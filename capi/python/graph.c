@@ -143,6 +143,13 @@ static PyObject *addInput(PyObject *object, PyObject *description) {
   return readType(self, description, &type) ? returnValue(self, fuseGraphAddInput(self->graph, type)) : NULL;
 }
 
+static PyObject *addFrozenInput(PyObject *object, PyObject *description) {
+  Graph *self = (Graph *)object;
+  FuseType type;
+  return readType(self, description, &type) ? returnValue(self, fuseGraphAddFrozenInput(self->graph, type))
+                                            : NULL;
+}
+
 static PyObject *addScalarInput(PyObject *object, PyObject *arguments) {
   int dtype;
   if (!PyArg_ParseTuple(arguments, "i", &dtype)) return NULL;
@@ -252,6 +259,7 @@ static PyMethodDef methods[] = {
     {"push_origin", pushOrigin, METH_VARARGS, NULL},
     {"pop_origin", popOrigin, METH_NOARGS, NULL},
     {"add_input", addInput, METH_O, NULL},
+    {"add_frozen_input", addFrozenInput, METH_O, NULL},
     {"add_scalar_input", addScalarInput, METH_VARARGS, NULL},
     {"add_size_input", addSizeInput, METH_VARARGS, NULL},
     {"set_size_hint", setSizeHint, METH_VARARGS, NULL},

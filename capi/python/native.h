@@ -33,6 +33,13 @@ FuseGraph *graphOf(PyObject *graph);
 
 extern PyTypeObject ExecutableType;
 
+// weights.c
+
+/// Names the frozen inputs at `positions` by their identities, and drops what was packed from them if their
+/// versions have changed. `watcher` is as for Executable.watch_weights.
+bool nameWeights(PyObject *watcher, const FuseExecutable *executable, PyObject *positions, PyObject *inputs,
+                 uint64_t *name);
+
 // tensors.c
 
 /// Finds DLPack's table of C functions on `torch.tensorType`.

@@ -81,6 +81,9 @@ MlirValue lanesBelow(Builder *b, MlirValue count, int width);
 MlirValue anyLane(Builder *b, MlirValue mask);
 /// A null mask is all true.
 MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y);
+/// Ends the stay of every value in a vector register. Otherwise LLVM keeps the constants of an epilogue
+/// there, and spills the accumulators of the loop before it.
+void vacateRegisters(Builder *b, const Target *target);
 /// The widest vector of any type, and the widest that a strided access reads.
 enum { MAX_WIDTH = 64, MAX_ACCESS_WIDTH = MAX_WIDTH * MAX_SHUFFLED_STRIDE };
 

@@ -292,6 +292,7 @@ static void emitNest(Scope *scope, ExprList loops, const RowStage *stage) {
   nest.isVector =
       loops.count && !scope->vector && (e->phase->vectorLoops & bitOf(loops.items[loops.count - 1]));
   if (nest.isVector) nest.unroll = chooseUnroll(e, &nest);
+  if (stage && stage->needsRegisters) vacateRegisters(b, e->phase->kernel->target);
   nest.isBlocked = needsBlocks(e, &nest);
   MlirValue *totals = NEW(b->arena, MlirValue, nest.reductions.count);
   for (int i = 0; i < nest.reductions.count; i++) {

@@ -45,3 +45,13 @@ MlirValue anyLane(Builder *b, MlirValue mask) {
 MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y) {
   return x.ptr && y.ptr ? buildBinary(b, "arith.andi", x, y) : x.ptr ? x : y;
 }
+
+void vacateRegisters(Builder *b, const Target *target) {
+  Text clobbers = {.arena = b->arena};
+  for (int i = 0; i < target->registers; i++)
+    textFormat(&clobbers, "%s~{%s%d}", i ? "," : "", hasFeature(target, "neon") ? "v" : "xmm", i);
+  Fields fields = FIELDS({"asm_string", stringAttribute(b, "")},
+                         {"constraints", stringAttribute(b, textString(&clobbers))},
+                         {"has_side_effects", mlirUnitAttrGet(b->context)});
+  buildOp(b, "llvm.inline_asm", (OpParts){.attributes = fields});
+}

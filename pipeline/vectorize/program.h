@@ -109,7 +109,8 @@ struct RowStage {
   StoreList stores;
   LIST(Transposition) transpositions;
   LIST(Prefetch) prefetches;
-  Table reloads; ///< From a term that an earlier stage stored to its load.
+  bool needsRegisters; ///< Its accumulators take nearly all of them.
+  Table reloads;       ///< From a term that an earlier stage stored to its load.
 };
 
 /// One function. Threads share out the tasks; each runs the packing, then the rows' loops around the stages.

@@ -41,7 +41,7 @@ static void stageGroups(Program *p, Phase *phase, StageList *stages, const Tiles
   int lanes = p->kernel->lanes, width = (int)extentOf(tiles->column)->value;
   int steps = unrolledSteps(tiles->sum, height * width / lanes);
   Expr lane = newVectorLoop(p, phase, exprConstant(t->exprs, lanes));
-  RowStage sums = {0}, around = {.loops = LOOPS(t->arena, group, lane)};
+  RowStage sums = {.needsRegisters = true}, around = {.loops = LOOPS(t->arena, group, lane)};
   Table known = {.arena = t->arena};
   for (int row = 0; row < height; row++) {
     for (int column = 0; column < width; column += lanes) {

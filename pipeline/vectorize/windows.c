@@ -96,7 +96,7 @@ bool scheduleWindows(Program *p, Phase *phase) {
                    ? exprMin(tile.start, exprOffset(windows, -length))
                    : tile.start;
   Expr channel = newVectorLoop(p, phase, channels.extent);
-  RowStage around = {.loops = LOOPS(t->arena, channel)};
+  RowStage around = {.loops = LOOPS(t->arena, channel), .needsRegisters = true};
   for (int i = 0; i < length; i++) {
     Rewriter *r = rewriterCreate(t);
     bindLoop(r, w.channel, exprAdd(channels.start, channel));

@@ -12,6 +12,7 @@ from torch.fx import GraphModule
 
 from ._native import Executable
 from .decompositions import decompositions
+from .freezing import weight_positions
 from .origins import Frame, Origin
 from .overlaps import eager_on_overlap
 from .progress import progress
@@ -66,15 +67,18 @@ def fuse(
     settings = _read_options(options or {})
     writes_inputs = False
 
-    def compile_forward(graph: GraphModule, _inputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
+    def compile_forward(
+        graph: GraphModule, _inputs: Sequence[Any], freeze: bool = False
+    ) -> Callable[[list[Any]], list[Any]]:
         nonlocal writes_inputs
-        translation = Translation(graph, settings.fallback)
+        translation = Translation(graph, settings.fallback, weights=weight_positions() if freeze else frozenset())
         writes_inputs = bool(translation.written_inputs)
         return _compile_graph(translation)
 
     with progress("tracing"):
         compiled: Callable[..., Any] = aot_autograd(
             fw_compiler=compile_forward,
+            inference_compiler=functools.partial(compile_forward, freeze=settings.freeze),
             bw_compiler=lambda graph, _inputs: _compile_graph(Translation(graph, settings.fallback, is_backward=True)),
             partition_fn=min_cut_rematerialization_partition,
             decompositions=decompositions(),

@@ -12,6 +12,7 @@ from . import _native
 from .binding import bind, parts_of
 from .control import BEGIN_IF, BEGIN_LOOP_BODY, BEGIN_WHILE, END_WHILE, Marker, open_control_flow
 from .errors import FallbackError, UnsupportedError
+from .freezing import watch_weights
 from .handover import Handover
 from .host import Objects, Program
 from .layouts import fills_its_storage, why_opaque
@@ -30,7 +31,14 @@ _COPY_INTO = torch.ops.aten.copy_.default
 
 
 class Translation:
-    def __init__(self, module: GraphModule, allow_fallback: bool, is_backward: bool = False) -> None:
+    def __init__(
+        self,
+        module: GraphModule,
+        allow_fallback: bool,
+        is_backward: bool = False,
+        weights: frozenset[int] = frozenset(),
+    ) -> None:
+        """`weights` are the positions of the inputs to freeze, unless the graph changes them."""
         self.native = _native.Graph()
         self.census = Census()
         self.written_inputs: set[int] = set()
@@ -45,6 +53,13 @@ class Translation:
         self._draws = any(is_random(node) for node in graph.nodes if self._handover.blocks[node])
         self._inputs: dict[Node, int] = {}
         self._constants: Objects = {}
+        placeholders = [node for node in graph.nodes if node.op == "placeholder"]
+        changed = {changed_input(node) for node in graph.nodes}
+        self._frozen = tuple(
+            position
+            for position, node in enumerate(placeholders)
+            if position in weights and node not in changed and not why_opaque(traced(node))
+        )
 
         # Placeholders come first among the native inputs, wherever the graph has them.
         for node in sorted(graph.nodes, key=lambda node: node.op != "placeholder"):
@@ -64,7 +79,7 @@ class Translation:
 
     def _add(self, node: Node) -> None:
         if node.op == "placeholder":
-            self._values.add_input(node, traced(node))
+            self._values.add_input(node, traced(node), len(self._inputs) in self._frozen)
             self._inputs[node] = len(self._inputs)
         elif node.op == "get_attr":
             self._add_constant(node)
@@ -84,7 +99,7 @@ class Translation:
         if node.users:  # The subgraphs of control flow that was opened have none.
             constant = self._constants[node] = operator.attrgetter(str(node.target))(self._module)
             node.meta["val"] = constant
-            self._values.add_constant(node, constant)
+            self._values.add_constant(node, constant, is_frozen=bool(self._frozen))
 
     def _add_marker(self, node: Node, marker: Marker) -> None:
         values = self._values
@@ -166,6 +181,8 @@ class Translation:
             else b"",
             functools.partial(check_overlaps, self.written_inputs),
         )
+        if self._frozen:
+            watch_weights(executable, self._frozen)
         if not (call_outs or extra_inputs or epilogue.boxed or epilogue.views) and self._outputs == epilogue.native:
             return executable, executable
         read = self._handover.plan_releases(epilogue)

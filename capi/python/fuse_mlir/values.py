@@ -123,7 +123,7 @@ class Values:
             if not self.symbols.can_express(number):
                 self.symbols.declare(number)
 
-    def add_input(self, node: Node, value: Any) -> None:
+    def add_input(self, node: Node, value: Any, is_frozen: bool = False) -> None:
         self.held.add(node)
         if isinstance(value, torch.SymInt) and (name := self.symbols.declared_name(value)):
             self.native.add_size_input(name)
@@ -132,10 +132,11 @@ class Values:
         else:
             sizes = [self.symbols.express(size) for size in value.shape]
             strides = [self.symbols.express(stride) for stride in value.stride()]
-            self.of[node] = self.native.add_input(Type(DTYPES[value.dtype], sizes, strides))
+            add = self.native.add_frozen_input if is_frozen else self.native.add_input
+            self.of[node] = add(Type(DTYPES[value.dtype], sizes, strides))
 
-    def add_constant(self, node: Node, constant: Any) -> None:
-        self.add_input(node, constant)
+    def add_constant(self, node: Node, constant: Any, is_frozen: bool = False) -> None:
+        self.add_input(node, constant, is_frozen)
         self.extra_inputs.append(lambda _: constant)
 
     def next_stream(self) -> tuple[int, int]:

@@ -1,0 +1,42 @@
+"""Frozen weights: which inputs they are, and for how long what was packed from them is kept."""
+
+import weakref
+from typing import Any
+
+from torch._guards import TracingContext
+
+from ._native import Executable
+
+_executables: weakref.WeakSet[Executable] = weakref.WeakSet()
+
+
+def weight_positions() -> frozenset[int]:
+    """The inputs of the graph being compiled that are a module's parameters and buffers."""
+    context = TracingContext.try_get()
+    return frozenset(context.fw_metadata.static_input_indices if context and context.fw_metadata else ())
+
+
+def watch_weights(executable: Executable, positions: tuple[int, ...]) -> None:
+    """Has the executable pack each set of tensors once, and free that when one of them is collected."""
+    records: dict[int, list[Any]] = {}
+    owner = weakref.ref(executable)
+
+    def forget(name: int) -> None:
+        if records.pop(name, None) and (alive := owner()):
+            alive.drop_packed(name)
+
+    def record_of(name: int, inputs: list[Any]) -> list[Any]:
+        if name not in records:
+            versioned = tuple(position for position in positions if not inputs[position].is_inference())
+            watchers = [weakref.ref(inputs[position], lambda _: forget(name)) for position in positions]
+            records[name] = [versioned, None, watchers]
+        return records[name]
+
+    executable.watch_weights(positions, record_of)
+    _executables.add(executable)
+
+
+def drop_packed_weights() -> None:
+    """Frees all that `freeze` has computed from weights. Each graph reads them again at its next call."""
+    for executable in list(_executables):
+        executable.drop_packed(None)

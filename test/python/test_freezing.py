@@ -1,0 +1,106 @@
+"""The option `freeze`: what is done once, and when it is done again."""
+
+import gc
+
+import pytest
+import torch
+from torch import nn
+
+import fuse_mlir
+from fuse_mlir.freezing import drop_packed_weights
+from parity import assert_same, sample
+
+
+@pytest.fixture(autouse=True)
+def _inference():
+    with torch.no_grad():
+        yield
+
+
+def frozen(module):
+    return torch.compile(module, backend="fuse", options={"freeze": True, "fallback": False})
+
+
+def test_a_change_is_seen_unless_it_bypasses_the_version_counter():
+    layer, x = nn.Linear(19, 40), sample(3, 19)
+    function = frozen(layer)
+    function(x)
+    layer.weight.mul_(2)
+    assert_same(function(x), layer(x))
+    layer.weight.data = sample(40, 19)
+    assert_same(before := function(x), layer(x))
+    layer.weight.data.mul_(2)
+    assert torch.equal(function(x), before)
+    drop_packed_weights()
+    assert_same(function(x), layer(x))
+    assert fuse_mlir.counters().compiles == 1
+
+
+def test_instances_that_share_a_graph_keep_their_own_weights():
+    x = sample(3, 19)
+    function = frozen(lambda layer: layer(x))
+    kept = nn.Linear(19, 40)
+    for _ in range(8):  # Each is likely to get the addresses of the one before.
+        layer = nn.Linear(19, 40)
+        assert_same([function(layer), function(kept)], [layer(x), kept(x)])
+        del layer
+        gc.collect(0)
+    assert fuse_mlir.counters().compiles == 1
+
+
+def test_weights_made_in_inference_mode():
+    with torch.inference_mode():
+        layer, x = nn.Linear(19, 40), sample(3, 19)
+        function = frozen(layer)
+        assert_same([function(x), function(-x)], [layer(x), layer(-x)])
+
+
+def test_a_buffer_that_the_graph_writes_is_not_frozen():
+    class Drifting(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = nn.Buffer(torch.ones(19, 40))
+
+        def forward(self, x):
+            return x @ self.weight.add_(1)
+
+    function, eager, x = frozen(Drifting()), Drifting(), sample(3, 19)
+    assert_same([function(x), function(x)], [eager(x), eager(x)])
+
+
+def test_training_freezes_nothing():
+    layer, x = nn.Linear(19, 40), sample(3, 19)
+    function = frozen(layer)
+    with torch.enable_grad():
+        function(x)
+        layer.weight.data.mul_(2)
+        assert_same(function(x), layer(x))
+
+
+def test_folded_batch_norm_and_joined_projections():
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stem = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.Conv2d(8, 8, 1, bias=False))
+            self.norm = nn.BatchNorm2d(8, affine=False)
+            self.projections = nn.ModuleList(nn.Linear(8, width) for width in (16, 5, 40))
+
+        def forward(self, x):
+            rows = self.norm(self.stem(x)).flatten(2)[0].t()
+            return [projection(rows).relu_() for projection in self.projections]
+
+    block, x = Block().eval(), sample(1, 3, 7, 7)
+    for tensor in [*block.stem[1].parameters(), *block.buffers()]:
+        tensor.copy_(torch.rand(tensor.shape) + 0.5)
+    function = frozen(block)
+    assert_same([function(x), function(-x)], [block(x), block(-x)])
+
+
+def test_weights_inside_a_branch():
+    first, second = nn.Linear(19, 40), nn.Linear(19, 40)
+
+    def either(x):
+        return torch.cond(x.sum() > 0, lambda x: first(x), lambda x: second(x).relu(), (x,))
+
+    function, x = frozen(either), sample(3, 19)
+    assert_same([function(x), function(-x)], [either(x), either(-x)])
