@@ -200,6 +200,14 @@ def Fuse_ScanOp : Fuse_Op<"scan", [Pure]> {
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
+def Fuse_OrderOp : Fuse_Op<"order", [Pure, AllTypesMatch<["destination", "result"]>]> {
+  let summary = "The positions of the least `keys` along the last dimension, in order, as many as `destination` holds";
+  let description = [{ Equal keys keep their order. Both tensors are of i64. }];
+  let arguments = (ins AnyRankedTensor:$keys, AnyRankedTensor:$destination);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$keys `into` $destination attr-dict `:` type($keys) `into` type($destination)";
+}
+
 def Fuse_KernelOp : Fuse_Op<"kernel", [AttrSizedOperandSegments, IsolatedFromAbove, SingleBlock]> {
   let summary = "Ops on tensors that run as one loop nest";
   let description = [{

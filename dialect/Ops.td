@@ -4,7 +4,8 @@
 
 def Fuse_AddOp : Pointwise<"add", ["x", "y"], "Common", "x + y", ["add.Tensor(x, y)", "add.Scalar(x, y)"]>;
 def Fuse_AddScaledOp : Pointwise<"add_scaled", ["x", "y", "alpha"], "Common", "x + alpha * y",
-                                 ["add.Tensor(x, y, alpha)", "add.Scalar(x, y, alpha)"]>;
+                                 ["add.Tensor(x, y, alpha)", "add.Scalar(x, y, alpha)",
+                                  "prims.fma.default(alpha, y, x)"]>;
 def Fuse_MulOp : Binary<"mul", "Common", "x * y">;
 def Fuse_DivOp : Pointwise<"div", ["x", "y"], "Float", "x / y",
     ["div.Tensor(x, y)", "div.Scalar(x, y)", "div.Tensor_mode(x, y, None)", "div.Scalar_mode(x, y, None)",
@@ -189,7 +190,8 @@ def Fuse_DiagonalScatterOp : Node<"diagonal_scatter", "Replaces what `diagonal` 
     [Tensor<"input">, Tensor<"source">, Size<"offset">, Int<"first">, Int<"second">], "DiagonalScatter",
     ["diagonal_scatter.default(input, source, offset, first, second)"]>;
 def Fuse_AsStridedScatterOp : Node<"as_strided_scatter", "Replaces what `as_strided` shows",
-    [Tensor<"input">, Tensor<"source">, Sizes<"sizes">, Sizes<"strides">, MaybeSize<"offset">], "AsStridedScatter", []>;
+    [Tensor<"input">, Tensor<"source">, Sizes<"sizes">, Sizes<"strides">, MaybeSize<"offset">], "AsStridedScatter",
+    ["as_strided_scatter.default(input, source, sizes, strides, offset)"]>;
 def Fuse_IndexPutOp : Node<"index_put", "Replaces what `index` reads, or with `accumulate` adds to it",
     [Tensor<"input">, Value<"source">, Tensors<"indices">, Ints<"dims">, Flag<"accumulate">], "IndexPut",
     ["index_put.default(input, indices, source, accumulate)", "_unsafe_index_put.default(input, indices, source, accumulate)"]>;
@@ -217,7 +219,20 @@ def Fuse_CumsumOp : Node<"cumsum", "Running sum along `dim`; i64 for integers",
     [Tensor<"input">, Int<"dim">, MaybeDType<"dtype">], "Cumsum", ["cumsum.default(input, dim)"]>;
 def Fuse_CumprodOp : Node<"cumprod", "Running product along `dim`; i64 for integers",
     [Tensor<"input">, Int<"dim">, MaybeDType<"dtype">], "Cumprod", ["cumprod.default(input, dim)"]>;
+let shape = "Cummax", resultCount = 2 in {
+def Fuse_CummaxOp : Node<"cummax", "Running maximum along `dim`, or NaN; also gives the last position that holds it",
+    [Tensor<"input">, Int<"dim">], "Cummax", ["cummax.default(input, dim)"]>;
+def Fuse_CumminOp : Node<"cummin", "Running minimum along `dim`, or NaN; also gives the last position that holds it",
+    [Tensor<"input">, Int<"dim">], "Cummin", ["cummin.default(input, dim)"]>;
 }
+}
+
+let group = "Sorting", resultCount = 2 in
+def Fuse_SortOp : Node<"sort",
+    "Sorts along `dim`, stably and with NaN as the greatest, and keeps the first `count`; also gives their positions",
+    [Tensor<"input">, Int<"dim">, Flag<"descending">, MaybeSize<"count">], "Sort",
+    ["sort.default(input, dim, descending)", "sort.stable(input, _, dim, descending)",
+     "topk.default(input, count, dim, descending, _)"]>;
 
 // Reductions.
 

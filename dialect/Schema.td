@@ -68,8 +68,6 @@ class Node<string mnemonic, string purpose, list<Param> paramList, string rule, 
   int resultCount = 1;
   /// The result shares memory with the first operand.
   bit isView = 0;
-  /// PyTorch's own kernel is faster, so the backend calls out unless fallbacks are forbidden.
-  bit prefersHost = 0;
   /// Common: the promoted dtype. Float: the same, but f32 for integers. Compare: computes in the
   /// promoted dtype and gives bool. Logical: all in bool. Select: a bool, then as Common.
   string promotion = "Common";

@@ -252,7 +252,7 @@ def lazy_entry_points(ops: list[Op]) -> list[str]:
 
 
 def pytorch_mapping(ops: list[Op]) -> list[str]:
-    fields = ("aten", "resultCount", "isView", "prefersHost")
+    fields = ("aten", "resultCount", "isView")
     table = [
         {
             "name": f"fuse.{op.name}",

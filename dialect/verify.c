@@ -172,6 +172,23 @@ static bool verifyScan(ExprPool *pool, MlirOperation op) {
          verifyCombiner(pool, op, values);
 }
 
+static bool verifyOrder(ExprPool *pool, MlirOperation op) {
+  MlirType keys = typeOf(operandAt(op, 0)), positions = typeOf(operandAt(op, 1));
+  MlirType word = mlirIntegerTypeGet(mlirOperationGetContext(op), 64);
+  int64_t rank = mlirShapedTypeGetRank(keys);
+  if (!mlirTypeEqual(elementOf(keys), word) || !mlirTypeEqual(elementOf(positions), word))
+    return REJECT("the keys and the destination must be of i64");
+  if (rank < 1 || rank > MAX_RANK || rank != mlirShapedTypeGetRank(positions))
+    return REJECT("the keys and the destination must have one rank, which is not 0");
+  for (int64_t i = 0; i < rank; i++) {
+    if (mlirShapedTypeIsDynamicDim(keys, i) || mlirShapedTypeIsDynamicDim(positions, i)) continue;
+    int64_t excess = mlirShapedTypeGetDimSize(keys, i) - mlirShapedTypeGetDimSize(positions, i);
+    if (i == rank - 1 ? excess < 0 : excess != 0)
+      return REJECT("the destination must have the sizes of the keys, though its rows may be shorter");
+  }
+  return true;
+}
+
 static bool verifyOp(ExprPool *pool, MlirOperation op) {
   static const struct {
     const char *name;
@@ -182,7 +199,7 @@ static bool verifyOp(ExprPool *pool, MlirOperation op) {
       {"fuse.dim", verifyScalar},          {"fuse.arith", verifyScalar},  {"fuse.assert", verifyAssert},
       {"fuse.constrain", verifyConstrain}, {"fuse.if", verifyIf},         {"fuse.while", verifyWhile},
       {"fuse.strict", verifyWrapper},      {"fuse.group", verifyWrapper}, {"fuse.insert", verifyInsert},
-      {"fuse.scan", verifyScan},           {"fuse.kernel", verifyKernel}};
+      {"fuse.scan", verifyScan},           {"fuse.order", verifyOrder},   {"fuse.kernel", verifyKernel}};
   const OpInfo *info = findOp(opName(op));
   if (info) {
     Node node = nodeFromOp(pool, info, op);

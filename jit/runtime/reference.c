@@ -1,6 +1,7 @@
 // What upstream's lowering calls. A reference kernel cannot return a failure, so it is left by
 // a long jump, and its allocations are tracked so that they can be freed then.
 #include "jit/runtime/runtime.h"
+#include "jit/runtime/sort.h"
 #include "jit/runtime/symbols.h"
 
 #include <math.h>
@@ -96,7 +97,8 @@ void *findRuntimeSymbol(const char *name) {
       {RUNTIME_RELEASE, (void *)fuseRuntimeRelease},     {RUNTIME_FAIL, (void *)fuseRuntimeFail},
       {RUNTIME_ABANDON, (void *)fuseRuntimeAbandon},     {"_mlir_memref_to_llvm_alloc", (void *)allocate},
       {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref},
-      {"__truncsfbf2", (void *)floatToBfloat},           {"__truncdfbf2", (void *)doubleToBfloat}};
+      {RUNTIME_SORT, (void *)fuseRuntimeSort},           {"__truncsfbf2", (void *)floatToBfloat},
+      {"__truncdfbf2", (void *)doubleToBfloat}};
   for (size_t i = 0; i < sizeof SYMBOLS / sizeof *SYMBOLS; i++)
     if (strcmp(name, SYMBOLS[i].name) == 0) return SYMBOLS[i].address;
   return NULL;

@@ -6,3 +6,4 @@
 #define RUNTIME_RELEASE "fuseRuntimeRelease"
 #define RUNTIME_FAIL "fuseRuntimeFail"
 #define RUNTIME_ABANDON "fuseRuntimeAbandon"
+#define RUNTIME_SORT "fuseRuntimeSort"

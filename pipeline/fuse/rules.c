@@ -24,9 +24,10 @@ const char *refusalText(Refusal refusal) {
       [REFUSE_RESULT_READ_LATER] = "it is a result, and the consumer's kernel does not visit its elements in "
                                    "a way that could also store "
                                    "them; return it only if the caller needs it",
-      [REFUSE_OUTSIDE_USE] = "it is needed in memory by a call-out, a reference kernel, a branch, a loop or "
-                             "a scatter; writing that consumer "
-                             "with supported ops that are none of these would let the two fuse",
+      [REFUSE_OUTSIDE_USE] =
+          "it is needed in memory by a call-out, a reference kernel, a branch, a loop, a sort or "
+          "a scatter; writing that consumer "
+          "with supported ops that are none of these would let the two fuse",
       [REFUSE_DISABLED] = "fusion is off",
       [REFUSE_KERNEL_FULL] =
           "the consumer's kernel has reached its size limit, which keeps compiling quick; the "
@@ -53,7 +54,7 @@ const char *refusalText(Refusal refusal) {
       [REFUSE_ATTENTION] = "it is the result of attention, whose kernel takes no consumers",
       [REFUSE_CHECK] = "it is a run-time check, which must pass before the kernels after it run",
       [REFUSE_ORDERED] =
-          "it is a scatter or a running total, whose elements are final only once all of it has run",
+          "it is a scatter, a sort or a running total, whose elements are final only once all of it has run",
       [REFUSE_ORDERED_CONSUMER] = "the consumer is a scatter or a running total, whose kernel holds no "
                                   "matrix product and has no other result",
       [REFUSE_OVERWRITTEN] =

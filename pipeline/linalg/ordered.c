@@ -44,10 +44,49 @@ typedef struct {
   MlirValue *index; ///< By dimension.
 } Expansion;
 
+static MlirValue sizeAlong(Builder *b, MlirValue tensor, int dim) {
+  return buildValue(b, "tensor.dim", indexType(b), VALUES(tensor, buildInteger(b, indexType(b), dim)));
+}
+
+/// How many keys of its row come before the one at `e->index`. Counting takes quadratic time, and is plainly
+/// right.
+static MlirValue rankOfKey(Builder *b, const Expansion *e, MlirValue key) {
+  MlirValue keys = orderedValues(e->op), *other = COPY(b->arena, e->index, e->rank),
+            here = e->index[e->rank - 1];
+  MlirValue zero = buildInteger(b, indexType(b), 0), one = buildInteger(b, indexType(b), 1);
+  Builder body = builderInNewBlock(b, 2, (MlirType[]){indexType(b), indexType(b)});
+  other[e->rank - 1] = argumentAt(body.block, 0);
+  MlirValue otherKey = extract(&body, keys, (Values){e->rank, other}), count = argumentAt(body.block, 1);
+  MlirValue isEarlier = compareIntegers(&body, INT_SLT, other[e->rank - 1], here);
+  MlirValue isAtMost = compareIntegers(&body, INT_SLE, otherKey, key);
+  MlirValue precedes =
+      buildSelect(&body, isEarlier, isAtMost, compareIntegers(&body, INT_SLT, otherKey, key));
+  count = buildSelect(&body, precedes, buildBinary(&body, "arith.addi", count, one), count);
+  buildOp(&body, "scf.yield", (OpParts){.operands = VALUES(count)});
+  Values bounds = VALUES(zero, sizeAlong(b, keys, e->rank - 1), one, zero);
+  return resultAt(buildOp(b, "scf.for", (OpParts){bounds, TYPES(indexType(b)), {0}, BLOCKS(body.block)}), 0);
+}
+
+static MlirValue placeKey(Builder *b, const Expansion *e, MlirValue key, MlirValue positions) {
+  MlirValue *place = COPY(b->arena, e->index, e->rank), rank = place[e->rank - 1] = rankOfKey(b, e, key);
+  MlirValue isKept = compareIntegers(b, INT_SLT, rank, sizeAlong(b, positions, e->rank - 1));
+  Builder kept = builderInNewBlock(b, 0, NULL), dropped = builderInNewBlock(b, 0, NULL);
+  MlirValue position = buildValue(&kept, "arith.index_cast", typeOf(key), VALUES(e->index[e->rank - 1]));
+  buildOp(&kept, "scf.yield",
+          (OpParts){.operands = VALUES(insert(&kept, position, positions, (Values){e->rank, place}))});
+  buildOp(&dropped, "scf.yield", (OpParts){.operands = VALUES(positions)});
+  OpParts parts = {VALUES(isKept), TYPES(typeOf(positions)), {0}, BLOCKS(kept.block, dropped.block)};
+  return resultAt(buildOp(b, "scf.if", parts), 0);
+}
+
 /// `carried` holds the tensor that is being made and, for a scan, the running total.
 static void buildElement(Builder *b, const Expansion *e, MlirValue *carried) {
   Values index = {e->rank, e->index};
   MlirValue element = extract(b, orderedValues(e->op), index);
+  if (isSort(e->op)) {
+    carried[0] = placeKey(b, e, element, carried[0]);
+    return;
+  }
   if (opIs(e->op, "fuse.scan")) {
     MlirValue zero = buildInteger(b, indexType(b), 0),
               total = buildBinary(b, e->combiner, carried[1], element);
@@ -74,9 +113,8 @@ static void buildLoops(Builder *b, const Expansion *e, int depth, int count, Mli
     return;
   }
   MlirValue zero = buildInteger(b, indexType(b), 0), one = buildInteger(b, indexType(b), 1);
-  MlirValue dim = buildInteger(b, indexType(b), e->dims[depth]);
-  MlirValue operands[] = {zero, buildValue(b, "tensor.dim", indexType(b), VALUES(orderedValues(e->op), dim)),
-                          one, carried[0], carried[1]};
+  MlirValue operands[] = {zero, sizeAlong(b, orderedValues(e->op), e->dims[depth]), one, carried[0],
+                          carried[1]};
   MlirType types[] = {indexType(b), typeOf(carried[0]), typeOf(carried[count - 1])};
   Builder body = builderInNewBlock(b, 1 + count, types);
   e->index[e->dims[depth]] = argumentAt(body.block, 0);
@@ -97,7 +135,7 @@ static void expand(Arena *arena, MlirOperation op) {
                  NEW(arena, MlirValue, rank + 1)};
   int innermost = isScan ? (int)integerOf(attributeOf(op, "dim")) : rank - 1;
   for (int i = 0; i < rank; i++) e.dims[i] = i == rank - 1 ? innermost : i + (i >= innermost);
-  MlirValue carried[] = {operandAt(op, isScan), {0}};
+  MlirValue carried[] = {operandAt(op, isScan || isSort(op)), {0}};
   if (isScan)
     carried[1] = mlirTypeIsAFloat(element) ? buildReal(&b, element, 0) : buildInteger(&b, element, 0);
   buildLoops(&b, &e, 0, 1 + isScan, carried);
@@ -108,5 +146,5 @@ static void expand(Arena *arena, MlirOperation op) {
 void expandOrderedOps(Arena *arena, MlirOperation root) {
   OpList ops = opsWithin(arena, root);
   EACH(op, ops)
-    if (isOrdered(*op)) expand(arena, *op);
+    if (isOrdered(*op) || isSort(*op)) expand(arena, *op);
 }

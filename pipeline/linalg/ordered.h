@@ -6,6 +6,9 @@
 
 static inline bool isOrdered(MlirOperation op) { return opIs(op, "fuse.insert") || opIs(op, "fuse.scan"); }
 
+/// `fuse.order` needs its keys in memory, so it is a kernel by itself.
+static inline bool isSort(MlirOperation op) { return opIs(op, "fuse.order"); }
+
 /// The operand whose dimensions are the op's loops.
 static inline MlirValue orderedValues(MlirOperation op) { return operandAt(op, opIs(op, "fuse.insert")); }
 
@@ -13,5 +16,5 @@ static inline MlirValue orderedValues(MlirOperation op) { return operandAt(op, o
 /// Null if some size is unknown.
 const Structured *orderedStructure(Analysis *a, MlirOperation op, LoopSet *inOrder);
 
-/// Replaces each such op within `root` by `scf.for` loops.
+/// Replaces each op of the three within `root` by `scf.for` loops.
 void expandOrderedOps(Arena *arena, MlirOperation root);

@@ -22,7 +22,7 @@ static MlirValue outsideKernel(MlirValue value) {
 static MlirValue tiedValue(MlirValue value) {
   MlirOperation op = definerOf(value);
   if (!op.ptr) return outsideKernel(value);
-  if (opIs(op, "tensor.insert") || opIs(op, "fuse.scan")) return operandAt(op, 1);
+  if (opIs(op, "tensor.insert") || opIs(op, "fuse.scan") || opIs(op, "fuse.order")) return operandAt(op, 1);
   if (opIs(op, "fuse.insert")) return operandAt(op, 0);
   if (!opInDialect(op, "linalg") && !opIs(op, "fuse.kernel") && !opIs(op, "scf.for")) return (MlirValue){0};
   int position = operandCount(op) - resultCount(op) + (int)mlirOpResultGetResultNumber(value);

@@ -33,5 +33,8 @@ bool launchKernels(Pass *pass, bool references, CompileKernel compile);
 void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module,
                     Expr tasks, Expr work, Expr scratchBytes);
 
+/// In sort.c, for the kernel that holds `order`.
+bool compileSort(KernelCompiler *compiler, MlirOperation kernel, MlirOperation order, KernelCode *code);
+
 /// The `cf.assert` ops of a kernel. A failure is reported by its position here.
 OpList assertionsOf(Arena *arena, MlirOperation kernel);

@@ -1,9 +1,12 @@
 // fuse-vectorize: reads each kernel into terms, schedules them, and emits a function for each phase.
+#include "pipeline/linalg/ordered.h"
 #include "pipeline/passes.h"
 #include "pipeline/vectorize/launch.h"
 
 static bool vectorizeKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCode *code) {
   ExprPool *pool = compiler->analysis->pool;
+  EACH_OP(op, blockOf(kernel, 0))
+    if (isSort(op)) return compileSort(compiler, kernel, op, code);
   KernelContext context = {.terms = termsCreate(pool, locationOf(kernel)),
                            .target = &compiler->target,
                            .lanes = compiler->target.vectorBits / 32,

@@ -14,11 +14,11 @@ from parity import assert_same, sample
 
 def train(rank):
     torch.manual_seed(0)
-    alone = nn.Sequential(nn.Linear(19, 300), nn.LayerNorm(300), nn.GELU(), nn.Linear(300, 5))
+    alone = nn.Sequential(nn.Linear(19, 600), nn.LayerNorm(600), nn.GELU(), nn.Linear(600, 500))
     shared = copy.deepcopy(alone)
     # Small buckets make Dynamo split the graph, so that communication overlaps the backward pass.
     function = torch.compile(
-        nn.parallel.DistributedDataParallel(shared, bucket_cap_mb=0.005), backend="fuse", options={"fallback": False}
+        nn.parallel.DistributedDataParallel(shared, bucket_cap_mb=1), backend="fuse", options={"fallback": False}
     )
     optimizers = [torch.optim.SGD(model.parameters(), 0.1) for model in (alone, shared)]
     for x in sample(3, 16, 19):

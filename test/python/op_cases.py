@@ -89,6 +89,7 @@ SCATTERS = {
     "slice_scatter": lambda x: x.slice_scatter(x[..., :6], 2, 1, None, 3),
     "select_scatter": lambda x: x.select_scatter(x[:, 0], 1, -2),
     "diagonal_scatter": lambda x: x.diagonal_scatter(x[:, 0, :4], 14, 1, 2),
+    "as_strided_scatter": lambda x: x.contiguous().clone().as_strided_scatter(x[0, :, :2], (5, 2), (7, 2), 3),
     "index_put": lambda x: x.index_put((POSITIONS[1::2, None], POSITIONS[:2] - 3), x[0, 0]),
     "index_put by mask": lambda x: x.index_put((x[:, :, 0] > x[:, :, 1],), x[0, 0]),
     "index_copy": lambda x: x.index_copy(1, POSITIONS[:2], x[:, 2:4]),
@@ -116,6 +117,10 @@ REDUCTIONS = {
     "all": lambda x, dim: x.all(dim),
     "cumsum": lambda x, dim: x.cumsum(dim),
     "cumprod": lambda x, dim: x.cumprod(dim),
+    "cummax": lambda x, dim: tuple(x.cummax(dim)),
+    "cummin": lambda x, dim: tuple(x.cummin(dim)),
+    "sort": lambda x, dim: tuple(x.sort(dim=dim, descending=True, stable=True)),
+    "sort for the least": lambda x, dim: x.topk(2, dim, largest=False).values,
     "softmax": lambda x, dim: x.softmax(dim),
     "log_softmax": lambda x, dim: x.log_softmax(dim),
 }
@@ -138,6 +143,7 @@ LAYERS = {
     "convolution 1d": (lambda x, w: F.conv1d(x, w, dilation=2), [(2, 3, 21), (4, 3, 3)]),
     "convolution 2d": (lambda x, w, b: F.conv2d(x, w, b, 2, 1, groups=2), [(2, 4, 9, 11), (6, 2, 3, 3), (6,)]),
     "convolution 3d": (lambda x, w: F.conv3d(x, w, padding=(1, 0, 1)), [(1, 2, 4, 5, 6), (3, 2, 2, 3, 2)]),
+    "transposed_convolution": (lambda x, w: F.conv_transpose2d(x, w, None, 2, 1, 1), [(2, 4, 5, 6), (4, 3, 3, 3)]),
     "attention": (_attend(scale=0.3), [(2, 2, 5, 8), (2, 2, 19, 8), (2, 2, 19, 8)]),
     "attention causal": (_attend(is_causal=True), [(1, 2, 17, 8)] * 3),
     "attention masked": (

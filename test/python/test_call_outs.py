@@ -5,7 +5,6 @@ import weakref
 
 import pytest
 import torch
-import torch.nn.functional as F
 from torch.special import bessel_j0, bessel_j1
 
 import fuse_mlir
@@ -58,14 +57,6 @@ def test_counts_nodes_and_calls():
     fuse_mlir.reset_counters()
     assert fuse_mlir.counters() == fuse_mlir.Counters()
     assert totals.compiles == 1
-
-
-def test_convolution_runs_in_pytorch_unless_fallbacks_are_forbidden():
-    arguments = sample(1, 2, 5, 5), sample(3, 2, 3, 3)
-    check(lambda x, weight: F.conv2d(x, weight).relu(), *arguments)
-    assert not fuse_mlir.counters().fallbacks
-    check(lambda x, weight: F.conv2d(x, weight).relu(), *arguments, fallback=True)
-    assert fuse_mlir.counters().fallbacks == {"aten.convolution.default": 1}
 
 
 def test_view_of_an_input_is_not_copied():

@@ -10,6 +10,7 @@ from torch import special
 import fuse_mlir
 from parity import SPECIAL_VALUES, check, check_gradients, sample
 
+ONES = torch.ones(6)
 SAMPLES = torch.rand(2, 6, 3, generator=torch.Generator().manual_seed(0))
 
 # These take a tensor of sizes [2, 6, 5, 9].
@@ -18,6 +19,7 @@ DIFFERENTIABLE = {
         "group": lambda x: F.group_norm(x, 3, x[0, :, 0, 0], x[1, :, 0, 0]),
         "instance": lambda x: F.instance_norm(x),
         "of the batch": lambda x: F.batch_norm(x, None, None, training=True),
+        "by given statistics": lambda x: torch.native_batch_norm(x, None, None, ONES, ONES, False, 0.1, 1e-5)[:2],
         "var_mean": lambda x: (torch.var_mean(x, (1, 3), keepdim=True), torch.var_mean(x, correction=0)),
         "activations": lambda x: (F.relu6(x * 4), F.leaky_relu(x), F.elu(x), F.hardswish(x), F.softplus(x), F.mish(x)),
     },
@@ -59,6 +61,23 @@ FORWARD = {
         "adaptive and even": lambda x: F.adaptive_max_pool3d(x, (2, 5, 3), True),
         "fractional": lambda x: F.fractional_max_pool2d(x, 2, (3, 5), None, True, SAMPLES[..., :2]),
     },
+    "order": {
+        "medians": lambda x: (x.median(), *x.sqrt().nanmedian(1), *x.sqrt().median(-1, keepdim=True)),
+        "ranks": lambda x: (*x.kthvalue(3, 2), x.round().mode(1).values, x.quantile(0.3, -1)),
+        "logcumsumexp": lambda x: (x * 100).logcumsumexp(-1),
+        "isin": lambda x: torch.isin(x.round(), torch.arange(90.0) * 2),
+    },
+    "scatters": {
+        "mean": lambda x: x.index_reduce(1, torch.tensor([2, 0, 2]), x[:, :3], "mean", include_self=False),
+        "put": lambda x: x.put(torch.tensor([-1, 7, 7]), x[0, 0, 0, :3], accumulate=True),
+        "masks": lambda x: (x.masked_scatter(x > 0, -x), x[0, 0].index_put((torch.arange(5) % 2 == 1,), x[1, 0, :2])),
+        "nonzero": lambda x: torch.nonzero_static(x > 2, size=20),
+        "repeats": lambda x: x.repeat_interleave(torch.tensor([0, 3]), 0, output_size=3),
+        "histogram": lambda x: (x.histc(7), x.histc(4, -1, 1)),
+        "bags": lambda x: F.embedding_bag(
+            torch.tensor([[4, 0], [1, 1]]), x[0, 0], None, None, 2, False, "sum", False, x[1, 0, :2, :2]
+        ),
+    },
     "copies": {
         "triangles": lambda x: x.tril(1) - x.triu(),
         "repeat": lambda x: (x.repeat(2, 1, 1, 3, 2), x.tile(1)),
@@ -83,7 +102,7 @@ def test_forward(group):
 
 @pytest.mark.parametrize("group", DIFFERENTIABLE)
 def test_forward_and_backward(group):
-    check_gradients(together(DIFFERENTIABLE[group]), sample(2, 6, 5, 9), fallback=True)
+    check_gradients(together(DIFFERENTIABLE[group]), sample(2, 6, 5, 9))
 
 
 def test_results_have_eagers_strides():

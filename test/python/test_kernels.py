@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 import fuse_mlir
+from fuse_mlir.origins import target_name
 from parity import check, sample
 
 ONE_KERNEL = {
@@ -76,3 +77,12 @@ def test_backward_kernels_point_at_the_forward_line(kernels):
     _, backward = kernels()
     assert {origin.module for origin in backward} == {"blocks.0.0", "blocks.0.1"}
     assert {origin.frames[0].line for origin in backward} == {line_of(Tower.forward, 1)}
+
+
+def test_targets_are_qualified_names(kernels):
+    check(lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x * (x.argmax().item() + 1),)), sample(19))
+    targets = {origin.target for origins in kernels() for origin in origins}
+    assert {"aten.sin.default", "operator.add", "higher_order.cond"} <= targets
+    traced = torch.fx.symbolic_trace(lambda x: F.relu(x).sin()), torch.fx.symbolic_trace(Tower())
+    names = [target_name(node) for module in traced for node in module.graph.nodes if node.op.startswith("call")]
+    assert names[:3] == ["torch.nn.functional.relu", "sin", "torch.nn.modules.activation.Tanh"]

@@ -55,7 +55,7 @@ def test_minilm_example():
     torch.testing.assert_close(got, want, rtol=0, atol=1e-4)
     totals = fuse_mlir.counters()
     assert totals.compiles == 1
-    assert set(totals.fallbacks) <= {"aten._scaled_dot_product_flash_attention_for_cpu.default"}
+    assert not totals.fallbacks
 
 
 def test_autocast():

@@ -78,7 +78,7 @@ def test_movement(dtype):
 
 
 def test_movement_of_strided_input():
-    for cases in (MOVEMENT, SCATTERS):
+    for cases in (MOVEMENT, without(SCATTERS, ["as_strided_scatter"])):
         check_defined(cases, sample(37, 5, 3)[1::2].permute(2, 1, 0))
 
 
@@ -95,6 +95,19 @@ def test_reductions(dtype):
 )
 def test_reductions_by_shape(shape, dim):
     check_defined(REDUCTIONS, 1 + sample(*shape) / 100, dim)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64], ids=name_of)
+def test_sorting_is_stable_at_every_length(dtype):
+    def order(x, count):
+        return *x.sort(dim=1, stable=True), *x.topk(count, 1)
+
+    function = compiled(order, dynamic=True)
+    for length, count in [(40, 3), (41, 41), (3000, 5), (3000, 700)]:
+        x = (sample(5, length) * 20).round().to(dtype) * (2**50 + 1)
+        x[0] = torch.arange(length)  # Each element displaces one of the greatest so far.
+        greatest = [part[:, :count] for part in x.sort(dim=1, descending=True, stable=True)]
+        torch.testing.assert_close(function(x, count), (*x.sort(dim=1, stable=True), *greatest), rtol=0, atol=0)
 
 
 def test_reductions_on_special_values():

@@ -145,3 +145,17 @@ def test_graph_break_outside_is_allowed_and_a_decorator_marks_a_region():
 
     with pytest.raises(BackendCompilerFailed, match="Found multiple fusions"):
         torch.compile(layer, backend="fuse")(sample(40, 40))
+
+
+def test_guards_do_not_count():
+    def layer(x, y):
+        with strict_fusion():
+            torch._check(x.shape[0] > 2)
+            assert x.dtype == torch.float32
+            return (x[1:] + y) / x.shape[0]
+
+    function = compiled(layer, dynamic=True)
+    for rows in (5, 9):
+        x, y = sample(rows, 19), sample(rows - 1, 19)
+        assert_same(function(x, y), layer(x, y))
+    assert fuse_mlir.counters().kernels == 1

@@ -7,10 +7,10 @@ import torch
 from torch.fx import Node
 
 from .errors import UnsupportedError
-from .layouts import DTYPES
+from .layouts import DTYPES, element_count, why_opaque
 from .op_table import Op, Parameter, Pattern, patterns_of
 from .values import Argument, Values, traced
-from .views import AS_STRIDED, locate_in_root
+from .views import AS_STRIDED, AS_STRIDED_SCATTER, check_scatter_storage, locate_in_root
 
 # Elsewhere an empty list of dimensions means all of them.
 _EMPTY_MEANS_NONE = (torch.ops.aten.any.dims, torch.ops.aten.all.dims)
@@ -32,12 +32,18 @@ def parts_of(node: Node) -> list[tuple[Node, int | None]]:
     return parts
 
 
+def _is_empty(value: Any) -> bool:
+    return not why_opaque(value) and element_count(value) == 0
+
+
 def _needed_results(node: Node, op: Op) -> list[Any]:
     results = traced(node)
     if not isinstance(results, list | tuple):
         return [results]
     used = [position for _, position in parts_of(node) if position is not None]
-    count = max(used, default=0) + 1 if op.result_count else len(results)
+    # ATen's ops give an empty tensor for a result that their mode does not compute.
+    computed = [position for position in used if position < op.result_count or not _is_empty(results[position])]
+    count = max(computed, default=0) + 1 if op.result_count else len(results)
     if count > op.result_count > 0:
         raise UnsupportedError(f"its result {count - 1} is used, which {op.name} does not give")
     if len(used) < len(node.users):
@@ -52,6 +58,8 @@ def _respell(node: Node, named: dict[str, Any]) -> None:
         named["indices"] = [index for index in named["indices"] if index is not None]
     elif node.target is AS_STRIDED:
         named["input"], named["offset"] = locate_in_root(node)
+    elif node.target is AS_STRIDED_SCATTER:
+        check_scatter_storage(node)
     elif node.target in _EMPTY_MEANS_NONE and named["dims"] is not None and not named["dims"]:
         raise UnsupportedError("it reduces no dimension")
 
@@ -100,15 +108,19 @@ def _add(values: Values, node: Node, pattern: Pattern, named: dict[str, Any]) ->
     ]
     results = values.add_op(op.name, arguments, types)
     for part, position in parts_of(node):
-        values.of[part] = results[position or 0]
+        if (position or 0) < len(results):
+            values.of[part] = results[position or 0]
+        else:
+            empty = traced(part)
+            values.of[part] = values.apply(
+                "full", value=values.operand(0), sizes=values.sizes(empty), dtype=empty.dtype
+            )
 
 
 def bind(values: Values, node: Node, may_prefer_host: bool) -> None:
     """Raises UnsupportedError with the reason of the pattern that came closest."""
     mismatch, refusal = "no fuse op does this", None
     for pattern in patterns_of(node):
-        if pattern.op.prefers_host and may_prefer_host:
-            raise UnsupportedError("PyTorch's own kernel is faster")
         if pattern.op.name in _DRAWN_AS_IN_EAGER and may_prefer_host:
             raise UnsupportedError("so it draws the same numbers as eager")
         try:

@@ -31,7 +31,6 @@ class Op:
     result_count: int
     """0 if it depends on the arguments."""
     is_view: bool
-    prefers_host: bool
 
     @property
     def is_random(self) -> bool:
@@ -75,8 +74,8 @@ def ops() -> dict[str, Op]:
     table = {}
     for record in json.loads(resources.files("fuse_mlir").joinpath("op_table.json").read_text()):
         parameters = [Parameter(*parameter) for parameter in record["params"]]
-        flags = bool(record["isView"]), bool(record["prefersHost"])
-        table[record["name"]] = Op(record["name"], parameters, record["aten"], record["resultCount"], *flags)
+        name, is_view = record["name"], bool(record["isView"])
+        table[name] = Op(name, parameters, record["aten"], record["resultCount"], is_view)
     return table
 
 

@@ -9,10 +9,13 @@ from torch._ops import OpOverload
 from torch.fx import Node
 
 from .errors import UnsupportedError
-from .layouts import is_compact
-from .op_table import patterns_of
+from .layouts import fills_its_storage, is_compact
+from .op_table import arguments_of, patterns_of
 
 AS_STRIDED = torch.ops.aten.as_strided.default
+AS_STRIDED_SCATTER = torch.ops.aten.as_strided_scatter.default
+
+_UNKNOWN_START = "its offset counts from the start of an input's storage, which may differ at each call"
 
 
 def viewed(node: Node) -> Node | None:
@@ -49,8 +52,7 @@ def root_of(node: Node) -> Node:
 
 
 def _has_absolute_offset(node: Node) -> bool:
-    offset = node.args[3] if len(node.args) > 3 else node.kwargs.get("storage_offset")
-    return node.target is AS_STRIDED and offset is not None
+    return node.target in (AS_STRIDED, AS_STRIDED_SCATTER) and arguments_of(node)["storage_offset"] is not None
 
 
 def locate_in_root(node: Node) -> tuple[Node, Any]:
@@ -60,8 +62,17 @@ def locate_in_root(node: Node) -> tuple[Node, Any]:
     if not isinstance(whole, torch.Tensor) or whole.dtype != view.dtype or not is_compact(whole):
         raise UnsupportedError("it reads the memory of a tensor that has gaps, overlaps or another dtype")
     if root.op == "placeholder" and any(map(_has_absolute_offset, _chain(node))):
-        raise UnsupportedError("its offset counts from the start of an input's storage, which may differ at each call")
+        raise UnsupportedError(_UNKNOWN_START)
     return root, view.storage_offset() - whole.storage_offset()
+
+
+def check_scatter_storage(node: Node) -> None:
+    """Native code counts an `as_strided_scatter`'s positions within its operand, and eager within the storage."""
+    operand = arguments_of(node)["self"]
+    if not fills_its_storage(operand.meta["val"]):
+        raise UnsupportedError("it writes the memory of a tensor that has gaps, overlaps or an offset")
+    if root_of(operand).op == "placeholder" and _has_absolute_offset(node):
+        raise UnsupportedError(_UNKNOWN_START)
 
 
 def reads_storage(node: Node) -> bool:

@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 import torch
-from torch._decomp import core_aten_decompositions, get_decompositions
+from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 
 from ..op_table import patterns
 from . import (  # noqa: F401
@@ -51,9 +51,7 @@ _BEYOND_CORE = [
 
 @functools.cache
 def decompositions() -> dict[Any, Decomposition]:
-    theirs = {
-        op: decomposition
-        for op, decomposition in {**core_aten_decompositions(), **get_decompositions(_BEYOND_CORE)}.items()
-        if str(op) not in patterns()
-    }
+    # The public table adds only the composite ops, which tracing decomposes anyway, and takes 0.2 s to list them.
+    pytorchs = {**_core_aten_decompositions_post_autograd(), **get_decompositions(_BEYOND_CORE)}
+    theirs = {op: decomposition for op, decomposition in pytorchs.items() if str(op) not in patterns()}
     return {op: for_native_tensors(decomposition) for op, decomposition in (theirs | OURS).items()}

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .registry import decomposes
+from .registry import KeptWholeError, decomposes
 
 aten = torch.ops.aten
 
@@ -31,6 +31,14 @@ def _repeat(x: Tensor, repeats: list[int]) -> Tensor:
         if count != 1:
             x = x.unsqueeze(dim).expand(*x.shape[:dim], count, *x.shape[dim:]).flatten(dim, dim + 1)
     return x
+
+
+@decomposes(aten.gather.default)
+def _gather_nothing(x: Tensor, _dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    """Eager takes an empty index of any rank."""
+    if index.dim() == x.dim() or index.numel() != 0:
+        raise KeptWholeError
+    return x.new_zeros(index.shape)
 
 
 @decomposes(aten.searchsorted.Tensor, aten.searchsorted.Scalar)

@@ -1,0 +1,131 @@
+"""Gradients of the layers, whole training runs, and training across processes."""
+
+import copy
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import fuse_mlir
+from parity import assert_same, check_gradients, compiled, sample
+
+BENCHMARK = Path(__file__).parents[2] / "tools/benchmark"
+IDS = torch.tensor([4, 0, 1, 4, 4, 2, 1])
+
+
+def _attend(**options):
+    return lambda *inputs: F.scaled_dot_product_attention(*inputs, **options)
+
+
+# Each function has the sizes of its inputs beside it.
+LAYERS = {
+    "convolution": {
+        "strided": (lambda x, w, b: F.conv2d(x, w, b, 2, 1), [(3, 4, 8, 11), (6, 4, 3, 3), (6,)]),
+        "grouped": (lambda x, w: F.conv1d(x, w, None, 3, 4, 2, 2), [(2, 4, 21), (6, 2, 3)]),
+        "depthwise": (lambda x, w: F.conv3d(x, w, groups=2), [(2, 2, 4, 5, 6), (2, 1, 2, 3, 2)]),
+        "transposed": (lambda x, w: F.conv_transpose2d(x, w, None, (2, 1), 1, 1, 2, 2), [(2, 4, 5, 6), (4, 3, 3, 2)]),
+    },
+    "attention": {
+        "causal": (_attend(is_causal=True), [(2, 2, 17, 8)] * 3),
+        "shared heads": (_attend(enable_gqa=True, scale=0.3), [(1, 4, 5, 8), (1, 2, 19, 8), (1, 2, 19, 8)]),
+        "hidden row": (_attend(attn_mask=torch.ones(5, 5).tril(-1) > 0), [(1, 2, 5, 8)] * 3),
+    },
+    "selection": {
+        "max pool": (lambda x: (F.max_pool2d(x, 3, 2, 1), F.adaptive_max_pool3d(x, 2)), [(2, 3, 8, 9)]),
+        "embedding": (lambda table: F.embedding(IDS, table, padding_idx=1), [(5, 19)]),
+        "bags": (
+            lambda table: [F.embedding_bag(IDS, table, IDS[1:3] * 3, mode=m, padding_idx=2) for m in ("mean", "max")],
+            [(5, 19)],
+        ),
+        "loss": (lambda x: F.cross_entropy(x, IDS, torch.arange(5.0), ignore_index=2), [(7, 5)]),
+        "padding": (lambda x: F.pad(x, (2, -1, 1, 3), mode="replicate"), [(2, 5, 9)]),
+        "upsampling": (lambda x: F.interpolate(x, (7, 13), mode="bilinear"), [(1, 2, 5, 9)]),
+        "top-k": (lambda x: x.topk(3).values.cumsum(0), [(4, 19)]),
+    },
+}
+
+
+@pytest.mark.parametrize("group", LAYERS)
+def test_gradients(group):
+    cases = LAYERS[group]
+
+    def layers(*inputs):
+        remaining = iter(inputs)
+        return {name: case(*[next(remaining) for _ in shapes]) for name, (case, shapes) in cases.items()}
+
+    check_gradients(layers, *[sample(*shape) for _, shapes in cases.values() for shape in shapes])
+
+
+@pytest.mark.parametrize("name", ["resnet18", "gpt2"])
+def test_twenty_steps_follow_eagers_loss(name, monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARK)
+    training = runpy.run_path(str(BENCHMARK / "training.py"))
+    task = training["TASKS"][name](small=True)
+    ours, eager = (training["stepper"](task, wrap) for wrap in (compiled, lambda function: function))
+    got, want = (torch.stack([step() for _ in range(20)]) for step in (ours, eager))
+    torch.testing.assert_close(got, want, rtol=1e-2, atol=0)
+    assert want[-1] < 0.9 * want[0]
+    assert fuse_mlir.counters().compiles == 2
+
+
+def test_autocast_trains_in_bfloat16():
+    def layers(x, kernel, weight):
+        with torch.autocast("cpu"):
+            return F.linear(F.conv1d(x, kernel).relu().flatten(1), weight).log_softmax(-1)
+
+    def gradients(function):
+        return torch.autograd.grad(function(*inputs)[:, 0].float().sum(), inputs)
+
+    inputs = [(sample(*shape) / 3).requires_grad_() for shape in ((8, 3, 9), (4, 3, 3), (5, 28))]
+    torch.testing.assert_close(gradients(compiled(layers)), gradients(layers), rtol=0.02, atol=0.02)
+
+
+@pytest.mark.parametrize("foreach", [False, True])
+def test_optimizer_step_compiles_equal_kernels_once(foreach, caplog):
+    def train(wrap):
+        torch.manual_seed(0)
+        parameters = [nn.Parameter(sample(70, 90)) for _ in range(12)]
+        optimizer = torch.optim.AdamW(parameters, 0.1 if foreach else torch.tensor(0.1), foreach=foreach)
+        step = wrap(optimizer.step) if wrap else optimizer.step
+        for _ in range(3):
+            for parameter in parameters:
+                parameter.grad = sample(70, 90)
+            step()
+            optimizer.param_groups[0]["lr"] *= 1 if foreach else 0.5
+        return parameters
+
+    caplog.set_level("INFO", logger="fuse_mlir")
+    assert_same(train(torch.compile(backend="fuse", options={"fallback": False})), train(None))
+    assert fuse_mlir.counters().compiles == 1
+    assert len({record.args[0] for record in caplog.records if hasattr(record, "origins")}) <= 4
+
+
+def test_running_statistics_and_checkpointed_dropout():
+    ours = nn.Sequential(nn.BatchNorm1d(9), nn.Dropout())
+    eager, x = copy.deepcopy(ours), sample(40, 9)
+    compiled(ours)(x)
+    eager(x)
+    assert_same(list(ours.buffers()), list(eager.buffers()))
+
+    def recomputed(x):
+        return torch.utils.checkpoint.checkpoint(lambda x: F.dropout(x) * x / 2, x, use_reentrant=False)
+
+    x = torch.ones(500, requires_grad=True)
+    y = compiled(recomputed, fallback=True)(x)
+    assert_same(torch.autograd.grad(y.sum(), x), 2 * y.detach())
+
+
+def test_two_processes_get_the_gradients_of_one(tmp_path):
+    command = [sys.executable, str(Path(__file__).with_name("distributed_worker.py")), str(tmp_path / "store")]
+    workers = [subprocess.Popen([*command, str(rank)], stderr=subprocess.PIPE, text=True) for rank in range(2)]
+    try:
+        errors = [worker.communicate(timeout=200)[1] for worker in workers]
+    finally:
+        for worker in workers:
+            worker.kill()
+    assert [worker.returncode for worker in workers] == [0, 0], "\n".join(errors)
