@@ -29,6 +29,7 @@ function(fuse_warnings target)
 endfunction()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitize.cmake)
 include(cmake/Generate.cmake)
 include(cmake/Embed.cmake)
 
@@ -40,8 +41,9 @@ endfunction()
 
 # The dialect and the passes: all that fuse-opt and the plugin need.
 fuse_sources(compiler_sources dialect dialect/* pipeline pipeline/*)
-add_library(fuse-compiler OBJECT ${compiler_sources} dialect/Dialect.cpp pipeline/Passes.cpp pipeline/explain/Glue.cpp
-            ${PROJECT_BINARY_DIR}/generated/op_table.c ${PROJECT_BINARY_DIR}/generated/lowering_table.c)
+add_library(fuse-compiler OBJECT ${compiler_sources} ${PROJECT_BINARY_DIR}/generated/op_table.c
+            ${PROJECT_BINARY_DIR}/generated/lowering_table.c)
+fuse_add_glue(fuse-compiler dialect/Dialect.cpp pipeline/Passes.cpp pipeline/explain/Glue.cpp)
 add_dependencies(fuse-compiler fuse-generated)
 set(public_folders ${PROJECT_SOURCE_DIR}/capi/include ${PROJECT_BINARY_DIR}/include)
 target_include_directories(fuse-compiler PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${public_folders})
@@ -53,7 +55,7 @@ fuse_warnings(fuse-compiler)
 
 fuse_sources(library_sources jit jit/runtime capi capi/explain capi/lazy)
 add_library(fuse-mlir SHARED ${library_sources} ${generated_entry_points})
-target_include_directories(fuse-mlir PUBLIC ${public_folders})
+target_include_directories(fuse-mlir PUBLIC "$<BUILD_INTERFACE:${public_folders}>")
 target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS}
                       ${JANSSON_LIBRARY})
 # Only generated code calls Sleef, so the linker must be told to keep it. The library cannot be
@@ -65,26 +67,33 @@ target_link_options(fuse-mlir PRIVATE LINKER:--version-script=${PROJECT_SOURCE_D
 # runtime, so the folder of the real one is searched first.
 file(REAL_PATH "${OpenMP_gomp_LIBRARY}" openmp_runtime)
 cmake_path(GET openmp_runtime PARENT_PATH openmp_folder)
-set_target_properties(fuse-mlir PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+set_target_properties(fuse-mlir PROPERTIES LINKER_LANGUAGE CXX BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH "${openmp_folder};${LLVM_LIBRARY_DIR}")
 fuse_warnings(fuse-mlir)
 
 if(SKBUILD)
   add_subdirectory(capi/python)
   return()
+elseif(FUSE_BUILD_FUZZERS)
+  add_subdirectory(test/fuzz)
+  return()
 endif()
 
-add_executable(fuse-opt tools/fuse-opt.cpp)
-add_library(FusePlugin MODULE tools/plugin.cpp)
+add_executable(fuse-opt)
+fuse_add_glue(fuse-opt tools/fuse-opt.cpp)
+add_library(FusePlugin MODULE)
+fuse_add_glue(FusePlugin tools/plugin.cpp)
 set_target_properties(FusePlugin PROPERTIES PREFIX "")
 foreach(tool fuse-opt FusePlugin)
   target_link_libraries(${tool} PRIVATE fuse-compiler)
+  set_target_properties(${tool} PROPERTIES LINKER_LANGUAGE CXX)
   fuse_warnings(${tool})
 endforeach()
 
 add_subdirectory(tools/fuse-run)
 add_subdirectory(tools/benchmark)
 add_subdirectory(examples)
+include(cmake/Install.cmake)
 if(FUSE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)

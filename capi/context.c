@@ -1,5 +1,6 @@
 // A graph's MLIR context, and the errors that MLIR emits in it.
 #include "capi/handles.h"
+#include "capi/registry.h"
 #include "dialect/glue.h"
 #include "dialect/origins.h"
 #include "pipeline/passes.h"
@@ -17,6 +18,12 @@ static void initialize(void) {
   glueRegisterDialect(registry);
   mlirRegisterAllPasses();
   registerFusePasses();
+}
+
+MlirDialectRegistry sharedRegistry(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, initialize);
+  return registry;
 }
 
 static void writePiece(MlirStringRef piece, void *file) { (void)fwrite(piece.data, 1, piece.length, file); }
@@ -60,8 +67,6 @@ static void createPool(void *data) {
 }
 
 FuseStatus *createGraph(FuseGraph **result) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, initialize);
   FuseGraph *graph = calloc(1, sizeof *graph);
   if (!graph) return statusOutOfMemory();
   graph->arena = arenaCreate();
@@ -70,7 +75,7 @@ FuseStatus *createGraph(FuseGraph **result) {
     fuseGraphDestroy(graph);
     return statusOutOfMemory();
   }
-  graph->context = mlirContextCreateWithRegistry(registry, false);
+  graph->context = mlirContextCreateWithRegistry(sharedRegistry(), false);
   glueOmitOpsFromErrors(graph->context);
   mlirContextAttachDiagnosticHandler(graph->context, collectDiagnostic, graph, NULL);
   mlirContextGetOrLoadDialect(graph->context, stringRef("fuse"));

@@ -7,7 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+// AddressSanitizer sees the ends only of what malloc gives, so under it each allocation is a chunk.
+#ifdef FUSE_SANITIZE
+enum { CHUNK_BYTES = 0 };
+#else
 enum { CHUNK_BYTES = 64 << 10 };
+#endif
 
 typedef struct Chunk {
   struct Chunk *previous;

@@ -36,6 +36,26 @@ static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation functio
   mlirOperationDestroy(kernel);
 }
 
+/// Upstream's bufferization refuses a loop that yields any buffer but the one that it was given.
+static void yieldInPlace(Arena *arena, MlirOperation loop) {
+  MlirBlock body = blockOf(loop, 1);
+  MlirOperation yield = mlirBlockGetTerminator(body);
+  Builder b = builderBefore(arena, yield);
+  ValueList values = operandsOf(arena, yield);
+  // An argument that moves to another place is copied before anything overwrites it.
+  for (int i = 0; i < values.count; i++) {
+    MlirValue *value = &values.items[i];
+    if (!definerOf(*value).ptr && value->ptr != argumentAt(body, i).ptr)
+      *value = buildValueWith(&b, "bufferization.alloc_tensor", typeOf(*value), VALUES(*value),
+                              FIELDS(segmentsField(&b, 3, (int32_t[]){0, 1, 0})));
+  }
+  for (int i = 0; i < values.count; i++)
+    if (values.items[i].ptr != argumentAt(body, i).ptr)
+      mlirOperationSetOperand(
+          yield, i,
+          buildBinary(&b, "bufferization.materialize_in_destination", values.items[i], argumentAt(body, i)));
+}
+
 static bool run(Pass *pass) {
   MlirSymbolTable symbols = mlirSymbolTableCreate(pass->module);
   OpList functions = compiledFunctions(pass->arena, pass->module);
@@ -44,6 +64,7 @@ static bool run(Pass *pass) {
     expandOrderedOps(pass->arena, *function);
     OpList steps = stepsOf(pass->arena, *function);
     EACH(op, steps) {
+      if (opIs(*op, "scf.while") && layoutsOf(*op).ptr) yieldInPlace(pass->arena, *op);
       setAttribute(*op, LAYOUTS_ATTRIBUTE, (MlirAttribute){0});
       if (opIs(*op, "fuse.kernel") && resultCount(*op) == segmentSize(*op, 1))
         outline(pass->arena, symbols, *function, *op, number++);

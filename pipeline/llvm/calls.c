@@ -1,6 +1,7 @@
 // fuse-lower-calls: replaces each function on buffers by native code that has the runtime take each step,
 // and by the tables that describe those steps.
 #include "dialect/frozen.h"
+#include "dialect/glue.h"
 #include "jit/runtime/symbols.h"
 #include "pipeline/bufferize/buffers.h"
 #include "pipeline/emit/pointers.h"
@@ -55,6 +56,20 @@ static int64_t numberOf(const Tables *t, MlirValue buffer) {
   return (int64_t)(uintptr_t)tableGet(&t->bufferNumbers, buffer.ptr) - 1;
 }
 
+/// LLVM makes a constant of each row of an array and emits each element alone, but takes a string whole. Null
+/// for what is small, or is not stored as the bytes that kernels read.
+static MlirAttribute asBytes(const Tables *t, MlirAttribute elements, const ValueType *type) {
+  enum { FEW_ELEMENTS = 64 };
+  int64_t count = elementTotal(t->pool, &type->shape)->value;
+  if (mlirAttributeIsADenseResourceElements(elements))
+    return mlirStringAttrGet(t->b.context, glueResourceBytes(elements));
+  if (count <= FEW_ELEMENTS || type->dtype == FUSE_BOOL || !mlirAttributeIsADenseElements(elements) ||
+      mlirDenseElementsAttrIsSplat(elements))
+    return (MlirAttribute){0};
+  return mlirStringAttrGet(t->b.context, mlirStringRefCreate(mlirDenseElementsAttrGetRawData(elements),
+                                                             (size_t)(count * dtypeBytes(type->dtype))));
+}
+
 static MlirAttribute defineGlobal(Tables *t, MlirOperation literal) {
   Builder b = builderAtEnd(t->b.arena, blockOf(t->module, 0), locationOf(literal));
   MlirAttribute elements = attributeOf(literal, "value");
@@ -66,6 +81,11 @@ static MlirAttribute defineGlobal(Tables *t, MlirOperation literal) {
     array = mlirLLVMArrayTypeGet(array, (unsigned)type.shape.sizes[i]->value);
   if (!type.shape.rank && mlirAttributeIsADenseElements(elements))
     elements = mlirDenseElementsAttrGetSplatValue(elements);
+  MlirAttribute bytes = asBytes(t, attributeOf(literal, "value"), &type);
+  if (bytes.ptr) {
+    elements = bytes;
+    array = mlirLLVMArrayTypeGet(integerType(&b, 8), (unsigned)mlirStringAttrGetValue(bytes).length);
+  }
   Fields fields =
       FIELDS({"sym_name", name}, {"global_type", mlirTypeAttrGet(array)}, {"value", elements},
              {"constant", mlirUnitAttrGet(b.context)}, {"alignment", integerAttribute(&b, BUFFER_ALIGNMENT)},

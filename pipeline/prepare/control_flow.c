@@ -49,11 +49,11 @@ static MlirValue storedCondition(Function *f, MlirValue condition) {
 
 /// Starts a block whose arguments are boxes of `types`, and gives their contents.
 static ValueList beginBlock(Function *f, TypeList types) {
-  ValueList values = {0};
+  ValueList values = {NEW(f->b.arena, MlirValue, types.count), types.count, types.count};
   f->b = builderInNewBlock(&f->b, 0, NULL);
-  EACH(type, types) {
-    MlirValue argument = mlirBlockAddArgument(f->b.block, boxType(&f->b, *type), f->b.origin);
-    PUSH(f->b.arena, values, unbox(&f->b, argument, *type));
+  for (int i = 0; i < types.count; i++) {
+    MlirValue argument = mlirBlockAddArgument(f->b.block, boxType(&f->b, types.items[i]), f->b.origin);
+    values.items[i] = unbox(&f->b, argument, types.items[i]);
   }
   return values;
 }

@@ -3,6 +3,7 @@
 // Afterwards the function has a signature; reshapes, slices and the like are generics; sizes are computed
 // from the arguments; an operand that is not read is a `tensor.empty`; and each result, and each operand
 // of a call-out, is a tensor that can be stored in the layout that is asked of it.
+#include "dialect/glue.h"
 #include "pipeline/passes.h"
 #include "pipeline/prepare/foreign.h"
 #include "pipeline/prepare/tensor_ops.h"
@@ -94,6 +95,25 @@ static bool hasValidWrites(MlirOperation function) {
   return valid;
 }
 
+/// MLIR does not compare a resource with its type, and lets a file leave it out.
+static bool checkConstant(Arena *arena, MlirOperation op) {
+  MlirAttribute value = attributeOf(op, "value");
+  MlirType type = typeOf(resultAt(op, 0));
+  if (!isTensor(resultAt(op, 0)) ||
+      (mlirAttributeIsADenseElements(value) && mlirDenseElementsAttrIsSplat(value)))
+    return true;
+  double bytes = typeBytes(type);
+  for (int i = 0; i < mlirShapedTypeGetRank(type); i++) bytes *= (double)mlirShapedTypeGetDimSize(type, i);
+  if (bytes > UINT32_MAX)
+    return errorAt(arena, locationOf(op), "a constant must be below 4 GiB; pass it as an argument");
+  DType dtype;
+  if (!mlirAttributeIsADenseResourceElements(value) || !dtypeOf(elementOf(type), &dtype)) return true;
+  size_t held = glueResourceBytes(value).length;
+  return (double)held == bytes ||
+         errorAt(arena, locationOf(op), "the constant needs %.0f bytes, but its resource has %zu%s", bytes,
+                 held, held ? "" : ": the file was written without it");
+}
+
 static bool checkStructure(Arena *arena, MlirOperation function) {
   if (mlirBlockGetNextInRegion(blockOf(function, 0)).ptr)
     return errorAt(arena, locationOf(function), "the function has several blocks; use scf for control flow");
@@ -102,6 +122,7 @@ static bool checkStructure(Arena *arena, MlirOperation function) {
                    "'" WRITES_ATTRIBUTE "' must name an argument for each result beyond the signature's");
   OpList ops = opsWithin(arena, function);
   EACH(op, ops) {
+    if (opIs(*op, "arith.constant") && !checkConstant(arena, *op)) return false;
     if (opIs(*op, "func.call"))
       return errorAt(arena, locationOf(*op), "the callee cannot be inlined: it is recursive, or has no body");
     if (opIs(*op, "fuse.call_out") && (!callSignature(*op).ptr || !isStep(*op, function)))

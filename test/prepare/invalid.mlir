@@ -51,3 +51,11 @@ func.func @nested_call_out(%condition: i1) {
   }
   return
 }
+
+// -----
+
+func.func @elided() -> tensor<4xf32> {
+  // expected-error @+1 {{the constant needs 16 bytes, but its resource has 0: the file was written without it}}
+  %x = arith.constant dense_resource<__elided__> : tensor<4xf32>
+  return %x : tensor<4xf32>
+}

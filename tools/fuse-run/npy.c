@@ -124,14 +124,14 @@ static size_t readHeaderLength(FILE *file, const char *path) {
 
 static Header readHeader(FILE *file, const char *path) {
   size_t length = readHeaderLength(file, path);
-  char *text = allocate(length + 1, 1);
+  char text[MAX_HEADER_BYTES + 1];
   readExactly(file, path, text, length, "the file ends inside its header");
+  text[length] = '\0';
   // Python has two kinds of quote.
   for (char *quote = text; (quote = strchr(quote, '"'));) *quote = '\'';
   Header header = {.path = path, .at = text};
   parseHeader(&header);
   header.at = NULL;
-  free(text);
   return header;
 }
 

@@ -3,7 +3,14 @@
 # PyTorch loads first, so that our library shares its OpenMP runtime and its libstdc++.
 import torch  # noqa: F401
 
-from ._native import GraphError, OutOfRangeError
+try:
+    from ._native import GraphError, OutOfRangeError
+except ImportError as error:
+    raise ImportError(
+        f"{error}\nfuse-mlir needs the libraries of MLIR 22, LLVM 22, Sleef and Jansson. On Debian:\n"
+        "  apt-get install libmlir-22 libllvm22 libsleef3 libjansson4"
+    ) from error
+
 from .errors import FallbackError
 from .strict import strict_fusion
 from .tally import Counters, counters, reset_counters
