@@ -12,9 +12,18 @@ import fuse_mlir
 from parity import assert_same, sample
 
 
+class Perceptron(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(19, 600), nn.LayerNorm(600), nn.GELU(), nn.Linear(600, 500))
+
+    def forward(self, x):
+        return self.layers(x)
+
+
 def train(rank):
     torch.manual_seed(0)
-    alone = nn.Sequential(nn.Linear(19, 600), nn.LayerNorm(600), nn.GELU(), nn.Linear(600, 500))
+    alone = Perceptron()
     shared = copy.deepcopy(alone)
     # Small buckets make Dynamo split the graph, so that communication overlaps the backward pass.
     function = torch.compile(
@@ -28,7 +37,7 @@ def train(rank):
         for optimizer in optimizers:
             optimizer.step()
             optimizer.zero_grad()
-    assert fuse_mlir.counters().compiles >= 2
+    assert fuse_mlir.counters().compiles == 4
 
 
 def communicate(rank):

@@ -1,16 +1,12 @@
-#!/usr/bin/env python3
-"""Times a training step (forward, backward and SGD) beside eager PyTorch and Inductor, and prints a Markdown table."""
+"""One training step: the forward and backward passes, compiled, and then plain SGD."""
 
-import argparse
 import copy
-import os
-import tempfile
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from run import seconds, take_turns
 from torch import Tensor, nn
 from transformers import GPT2Config, GPT2LMHeadModel, ResNetConfig, ResNetForImageClassification
 
@@ -66,35 +62,4 @@ def stepper(task: Task, wrap: Callable[[Any], Any]) -> Callable[[], Tensor]:
     return step
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"only these of: {', '.join(TASKS)}")
-    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    options = parser.parse_args()
-    for name in set(options.names) - set(TASKS):
-        parser.error(f"there is no task {name!r}")
-    torch.set_num_threads(options.threads)
-    wrappers: dict[str, Callable[[Any], Any]] = {
-        "eager": lambda function: function,
-        "inductor": torch.compile(backend="inductor"),
-        "fuse": torch.compile(backend="fuse", options={"fallback": False}),
-    }
-    print("| Model | Eager, ms | Inductor, ms | fuse, ms | Speed-up | Inductor's first step, s | fuse's, s |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["FUSE_CACHE_DIR"] = cache
-        for name in options.names or TASKS:
-            torch.manual_seed(0)
-            torch.compiler.reset()
-            task = TASKS[name]()
-            steps = {contestant: stepper(task, wrap) for contestant, wrap in wrappers.items()}
-            first = {contestant: seconds(step) for contestant, step in steps.items()}
-            torch.testing.assert_close(steps["fuse"](), steps["eager"](), rtol=1e-3, atol=0)
-            times = take_turns(steps)
-            cells = " | ".join(f"{duration * 1e3:.0f}" for duration in times.values())
-            speedup = min(times["eager"], times["inductor"]) / times["fuse"]
-            print(f"| `{name}` | {cells} | {speedup:.2f} | {first['inductor']:.1f} | {first['fuse']:.1f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+PROGRAMS = {f"train_{name}": lambda task=task: functools.partial(stepper, task()) for name, task in TASKS.items()}
