@@ -10,19 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-  FuseGraph *graph;
-  FuseCompileOptions options;
-  FuseExecutable *executable;
-  Arena *arena;
-  MlirOperation module;
-  Target target;
-  MlirAttribute interface;
-  Objects objects; ///< Until they are linked.
-  FuseDebugInfo debugInfo;
-  FuseStatus *status;
-} Compilation;
-
 static const char *const LISTINGS[] = {"llvm-ir", "assembly", "all"};
 
 static bool isItem(const char *item, const char *name) {
@@ -48,14 +35,15 @@ static FuseStatus *checkStages(const char *stages) {
   return NULL;
 }
 
-FuseStatus *readCompileOptions(const FuseGraph *graph, const FuseCompileOptions *given,
-                               FuseCompileOptions *options) {
+static FuseStatus *readCompileOptions(const FuseGraph *graph, const FuseCompileOptions *given,
+                                      FuseCompileOptions *options) {
   FuseStatus *status = whyUnfinished(graph);
   if (!status) status = readOptions(given, options, sizeof *options);
   if (status) return status;
   if ((unsigned)options->mode > FUSE_MODE_REFERENCE)
     return statusFormat(FUSE_ERROR_ARGUMENT, "%u is not a mode", options->mode);
-  return checkStages(options->stages);
+  status = resolveDebugInfo(&options->debugInfo);
+  return status ? status : checkStages(options->stages);
 }
 
 static bool isWanted(const Compilation *c, const char *stage) {
@@ -84,19 +72,45 @@ static void isolateFunction(const FuseGraph *graph, MlirOperation module) {
   }
 }
 
-FuseStatus *prepareModule(FuseGraph *graph, Arena *arena, const FuseCompileOptions *options,
-                          MlirOperation module, Target *target) {
-  isolateFunction(graph, module);
-  if (!setTarget(arena, module, options->cpu) || !readTarget(arena, module, target))
-    return takeDiagnostics(graph, FUSE_ERROR_ARGUMENT);
-  return NULL;
+typedef struct {
+  Compilation *c;
+  FuseStatus *(*work)(Compilation *c);
+  FuseStatus *status;
+} Start;
+
+static void prepareAndWork(void *data) {
+  Start *start = data;
+  Compilation *c = start->c;
+  c->module = snapshotGraph(c->graph, c->arena);
+  isolateFunction(c->graph, c->module);
+  if (c->options.debugInfo != FUSE_DEBUG_NONE) prepareForDebugging(c->arena, c->module);
+  bool hasTarget =
+      setTarget(c->arena, c->module, c->options.cpu) && readTarget(c->arena, c->module, &c->target);
+  start->status = hasTarget ? start->work(c) : takeDiagnostics(c->graph, FUSE_ERROR_ARGUMENT);
+}
+
+FuseStatus *runCompilation(Compilation *c, const FuseCompileOptions *options,
+                           FuseStatus *(*work)(Compilation *c)) {
+  Start start = {c, work, readCompileOptions(c->graph, options, &c->options)};
+  if (start.status) return start.status;
+  Arena *own = c->arena ? NULL : arenaCreate();
+  if (own) c->arena = own;
+  if (!c->arena || !arenaGuard(c->arena, prepareAndWork, &start)) start.status = statusOutOfMemory();
+  EACH(object, c->objects) LLVMDisposeMemoryBuffer(*object);
+  if (c->module.ptr) mlirOperationDestroy(c->module);
+  arenaDestroy(own);
+  return start.status;
 }
 
 FuseStatus *notAFunction(const FuseGraph *graph) {
   return statusFormat(FUSE_ERROR_GRAPH, "'%s' is not a graph or a function on tensors", graph->function);
 }
 
-static FuseStatus *runStages(Compilation *c) {
+static Text *listingFor(const Compilation *c, const char *name) {
+  return isWanted(c, name) ? COPY(c->arena, &(Text){.arena = c->arena}, 1) : NULL;
+}
+
+FuseStatus *lowerModule(Compilation *c) {
   for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
     if (!runPipeline(c->arena, c->module, stagePasses(stage, c->options.mode)))
       return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
@@ -104,123 +118,96 @@ static FuseStatus *runStages(Compilation *c) {
     writeHeading(c, stageName(stage));
     writeModule((Writer){c->options.write, c->options.user}, c->module, c->options.writeOrigins);
   }
+  c->interface = fieldOf(attributeOf(c->module, INTERFACE_ATTRIBUTE), c->graph->function);
+  if (!c->interface.ptr) return notAFunction(c->graph);
+  if (c->options.debugInfo != FUSE_DEBUG_NONE && !addLineTables(c->arena, c->module))
+    return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
+  c->listings = (Listings){listingFor(c, LISTINGS[0]), listingFor(c, LISTINGS[1])};
+  mlirRegisterAllLLVMTranslations(c->graph->context);
   return NULL;
 }
 
-static FuseStatus *generateCode(Compilation *c) {
-  c->interface = fieldOf(attributeOf(c->module, INTERFACE_ATTRIBUTE), c->graph->function);
-  if (!c->interface.ptr) return notAFunction(c->graph);
-  if (c->debugInfo != FUSE_DEBUG_NONE && !addLineTables(c->arena, c->module))
-    return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
-  Text texts[2] = {{.arena = c->arena}, {.arena = c->arena}};
-  Listings listings = {isWanted(c, LISTINGS[0]) ? &texts[0] : NULL,
-                       isWanted(c, LISTINGS[1]) ? &texts[1] : NULL};
-  mlirRegisterAllLLVMTranslations(c->graph->context);
-  FuseStatus *status = generateObjects(c->arena, c->module, &c->target, listings, &c->objects);
+FuseStatus *finishCode(Compilation *c, FuseStatus *status) {
   if (status && ftell(c->graph->diagnostics) > 0) { // MLIR knows what it could not translate.
     fuseStatusDestroy(status);
     status = takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
   }
+  Text *texts[] = {c->listings.ir, c->listings.assembly};
   for (int i = 0; !status && i < LENGTH(texts); i++) {
-    if (!isWanted(c, LISTINGS[i])) continue;
+    if (!texts[i]) continue;
     writeHeading(c, LISTINGS[i]);
-    writeText(c, textString(&texts[i]));
+    writeText(c, textString(texts[i]));
   }
   return status;
 }
 
-static FuseSizes publicSizes(const FuseExecutable *executable, const RunSize *sizes, int count) {
-  FuseSize *items = NEW(executable->arena, FuseSize, count);
-  for (int i = 0; i < count; i++)
-    items[i] = sizes[i].slot < 0 ? FUSE_SIZE(sizes[i].value)
-                                 : FUSE_SYMBOL(executable->program.sizeNames[sizes[i].slot]);
-  return (FuseSizes){items, count};
-}
+// Compiling for this process.
+
+typedef struct {
+  Compilation c;
+  FuseExecutable *executable;
+  FuseStatus *status;
+} Job;
 
 static void fillExecutable(void *data) {
-  Compilation *c = data;
-  FuseExecutable *executable = c->executable;
-  RunProgram *program = &executable->program;
-  ExprPool *pool = exprPoolCreate(c->arena);
-  c->status = readProgram(executable->arena, pool, c->interface, executable->jit, program);
-  if (c->status) return;
-  MlirType signature = mlirTypeAttrGetValue(fieldOf(c->interface, "signature"));
-  executable->types = NEW(executable->arena, FuseType, program->inputCount + program->outputCount);
-  executable->symbols = NEW(executable->arena, const char *, program->inputCount);
-  for (int i = 0; i < program->inputCount + program->outputCount; i++) {
-    const RunBuffer *buffer = &program->buffers[i];
-    MlirType type = i < program->inputCount ? mlirFunctionTypeGetInput(signature, i)
-                                            : mlirFunctionTypeGetResult(signature, i - program->inputCount);
-    executable->types[i] = (FuseType){
-        buffer->dtype, publicSizes(executable, buffer->sizes, buffer->rank),
-        publicSizes(executable, buffer->strides, valueType(pool, type).hasStrides ? buffer->rank : 0)};
-    if (buffer->kind == BUFFER_SIZE)
-      executable->symbols[i] = publicSizes(executable, &buffer->value, 1).items->expression;
-  }
+  Job *job = data;
+  FuseExecutable *executable = job->executable;
+  job->status = readProgram(executable->arena, exprPoolCreate(job->c.arena), job->c.interface,
+                            (Symbols){lookUp, executable->code}, &executable->program);
+  if (!job->status) describeTensors(executable);
 }
 
-static FuseStatus *loadCode(Compilation *c) {
+static FuseStatus *loadCode(Job *job) {
+  Compilation *c = &job->c;
   const char *missing = missingOnHost(c->arena, &c->target);
   if (missing)
     return statusFormat(FUSE_ERROR_ARGUMENT, "code for the CPU '%s' cannot run here: this one lacks %s",
                         c->target.cpu, missing);
-  FuseStatus *status = linkObjects(c->objects, c->debugInfo, &c->executable->jit);
+  LLVMOrcLLJITRef jit = NULL;
+  FuseStatus *status = linkObjects(c->objects, c->options.debugInfo, &jit);
   c->objects.count = 0;
+  job->executable->code = jit;
+  job->executable->freeCode = disposeJit;
   if (status) return status;
-  return arenaGuard(c->executable->arena, fillExecutable, c) ? c->status : statusOutOfMemory();
+  return arenaGuard(job->executable->arena, fillExecutable, job) ? job->status : statusOutOfMemory();
 }
 
 static FuseStatus *compileOrRecall(Compilation *c) {
+  Job *job = (Job *)c;
   Store store;
   CacheEntry entry;
-  MlirStringRef bytes = {0};
+  MlirStringRef bytes;
   FuseStatus *status = findStore(c->arena, &store);
   if (status) return status;
   // A hit has no stages to show, and its code would have another graph's source lines.
-  bool caches = store.folder && !(c->options.write && c->options.stages) && c->debugInfo == FUSE_DEBUG_NONE;
+  bool caches =
+      store.folder && !(c->options.write && c->options.stages) && c->options.debugInfo == FUSE_DEBUG_NONE;
   if (caches) {
     entry =
         entryFor(c->arena, c->module, arenaFormat(c->arena, "%d %s", c->options.mode, c->graph->function));
-    if (storeRead(c->arena, &store, &entry.key, &bytes) &&
-        unpackEntry(&entry, bytes, &c->interface, &c->objects)) {
-      c->executable->isFromCache = true;
-      return loadCode(c);
-    }
+    job->executable->isFromCache = storeRead(c->arena, &store, &entry.key, &bytes) &&
+                                   unpackEntry(&entry, bytes, &c->interface, &c->objects);
+    if (job->executable->isFromCache) return loadCode(job);
     fuseStatusDestroy(takeDiagnostics(c->graph, FUSE_ERROR_GRAPH)); // About an entry that did not parse.
   }
-  if ((status = runStages(c)) || (status = generateCode(c))) return status;
-  if (caches) bytes = packEntry(&entry, c->interface, c->objects);
-  status = loadCode(c);
+  status = lowerModule(c);
+  if (!status)
+    status = finishCode(
+        c, generateObjects(c->arena, c->module, &c->target, c->listings, (Finisher){0}, &c->objects));
+  if (status) return status;
+  bytes = caches ? packEntry(&entry, c->interface, c->objects) : (MlirStringRef){0};
+  status = loadCode(job);
   if (!status && bytes.length) storeWrite(c->arena, &store, &entry.key, bytes);
   return status;
-}
-
-static void compile(Arena *arena, void *data) {
-  Compilation *c = data;
-  c->arena = arena;
-  c->module = snapshotGraph(c->graph, arena);
-  c->status = prepareModule(c->graph, arena, &c->options, c->module, &c->target);
-  if (!c->status) c->status = resolveDebugInfo(&c->debugInfo);
-  if (c->debugInfo != FUSE_DEBUG_NONE) prepareForDebugging(arena, c->module);
-  if (!c->status) c->status = compileOrRecall(c);
-  EACH(object, c->objects) LLVMDisposeMemoryBuffer(*object);
 }
 
 FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options, FuseExecutable **executable) {
   if (executable) *executable = NULL;
   if (!graph || !executable) return nullArgument(__func__);
-  Compilation c = {.graph = graph};
-  c.status = readCompileOptions(graph, options, &c.options);
-  if (c.status) return c.status;
-  c.executable = calloc(1, sizeof *c.executable);
-  if (!c.executable || !(c.executable->arena = arenaCreate()) || !withArena(compile, &c))
-    c.status = statusOutOfMemory();
-  if (c.module.ptr) mlirOperationDestroy(c.module);
-  if (c.status) fuseExecutableDestroy(c.executable);
-  else *executable = c.executable;
-  return c.status;
-}
-
-bool fuseExecutableIsFromCache(const FuseExecutable *executable) {
-  return executable && executable->isFromCache;
+  Job job = {{.graph = graph}, createExecutable(), NULL};
+  FuseStatus *status =
+      job.executable ? runCompilation(&job.c, options, compileOrRecall) : statusOutOfMemory();
+  if (status) fuseExecutableDestroy(job.executable);
+  else *executable = job.executable;
+  return status;
 }

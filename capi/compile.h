@@ -1,13 +1,27 @@
-// The start of a compilation, which explaining and exporting share with it.
+// The stages of a compilation that compiling, explaining and exporting share.
 #pragma once
 
 #include "capi/handles.h"
 
-/// Copies and checks the options, and reports any failure in building the graph.
-FuseStatus *readCompileOptions(const FuseGraph *graph, const FuseCompileOptions *given,
-                               FuseCompileOptions *options);
-/// Leaves only the graph's function public in `module`, which is a snapshot of it, and sets the target.
-FuseStatus *prepareModule(FuseGraph *graph, Arena *arena, const FuseCompileOptions *options,
-                          MlirOperation module, Target *target);
+typedef struct {
+  FuseGraph *graph;
+  FuseCompileOptions options;
+  Arena *arena;
+  MlirOperation module; ///< A snapshot of the graph, in which only its function is public.
+  Target target;
+  MlirAttribute interface;
+  Listings listings;
+  Objects objects; ///< Disposed of at the end, unless they have been taken.
+} Compilation;
+
+/// Checks the options, fills in the module and the target, and calls `work`. `c` has its graph, and may have
+/// an arena that outlasts the call; otherwise it gets one that does not.
+FuseStatus *runCompilation(Compilation *c, const FuseCompileOptions *options,
+                           FuseStatus *(*work)(Compilation *c));
+
+/// Runs the passes, and fills in the interface and the listings.
+FuseStatus *lowerModule(Compilation *c);
+/// Takes the status of generating code, and writes the listings.
+FuseStatus *finishCode(Compilation *c, FuseStatus *status);
 /// For a function that no pass took.
 FuseStatus *notAFunction(const FuseGraph *graph);

@@ -4,6 +4,7 @@
 #include "dialect/builder.h"
 #include "dialect/frozen.h"
 #include "jit/jit.h"
+#include "jit/runtime/executable.h"
 
 #include <fuse-mlir/executable.h>
 #include <stdio.h>
@@ -45,15 +46,6 @@ struct FuseGraph {
   MlirAttribute sequence;
   AttributeList regions, openRegions; ///< The tags of strict regions.
   int placeholderCount;               ///< How many are not resolved.
-};
-
-struct FuseExecutable {
-  Arena *arena;
-  LLVMOrcLLJITRef jit;
-  RunProgram program;
-  FuseType *types; ///< Of the inputs and then the outputs.
-  const char **symbols;
-  bool isFromCache;
 };
 
 // In context.c.
@@ -109,10 +101,3 @@ typedef struct {
   void *user;
 } Writer;
 void writeModule(Writer writer, MlirOperation module, bool withOrigins);
-
-/// In executable.c. Copies options that begin with their size, which may be an older release's or null.
-FuseStatus *readOptions(const void *given, void *options, size_t size);
-
-static inline FuseStatus *nullArgument(const char *function) {
-  return statusFormat(FUSE_ERROR_ARGUMENT, "%s: a required argument is null", function);
-}

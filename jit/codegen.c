@@ -166,8 +166,8 @@ static int divideFunctions(Arena *arena, LLVMModuleRef module, int most, const i
 }
 
 static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target *target, Listings listings,
-                                Objects *objects) {
-  int cores = listings.ir || listings.assembly ? 1 : availableCores();
+                                Finisher finisher, Objects *objects) {
+  int cores = listings.ir || listings.assembly || finisher.finish ? 1 : availableCores();
   const int *owners;
   int count = divideFunctions(arena, module, cores < MAX_PARTS ? cores : MAX_PARTS, &owners);
   LLVMMemoryBufferRef bitcode = count > 1 ? LLVMWriteBitcodeToMemoryBuffer(module) : NULL;
@@ -179,6 +179,7 @@ static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target
     started[i] = i && pthread_create(&threads[i], NULL, compilePart, &parts[i]) == 0;
   }
   keepPart(module, &parts[0]);
+  if (finisher.finish) finisher.finish(module, finisher.data);
   FuseStatus *status = compileModule(module, target, listings, &parts[0].object);
   for (int i = 1; i < count; i++) {
     if (started[i]) pthread_join(threads[i], NULL);
@@ -193,12 +194,12 @@ static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target
 }
 
 FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
-                            Objects *objects) {
+                            Finisher finisher, Objects *objects) {
   initializeTargets();
   LLVMContextRef context = LLVMContextCreate();
   LLVMModuleRef translated = mlirTranslateModuleToLLVMIR(module, context);
   FuseStatus *status = translated
-                           ? compileParts(arena, translated, target, listings, objects)
+                           ? compileParts(arena, translated, target, listings, finisher, objects)
                            : statusFormat(FUSE_ERROR_GRAPH, "the program cannot be translated to LLVM IR");
   LLVMContextDispose(context);
   return status;

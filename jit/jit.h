@@ -14,13 +14,19 @@ typedef struct {
   Text *ir, *assembly;
 } Listings;
 
+/// A last change to a whole module, which then becomes one object.
+typedef struct {
+  void (*finish)(LLVMModuleRef module, void *data);
+  void *data;
+} Finisher;
+
 // In codegen.c.
 
 /// Only the first call does anything.
 void initializeTargets(void);
 /// Adds to `objects`, which the caller then owns.
 FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
-                            Objects *objects);
+                            Finisher finisher, Objects *objects);
 
 // In debug.c.
 
@@ -35,12 +41,19 @@ bool addLineTables(Arena *arena, MlirOperation module);
 
 /// Takes the objects. Disposing of `*jit` frees the code; the caller does so even after a failure.
 FuseStatus *linkObjects(Objects objects, FuseDebugInfo debugInfo, LLVMOrcLLJITRef *jit);
-FuseStatus *lookUp(LLVMOrcLLJITRef jit, const char *name, void **address);
+void disposeJit(void *jit);
+FuseStatus *lookUp(void *jit, const char *name, void **address);
 /// Null for no error. Consumes `error`.
 FuseStatus *statusOfError(LLVMErrorRef error);
 
+/// Where the functions and constants of a module are.
+typedef struct {
+  FuseStatus *(*find)(void *data, const char *name, void **address);
+  void *data;
+} Symbols;
+
 /// In tables.c. Reads one entry of a module's `fuse.interface`. What the program keeps goes in `lasting`.
-FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, LLVMOrcLLJITRef jit,
+FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, Symbols symbols,
                         RunProgram *program);
 
 /// In lone_lanes.c. Works around a fault in LLVM's masked stores.

@@ -1,11 +1,14 @@
 // Links objects into this process with Orc. Each executable has an LLJIT of its own, so no names clash
 // and all of its memory goes with it.
 #include "jit/jit.h"
+#include "jit/runtime/sort.h"
+#include "jit/runtime/symbols.h"
 
 #include <dlfcn.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/OrcEE.h>
 #include <stdlib.h>
+#include <string.h>
 
 FuseStatus *statusOfError(LLVMErrorRef error) {
   if (!error) return NULL;
@@ -13,6 +16,25 @@ FuseStatus *statusOfError(LLVMErrorRef error) {
   FuseStatus *status = statusFormat(FUSE_ERROR_GRAPH, "LLVM: %s", message);
   LLVMDisposeErrorMessage(message);
   return status;
+}
+
+#define SYMBOL(name, function) {name, (void *)(function)},
+
+/// Null if it is not one of the runtime's functions.
+static void *findRuntimeSymbol(const char *name) {
+  static const struct {
+    const char *name;
+    void *address;
+  } SYMBOLS[] = {{RUNTIME_STEPS, (void *)fuseRuntimeSteps},
+                 {RUNTIME_TEST, (void *)fuseRuntimeTest},
+                 {RUNTIME_RELEASE, (void *)fuseRuntimeRelease},
+                 {RUNTIME_FAIL, (void *)fuseRuntimeFail},
+                 {RUNTIME_ABANDON, (void *)fuseRuntimeAbandon},
+                 {RUNTIME_SORT, (void *)fuseRuntimeSort},
+                 RUNTIME_STAND_INS(SYMBOL)};
+  for (int i = 0; i < LENGTH(SYMBOLS); i++)
+    if (strcmp(name, SYMBOLS[i].name) == 0) return SYMBOLS[i].address;
+  return NULL;
 }
 
 /// Finds the runtime's functions, and those of the libraries that this one links: Sleef, libm, libgcc.
@@ -73,7 +95,9 @@ FuseStatus *linkObjects(Objects objects, FuseDebugInfo debugInfo, LLVMOrcLLJITRe
   return status;
 }
 
-FuseStatus *lookUp(LLVMOrcLLJITRef jit, const char *name, void **address) {
+void disposeJit(void *jit) { fuseStatusDestroy(statusOfError(LLVMOrcDisposeLLJIT(jit))); }
+
+FuseStatus *lookUp(void *jit, const char *name, void **address) {
   LLVMOrcExecutorAddress found = 0;
   FuseStatus *status = statusOfError(LLVMOrcLLJITLookup(jit, &found, name));
   *address = (void *)(uintptr_t)found;

@@ -7,7 +7,7 @@
 typedef struct {
   Arena *lasting;
   ExprPool *pool;
-  LLVMOrcLLJITRef jit;
+  Symbols symbols;
   Table slots;   ///< From a size to its slot, plus one.
   Table origins; ///< From a location to its FuseOrigin.
   FuseStatus *status;
@@ -19,7 +19,7 @@ static const char *keep(Reader *r, const char *text) {
 
 static void *addressOf(Reader *r, const char *name) {
   void *address = NULL;
-  if (!r->status) r->status = lookUp(r->jit, name, &address);
+  if (!r->status) r->status = r->symbols.find(r->symbols.data, name, &address);
   return address;
 }
 
@@ -42,7 +42,11 @@ static MlirLocation originField(MlirAttribute dictionary) {
 
 static RunBuffer readBuffer(Reader *r, MlirAttribute described) {
   ValueType type = valueType(r->pool, mlirTypeAttrGetValue(fieldOf(described, "type")));
-  RunBuffer buffer = {.kind = BUFFER_GIVEN, .dtype = type.dtype, .rank = type.shape.rank};
+  RunBuffer buffer = {.kind = BUFFER_GIVEN,
+                      .dtype = type.dtype,
+                      .element = fuseDTypeToDLPack(type.dtype),
+                      .rank = type.shape.rank,
+                      .hasStrides = type.hasStrides};
   for (int i = 0; i < buffer.rank; i++) {
     buffer.sizes[i] = sizeFor(r, type.shape.sizes[i]);
     buffer.strides[i] = sizeFor(r, type.strides[i]);
@@ -100,6 +104,7 @@ static RunStep readStep(Reader *r, MlirAttribute described) {
                   .phases = runPhases,
                   .phaseCount = elementCount(phases),
                   .checks = runChecks,
+                  .checkCount = elementCount(checks),
                   .id = integerOf(fieldOf(described, "id"))};
   for (int i = 0; i < step.phaseCount; i++) {
     MlirAttribute phase = elementAt(phases, i);
@@ -112,7 +117,7 @@ static RunStep readStep(Reader *r, MlirAttribute described) {
   for (int i = 0; i < elementCount(checks); i++) runChecks[i] = readCheck(r, elementAt(checks, i));
   step.description.name = keep(r, name);
   step.description.runsOnce = fieldOf(described, ONCE_ATTRIBUTE).ptr != NULL;
-  step.description.reason = keep(r, reference);
+  step.description.reason = keep(r, reference ? reference : stringOf(fieldOf(described, "reason")));
   readOrigins(r, originField(described), &step.description);
   step.place = keep(r, originString(r->pool->arena, originField(described)));
   step.operands = readNumbers(r, described, "operands");
@@ -133,9 +138,9 @@ static void readSizeTable(Reader *r, MlirAttribute sizes, RunProgram *program) {
   }
 }
 
-FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, LLVMOrcLLJITRef jit,
+FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, Symbols symbols,
                         RunProgram *program) {
-  Reader r = {lasting, pool, jit, {.arena = pool->arena}, {.arena = pool->arena}, NULL};
+  Reader r = {lasting, pool, symbols, {.arena = pool->arena}, {.arena = pool->arena}, NULL};
   MlirAttribute buffers = fieldOf(interface, "buffers"), steps = fieldOf(interface, "steps"),
                 needs = fieldOf(interface, "requirements");
   MlirType signature = mlirTypeAttrGetValue(fieldOf(interface, "signature"));

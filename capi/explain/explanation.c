@@ -7,44 +7,31 @@
 #include <string.h>
 
 typedef struct {
+  Compilation c;
   FuseExplanation *explanation;
-  FuseGraph *graph;
-  FuseCompileOptions options;
-  MlirOperation module;
-  FuseStatus *status;
 } Job;
 
-static void explain(void *data) {
-  Job *job = data;
-  FuseExplanation *e = job->explanation;
+static FuseStatus *explain(Compilation *c) {
+  FuseExplanation *e = ((Job *)c)->explanation;
   Reports reports = {0};
-  Target target;
-  job->module = snapshotGraph(job->graph, e->arena);
-  job->status = prepareModule(job->graph, e->arena, &job->options, job->module, &target);
-  if (job->status) return;
-  if (!explainModule(e->arena, job->module, job->options.mode, &reports)) {
-    job->status = takeDiagnostics(job->graph, FUSE_ERROR_GRAPH);
-  } else if (!reports.count) {
-    job->status = notAFunction(job->graph);
-  } else {
-    e->report = reports.items[0];
-    e->tallies = NEW(e->arena, Tally, e->report->stepCount);
-  }
+  if (!explainModule(e->arena, c->module, c->options.mode, &reports))
+    return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
+  if (!reports.count) return notAFunction(c->graph);
+  e->report = reports.items[0];
+  e->tallies = NEW(e->arena, Tally, e->report->stepCount);
+  return NULL;
 }
 
 FuseStatus *fuseExplain(FuseGraph *graph, const FuseCompileOptions *options, FuseExplanation **explanation) {
   if (explanation) *explanation = NULL;
   if (!graph || !explanation) return nullArgument(__func__);
-  Job job = {.graph = graph};
-  job.status = readCompileOptions(graph, options, &job.options);
-  if (job.status) return job.status;
-  FuseExplanation *e = job.explanation = calloc(1, sizeof *e);
-  if (!e || !(e->arena = arenaCreate()) || !arenaGuard(e->arena, explain, &job))
-    job.status = statusOutOfMemory();
-  if (job.module.ptr) mlirOperationDestroy(job.module);
-  if (job.status) fuseExplanationDestroy(e);
+  FuseExplanation *e = calloc(1, sizeof *e);
+  if (e) e->arena = arenaCreate();
+  Job job = {{.graph = graph, .arena = e ? e->arena : NULL}, e};
+  FuseStatus *status = job.c.arena ? runCompilation(&job.c, options, explain) : statusOutOfMemory();
+  if (status) fuseExplanationDestroy(e);
   else *explanation = e;
-  return job.status;
+  return status;
 }
 
 void fuseExplanationDestroy(FuseExplanation *explanation) {

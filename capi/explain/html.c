@@ -110,8 +110,9 @@ static void writeOps(const Document *d, Text *out, const Report *report, const R
   EACH(op, step->ops) {
     const FuseOrigin *origin = &op->source->origin;
     const char *place = sourcePlace(d->arena, op->source);
-    textFormat(out, "<tr><td>%s</td><td>%s</td><td>%s</td><td title=\"%s\">%s</td>", escaped(d, origin->name),
-               escaped(d, origin->target), escaped(d, origin->module), escaped(d, place),
+    textFormat(out, "<tr><td>%s</td><td>%s</td><td>%s</td><td>%s</td><td title=\"%s\">%s</td>",
+               escaped(d, origin->name), escaped(d, origin->target), escaped(d, origin->module),
+               escaped(d, tensorString(d->arena, op->source->result)), escaped(d, place),
                escaped(d, baseName(place)));
     if (report->calls && step->kind != REPORT_REGION)
       writeElement(d, out, "td", "figure",
@@ -153,8 +154,8 @@ static void writeStep(const Document *d, Text *out, StepPlace place) {
   writeElement(d, out, "span", "module", commonModule(d, step));
   writeElement(d, out, "span", "ops", step->kind == REPORT_FALLBACK ? step->name : opList(d, step));
   writeElement(d, out, "span", "figure",
-               report->calls || isRegion ? stepTiming(d->arena, report, step)
-                                         : bytesString(d->arena, stepBytes(step)));
+               report->calls || isRegion || step->runsOnce ? stepTiming(d->arena, report, step)
+                                                           : bytesString(d->arena, stepBytes(step)));
   textFormat(out, "</h3>\n");
   writeOps(d, out, report, step);
   writeElement(d, out, "p", "reason", reasonSentence(d->arena, step));
@@ -169,7 +170,7 @@ static void writeStrip(const Document *d, Text *out) {
   for (int i = 0; i < d->reports.count; i++) {
     EACH(item, d->reports.items[i]->steps) {
       StepPlace place = {i, *item};
-      if (place.step->kind == REPORT_REGION) continue;
+      if (place.step->kind == REPORT_REGION || place.step->runsOnce) continue;
       double seconds = stepSeconds(d->reports.items[i], place.step), bytes = stepBytes(place.step);
       textFormat(
           out,

@@ -85,11 +85,11 @@ static json_t *stepJson(Arena *arena, const Report *report, const ReportStep *st
   json_t *ops = json_array();
   for (int i = 0; i < step->ops.count; i++)
     ops = appended(ops, withField(sourceJson(step->ops.items[i].source), "share", json_real(shares[i])));
-  return json_pack("{ss so ss so so so so so so ss? so so}", "kind", KINDS[step->kind], "number",
+  return json_pack("{ss so ss so sb so so so so so ss? so so}", "kind", KINDS[step->kind], "number",
                    step->number < 0 ? json_null() : json_integer(step->number), "name", step->name, "region",
-                   positionJson(step->region), "ops", ops, "reads", trafficJson(arena, &step->reads),
-                   "writes", trafficJson(arena, &step->writes), "bytes", countJson(stepBytes(step)),
-                   "boundary", boundaryJson(step), "reason", step->reason, "runs",
+                   positionJson(step->region), "runs_once", step->runsOnce, "ops", ops, "reads",
+                   trafficJson(arena, &step->reads), "writes", trafficJson(arena, &step->writes), "bytes",
+                   countJson(stepBytes(step)), "boundary", boundaryJson(step), "reason", step->reason, "runs",
                    report->calls ? json_integer(step->runs) : json_null(), "seconds",
                    timeJson(report->calls, stepSeconds(report, step)));
 }

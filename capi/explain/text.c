@@ -37,7 +37,8 @@ static void writeOps(Document *d, Text *out, const ReportStep *step) {
   const char *last = "";
   EACH(op, step->ops) {
     const char *text = sourceText(d, op->source);
-    writeLine(out, step->depth + 1, "%s", sourceString(d->arena, op->source));
+    writeLine(out, step->depth + 1, "%s%s%s", sourceString(d->arena, op->source),
+              op->source->result ? " -> " : "", tensorString(d->arena, op->source->result));
     if (*text && text != last) writeLine(out, step->depth + 2, "| %s", text);
     last = text;
   }

@@ -16,6 +16,7 @@ typedef struct {
   PyObject *fixedLayouts;     ///< Without symbols, every call has the output layouts of the first.
   PyObject *frozen, *watcher; ///< As for nameWeights, or null.
   PyObject *weakReferences;
+  PyObject *explanation; ///< That calls add their times to, or null.
 } Executable;
 
 /// Where a Python number lives while it is passed as a tensor of rank 0.
@@ -88,12 +89,18 @@ static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *
   PyObject *threads = PyObject_CallNoArgs(torch.threadCount);
   if (!threads) return false;
   Host host = {.callback = callback, .borrowedCounts = self->borrowedCounts};
-  FuseRunOptions options = {sizeof options, (int)PyLong_AsLong(threads), callback ? callOut : NULL, &host,
-                            weights};
+  FuseRunOptions options = {.structSize = sizeof options,
+                            .threads = (int)PyLong_AsLong(threads),
+                            .callOut = callback ? callOut : NULL,
+                            .user = &host,
+                            .weights = weights};
   Py_DECREF(threads);
   host.thread = PyEval_SaveThread();
   FuseStatus *status =
-      fuseRun(self->executable, inputs, self->inputCount, outputs, self->outputCount, &options);
+      self->explanation
+          ? fuseExplanationRun(explanationOf(self->explanation), self->executable, inputs, self->inputCount,
+                               outputs, self->outputCount, &options)
+          : fuseRun(self->executable, inputs, self->inputCount, outputs, self->outputCount, &options);
   PyEval_RestoreThread(host.thread);
   if (!host.errorType) return succeeded(status);
   fuseStatusDestroy(status);
@@ -187,6 +194,13 @@ static PyObject *listKernels(PyObject *object, PyObject *Py_UNUSED(arguments)) {
   return kernels;
 }
 
+static PyObject *profileInto(PyObject *object, PyObject *arguments) {
+  PyObject *explanation;
+  if (!PyArg_ParseTuple(arguments, "O!", &ExplanationType, &explanation)) return NULL;
+  Py_XSETREF(((Executable *)object)->explanation, Py_NewRef(explanation));
+  Py_RETURN_NONE;
+}
+
 // Frozen weights.
 
 static PyObject *watchWeights(PyObject *object, PyObject *arguments) {
@@ -244,6 +258,7 @@ static void destroyExecutable(PyObject *object) {
   Executable *self = (Executable *)object;
   if (self->weakReferences) PyObject_ClearWeakRefs(object);
   fuseExecutableDestroy(self->executable);
+  Py_XDECREF(self->explanation);
   Py_XDECREF(self->frozen);
   Py_XDECREF(self->watcher);
   Py_XDECREF(self->outputDTypes);
@@ -255,6 +270,7 @@ static void destroyExecutable(PyObject *object) {
 }
 
 static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL},
+                                {"profile_into", profileInto, METH_VARARGS, NULL},
                                 {"watch_weights", watchWeights, METH_VARARGS, NULL},
                                 {"drop_packed", dropPacked, METH_O, NULL},
                                 {0}};

@@ -226,7 +226,7 @@ static PyObject *addOutput(PyObject *object, PyObject *arguments) {
   return returnNone(self);
 }
 
-static void appendText(void *user, const char *text, size_t length) {
+void appendText(void *user, const char *text, size_t length) {
   PyBytes_ConcatAndDel(user, PyBytes_FromStringAndSize(text, (Py_ssize_t)length));
 }
 

@@ -9,6 +9,7 @@ static PyObject *graphError, *outOfRangeError;
 
 static PyObject *exceptionFor(FuseStatusCode code) {
   if (code == FUSE_ERROR_GRAPH) return graphError;
+  if (code == FUSE_ERROR_FILE) return PyExc_OSError;
   return code == FUSE_ERROR_INDEX ? outOfRangeError : PyExc_RuntimeError;
 }
 
@@ -54,14 +55,17 @@ static bool addDTypes(PyObject *module) {
   return true;
 }
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "fuse_mlir._native",
+static PyMethodDef functions[] = {{"export", exportGraph, METH_VARARGS, NULL}, {0}};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_methods = functions, .m_name = "fuse_mlir._native",
                                  .m_doc = "The C API of fuse-mlir, on PyTorch's tensors.", .m_size = -1};
 
 PyMODINIT_FUNC PyInit__native(void) { // NOLINT(readability-identifier-naming): Python chooses the name.
   PyObject *module = PyModule_Create(&definition);
   if (module && loadTorch() && addExceptions(module) && addDTypes(module) &&
       PyModule_AddIntConstant(module, "MAX_RANK", FUSE_MAX_RANK) == 0 &&
-      PyModule_AddType(module, &GraphType) == 0 && PyModule_AddType(module, &ExecutableType) == 0)
+      PyModule_AddType(module, &GraphType) == 0 && PyModule_AddType(module, &ExecutableType) == 0 &&
+      PyModule_AddType(module, &ExplanationType) == 0)
     return module;
   Py_XDECREF(module);
   return NULL;

@@ -7,7 +7,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include <fuse-mlir/executable.h>
+#include <fuse-mlir/explain.h>
 
 // module.c
 
@@ -28,6 +28,18 @@ bool succeeded(FuseStatus *status);
 extern PyTypeObject GraphType;
 
 FuseGraph *graphOf(PyObject *graph);
+/// A FuseWriteFunction. `user` points to a bytes object, which is replaced, by null after a failure.
+void appendText(void *user, const char *text, size_t length);
+
+// explanation.c
+
+extern PyTypeObject ExplanationType;
+
+FuseExplanation *explanationOf(PyObject *explanation);
+
+// export.c
+
+PyObject *exportGraph(PyObject *module, PyObject *arguments);
 
 // executable.c
 

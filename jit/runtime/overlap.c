@@ -1,7 +1,6 @@
 // Keeps the tensors that a call writes apart from each other, and from those that it reads.
 #include "jit/runtime/runtime.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { SHADOW_ALIGNMENT = 64 };
@@ -28,15 +27,28 @@ typedef struct {
   int buffer;
 } Span;
 
-static Span spanOf(const Frame *frame, int buffer) {
+static inline Span spanOf(const Frame *frame, int buffer) {
   Extent extent = extentOf(&frame->program->buffers[buffer], frame->sizes);
   uintptr_t first = (uintptr_t)frame->addresses[buffer];
   return (Span){first + (uintptr_t)extent.low, first + (uintptr_t)extent.high, buffer};
 }
 
-static int compareSpans(const void *a, const void *b) {
-  const Span *x = a, *y = b;
-  return x->low != y->low ? (x->low > y->low) - (x->low < y->low) : x->buffer - y->buffer;
+static bool isBefore(const Span *x, const Span *y) {
+  return x->low != y->low ? x->low < y->low : x->buffer < y->buffer;
+}
+
+/// Shell's sort, since qsort allocates.
+static void sortSpans(Span *spans, int count) {
+  int gap = 1;
+  while (gap < count / 3) gap = 3 * gap + 1;
+  for (; gap; gap /= 3) {
+    for (int i = gap; i < count; i++) {
+      Span span = spans[i];
+      int j = i;
+      for (; j >= gap && isBefore(&span, &spans[j - gap]); j -= gap) spans[j] = spans[j - gap];
+      spans[j] = span;
+    }
+  }
 }
 
 typedef struct {
@@ -72,7 +84,7 @@ static FuseStatus *separateWritten(Spans *s, int tensors) {
                           isInput ? ", and the graph writes it" : "");
     s->written[count++] = span;
   }
-  if (count > 1) qsort(s->written, (size_t)count, sizeof *s->written, compareSpans);
+  sortSpans(s->written, count);
   for (int i = 0; i < count; i++) {
     Span span = s->written[i], *last = s->writtenCount ? &s->written[s->writtenCount - 1] : NULL;
     if (!last || span.low >= last->high) {

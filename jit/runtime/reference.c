@@ -1,8 +1,6 @@
 // What upstream's lowering calls. A reference kernel cannot return a failure, so it is left by
 // a long jump, and its allocations are tracked so that they can be freed then.
 #include "jit/runtime/runtime.h"
-#include "jit/runtime/sort.h"
-#include "jit/runtime/symbols.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,7 +13,7 @@ typedef struct Allocation {
 static _Thread_local Allocation live;
 static _Thread_local Frame *running;
 
-static void *allocate(size_t bytes) {
+void *fuseRuntimeAllocate(size_t bytes) {
   Allocation *allocation = bytes < SIZE_MAX / 2 ? malloc(sizeof *allocation + bytes) : NULL;
   if (!allocation) {
     running->status =
@@ -27,7 +25,7 @@ static void *allocate(size_t bytes) {
   return allocation + 1;
 }
 
-static void deallocate(void *bytes) {
+void fuseRuntimeFree(void *bytes) {
   Allocation *allocation = (Allocation *)bytes - 1;
   allocation->previous->next = allocation->next;
   allocation->next->previous = allocation->previous;
@@ -58,10 +56,10 @@ typedef struct {
   int64_t offset, shape[];
 } Memref;
 
-typedef struct {
+struct UnrankedMemref {
   int64_t rank;
   const Memref *memref;
-} UnrankedMemref;
+};
 
 static void copyFrom(int64_t bytes, int64_t rank, int64_t dim, const Memref *source, int64_t from,
                      const Memref *target, int64_t to) {
@@ -71,14 +69,14 @@ static void copyFrom(int64_t bytes, int64_t rank, int64_t dim, const Memref *sou
              to + i * target->shape[rank + dim]);
 }
 
-static void copyMemref(int64_t elementBytes, const UnrankedMemref *source, const UnrankedMemref *target) {
+void fuseRuntimeCopyMemref(int64_t elementBytes, const UnrankedMemref *source, const UnrankedMemref *target) {
   copyFrom(elementBytes, source->rank, 0, source->memref, source->memref->offset, target->memref,
            target->memref->offset);
 }
 
 /// LLVM calls these to make a bf16, and libgcc has them only from version 13. The result is returned in
 /// the low bits of a float's register.
-static float floatToBfloat(float value) {
+float fuseRuntimeFloatToBfloat(float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof bits);
   bits = isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
@@ -86,20 +84,4 @@ static float floatToBfloat(float value) {
   return value;
 }
 
-static float doubleToBfloat(double value) { return floatToBfloat((float)value); }
-
-void *findRuntimeSymbol(const char *name) {
-  static const struct {
-    const char *name;
-    void *address;
-  } SYMBOLS[] = {
-      {RUNTIME_STEPS, (void *)fuseRuntimeSteps},         {RUNTIME_TEST, (void *)fuseRuntimeTest},
-      {RUNTIME_RELEASE, (void *)fuseRuntimeRelease},     {RUNTIME_FAIL, (void *)fuseRuntimeFail},
-      {RUNTIME_ABANDON, (void *)fuseRuntimeAbandon},     {"_mlir_memref_to_llvm_alloc", (void *)allocate},
-      {"_mlir_memref_to_llvm_free", (void *)deallocate}, {"memrefCopy", (void *)copyMemref},
-      {RUNTIME_SORT, (void *)fuseRuntimeSort},           {"__truncsfbf2", (void *)floatToBfloat},
-      {"__truncdfbf2", (void *)doubleToBfloat}};
-  for (size_t i = 0; i < sizeof SYMBOLS / sizeof *SYMBOLS; i++)
-    if (strcmp(name, SYMBOLS[i].name) == 0) return SYMBOLS[i].address;
-  return NULL;
-}
+float fuseRuntimeDoubleToBfloat(double value) { return fuseRuntimeFloatToBfloat((float)value); }

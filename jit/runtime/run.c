@@ -30,6 +30,7 @@ bool poolReserve(Pool *pool, size_t bytes) {
 static void destroyContext(void *data) {
   RunContext *context = data;
   if (!context) return;
+  free(context->inputs.bytes);
   free(context->tables.bytes);
   free(context->arena.bytes);
   free(context->scratch.bytes);
@@ -61,24 +62,35 @@ static void returnContext(RunContext *context) {
   if (pthread_setspecific(idleContext, context)) destroyContext(context);
 }
 
-static FuseStatus *beginCall(Frame *frame, const DLTensor *inputs) {
+/// Puts an export's weights among the caller's inputs.
+static bool addWeights(const Frame *frame, const DLTensor **inputs) {
+  const RunProgram *program = frame->program;
+  if (!poolReserve(&frame->context->inputs, (size_t)program->inputCount * sizeof(DLTensor))) return false;
+  DLTensor *all = (DLTensor *)frame->context->inputs.bytes;
+  for (int i = 0, given = 0; i < program->inputCount; i++)
+    all[i] = isWeight(program, i) ? program->weights[i] : (*inputs)[given++];
+  *inputs = all;
+  return true;
+}
+
+static FuseStatus *beginCall(Frame *frame, const DLTensor **inputs) {
   const RunProgram *program = frame->program;
   size_t words =
       (size_t)program->sizeCount + 2 * (size_t)program->bufferCount + (size_t)program->widestStep + 1;
   frame->context = takeContext();
   if (!frame->context || !poolReserve(&frame->context->tables, words * sizeof(void *)) ||
-      !frame->context->tables.bytes)
+      !frame->context->tables.bytes || (program->weights && !addWeights(frame, inputs)))
     return statusOutOfMemory();
   frame->sizes = (int64_t *)frame->context->tables.bytes;
   frame->addresses = (void **)(frame->sizes + program->sizeCount);
   frame->owned = (DLManagedTensor **)(frame->addresses + program->bufferCount);
   frame->arguments = (void **)(frame->owned + program->bufferCount);
-  return bindInputs(program, inputs, frame->sizes);
+  return bindInputs(program, *inputs, frame->sizes);
 }
 
 FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs) {
   Frame frame = {.program = program};
-  FuseStatus *status = beginCall(&frame, inputs);
+  FuseStatus *status = beginCall(&frame, &inputs);
   for (int i = 0; !status && i < program->outputCount; i++)
     outputs[i] = layoutOf(&program->buffers[program->inputCount + i], frame.sizes);
   returnContext(frame.context);
@@ -100,7 +112,7 @@ static FuseStatus *bindOutputs(Frame *frame, const DLTensor *inputs, const DLTen
 FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
                        FuseRunOptions options) {
   Frame frame = {.zeros = ZEROS, .program = program, .options = options};
-  frame.status = beginCall(&frame, inputs);
+  frame.status = beginCall(&frame, &inputs);
   if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
   if (!frame.status) frame.status = takeKept(&frame);
   size_t arenaBytes = frame.status ? 0 : (size_t)sizeIn(frame.sizes, program->arenaBytes);

@@ -25,7 +25,9 @@ typedef enum {
 typedef struct {
   BufferKind kind;
   FuseDType dtype;
+  DLDataType element; ///< The same, as a call's tensors have it.
   int rank;
+  bool hasStrides; ///< Other than row-major ones.
   RunSize sizes[FUSE_MAX_RANK], strides[FUSE_MAX_RANK];
   RunSize value; ///< The offset in the arena or among what is kept, or the size.
   void *global;
@@ -62,6 +64,7 @@ typedef struct {
   const RunPhase *phases;
   int phaseCount;
   const RunCheck *checks;
+  int checkCount;
   int64_t id; ///< Of a call-out.
 } RunStep;
 
@@ -81,6 +84,7 @@ typedef struct {
   RunSize arenaBytes;
   int64_t keptBytes;
   BufferNumbers frozen; ///< The inputs that what is kept follows from.
+  DLTensor *weights;    ///< Of an export, by input: the frozen ones, which the caller does not pass.
 } RunProgram;
 
 /// Memory that a thread keeps from call to call. It only grows.
@@ -90,7 +94,7 @@ typedef struct {
 } Pool;
 
 typedef struct {
-  Pool tables, arena, scratch, shadows;
+  Pool inputs, tables, arena, scratch, shadows;
 } RunContext;
 
 struct Frame {
@@ -115,6 +119,10 @@ static inline int64_t sizeIn(const int64_t *sizes, RunSize size) {
   return size.slot < 0 ? size.value : sizes[size.slot];
 }
 
+static inline bool isWeight(const RunProgram *program, int input) {
+  return program->weights && program->weights[input].data;
+}
+
 // In run.c.
 
 FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
@@ -130,7 +138,11 @@ FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_
 FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer,
                         const DLTensor *tensor, const char *role, int position);
 FuseLayout layoutOf(const RunBuffer *buffer, const int64_t *sizes);
-void *dataOf(const DLTensor *tensor);
+int64_t strideAt(const DLTensor *tensor, int dim);
+
+static inline void *dataOf(const DLTensor *tensor) {
+  return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+}
 
 typedef struct {
   int64_t low, high; ///< In bytes from the first element; equal if there is none.
@@ -170,6 +182,10 @@ void fuseRuntimeFail(Frame *frame, int64_t check);
 void runReferenceKernel(Frame *frame, KernelFunction function);
 /// Notes that a check failed, and leaves the kernel.
 _Noreturn void fuseRuntimeAbandon(Frame *frame, int64_t check);
-
-/// The address of a function that generated code calls, or null if it is not one of the runtime's.
-void *findRuntimeSymbol(const char *name);
+/// These stand in for the functions that symbols.h lists with them.
+void *fuseRuntimeAllocate(size_t bytes);
+void fuseRuntimeFree(void *bytes);
+typedef struct UnrankedMemref UnrankedMemref;
+void fuseRuntimeCopyMemref(int64_t elementBytes, const UnrankedMemref *source, const UnrankedMemref *target);
+float fuseRuntimeFloatToBfloat(float value);
+float fuseRuntimeDoubleToBfloat(double value);

@@ -10,3 +10,7 @@ FuseStatus *statusFormat(FuseStatusCode code, const char *format, ...)
 FuseStatus *statusFormatList(FuseStatusCode code, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0), returns_nonnull));
 FuseStatus *statusOutOfMemory(void) __attribute__((returns_nonnull));
+
+static inline FuseStatus *nullArgument(const char *function) {
+  return statusFormat(FUSE_ERROR_ARGUMENT, "%s: a required argument is null", function);
+}

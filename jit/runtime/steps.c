@@ -127,7 +127,9 @@ void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end) {
   for (int64_t number = first; number < end && !frame->status; number++) {
     const RunStep *step = &frame->program->steps[number];
     if (step->description.runsOnce && frame->isPrepared) continue;
+    if (frame->options.observe) frame->options.observe(frame->options.observer, (int)number, false);
     (step->description.kind == FUSE_STEP_CALL_OUT ? runCallOut : runKernel)(frame, step);
+    if (frame->options.observe) frame->options.observe(frame->options.observer, (int)number, true);
   }
 }
 

@@ -7,3 +7,9 @@
 #define RUNTIME_FAIL "fuseRuntimeFail"
 #define RUNTIME_ABANDON "fuseRuntimeAbandon"
 #define RUNTIME_SORT "fuseRuntimeSort"
+
+/// Upstream's lowering and LLVM choose these names themselves.
+#define RUNTIME_STAND_INS(X)                                                                                 \
+  X("_mlir_memref_to_llvm_alloc", fuseRuntimeAllocate)                                                       \
+  X("_mlir_memref_to_llvm_free", fuseRuntimeFree) X("memrefCopy", fuseRuntimeCopyMemref)                     \
+      X("__truncsfbf2", fuseRuntimeFloatToBfloat) X("__truncdfbf2", fuseRuntimeDoubleToBfloat)

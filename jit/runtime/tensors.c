@@ -3,29 +3,25 @@
 #include "jit/runtime/runtime.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const char *nameOf(DLDataType type) {
   FuseDType dtype;
   return dtypeFromDLPack(type, &dtype) ? fuseDTypeGetName(dtype) : "of an unsupported dtype";
 }
 
-void *dataOf(const DLTensor *tensor) {
-  return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
-}
-
-static int64_t strideAt(const DLTensor *tensor, int dim) {
+int64_t strideAt(const DLTensor *tensor, int dim) {
   if (tensor->strides) return tensor->strides[dim];
   uint64_t stride = 1;
   for (int i = dim + 1; i < tensor->ndim; i++) stride *= (uint64_t)tensor->shape[i];
   return (int64_t)stride;
 }
 
-static FuseStatus *checkKind(const RunBuffer *buffer, const DLTensor *tensor, const char *role,
-                             int position) {
+static inline FuseStatus *checkKind(const RunBuffer *buffer, const DLTensor *tensor, const char *role,
+                                    int position) {
   if (tensor->device.device_type != kDLCPU)
     return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not on the CPU", role, position);
-  FuseDType dtype;
-  if (!dtypeFromDLPack(tensor->dtype, &dtype) || dtype != buffer->dtype)
+  if (memcmp(&tensor->dtype, &buffer->element, sizeof buffer->element) != 0)
     return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is %s, but the graph has %s", role, position,
                         nameOf(tensor->dtype), fuseDTypeGetName(buffer->dtype));
   if (tensor->ndim != buffer->rank || (tensor->ndim && !tensor->shape))
@@ -109,7 +105,7 @@ FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_
 }
 
 Extent extentOf(const RunBuffer *buffer, const int64_t *sizes) {
-  int64_t bytes = fuseDTypeToDLPack(buffer->dtype).bits / 8;
+  int64_t bytes = buffer->element.bits / 8;
   Extent extent = {0, bytes};
   for (int i = 0; i < buffer->rank; i++) {
     int64_t size = sizeIn(sizes, buffer->sizes[i]), reach;

@@ -25,13 +25,17 @@ static const Source *sourceFor(Reading *r, MlirLocation location) {
   }
   // An op that was inlined has its own origin as the callee of the call's.
   MlirLocation own = location;
-  while (!tableGet(r->opNames, own.ptr) && mlirLocationIsACallSite(own))
+  while (!tableGet(r->inputOps, own.ptr) && mlirLocationIsACallSite(own))
     own = mlirLocationCallSiteGetCallee(own);
-  const char *target = *read.target ? read.target : tableGet(r->opNames, own.ptr);
+  const InputOp *op = tableGet(r->inputOps, own.ptr);
+  const char *target = *read.target || !op ? read.target : op->name;
+  ValueType result;
+  bool hasResult = op && op->result.ptr && readType(r->report->pool, op->result, &result) && !result.isScalar;
   source = NEW(r->arena, Source, 1);
   *source = (Source){{validText(r->arena, read.name), validText(r->arena, target),
                       validText(r->arena, read.module), frames, read.frameCount},
-                     location};
+                     location,
+                     hasResult ? COPY(r->arena, &result, 1) : NULL};
   tableSet(&r->sources, location.ptr, source);
   return source;
 }
@@ -121,15 +125,44 @@ static const char *optionalText(Arena *arena, MlirOperation op, const char *attr
   return text && *text ? validText(arena, text) : NULL;
 }
 
+/// Shows a new temporary with the sizes that its node has in the graph, if they differ only by dimensions of
+/// size 1.
+static void hideAddedDimensions(Reading *r, MlirValue value, MlirValue contents) {
+  if (tableGet(&r->buffers, value.ptr)) return;
+  ReportBuffer *buffer = bufferFor(r, value);
+  Sources sources = sourcesOf(r, mlirValueGetLocation(contents));
+  const ValueType *wanted = sources.count ? sources.items[sources.count - 1]->result : NULL;
+  ValueType shown = buffer->type;
+  unsigned hidden = 0;
+  shown.shape.rank = 0;
+  for (int dim = 0; wanted && dim < buffer->type.shape.rank; dim++) {
+    Expr size = buffer->type.shape.sizes[dim];
+    if (shown.shape.rank < wanted->shape.rank && size == wanted->shape.sizes[shown.shape.rank]) {
+      shown.strides[shown.shape.rank] = buffer->type.strides[dim];
+      shown.shape.sizes[shown.shape.rank++] = size;
+    } else if (exprIs(size, 1)) hidden |= 1U << dim;
+    else return;
+  }
+  if (!wanted || shown.shape.rank != wanted->shape.rank) return;
+  buffer->type = shown;
+  buffer->hidden = hidden;
+}
+
 static void readKernel(Reading *r, MlirOperation kernel, const ReportStep *region) {
   ReportStep *step = addStep(r, REPORT_KERNEL, kernel, region);
   MlirAttribute consumer = attributeOf(kernel, CONSUMER_ATTRIBUTE);
+  for (int i = 0, inputs = segmentSize(kernel, 0); inputs + i < operandCount(kernel); i++)
+    hideAddedDimensions(r, operandAt(kernel, inputs + i), operandAt(terminatorOf(kernel, 0), i));
   measureKernel(r, kernel, step);
   describeOutputs(r, kernel, step);
   step->boundary = optionalText(r->arena, kernel, "boundary");
   if (!consumer.ptr || !mlirAttributeIsALocation(consumer)) return;
   Sources consumers = sourcesOf(r, mlirLocationFromAttribute(consumer));
   if (consumers.count) step->consumer = consumers.items[consumers.count - 1];
+  step->isInternal =
+      step->boundary && step->ops.count && step->ops.items[step->ops.count - 1].source == step->consumer;
+  // A remedy follows the semicolon, and there is none within an op.
+  if (step->isInternal) step->boundary = arenaString(r->arena, step->boundary, strcspn(step->boundary, ";"));
 }
 
 static void readCallOut(Reading *r, MlirOperation call, const ReportStep *region) {
@@ -170,13 +203,13 @@ static void readBlock(Reading *r, MlirBlock block, const ReportStep *region) {
   }
 }
 
-static Report *readFunction(Arena *arena, MlirOperation function, const Table *opNames) {
+static Report *readFunction(Arena *arena, MlirOperation function, const Table *inputOps) {
   Report *report = NEW(arena, Report, 1);
   report->pool = poolFor(arena, function);
   report->name = validText(arena, stringOf(attributeOf(function, "sym_name")) + strlen(RUN_PREFIX));
   report->note = "";
   Table empty = {.arena = arena};
-  Reading r = {arena, report,           analysisOf(report->pool, function), opNames, empty, empty,
+  Reading r = {arena, report,           analysisOf(report->pool, function), inputOps, empty, empty,
                empty, internerIn(arena)};
   readArguments(&r, function);
   readBlock(&r, blockOf(function, 0), NULL);
@@ -197,6 +230,7 @@ static void readLaunches(Arena *arena, MlirOperation function, Report *report) {
     ReportStep *step = report->steps.items[next++];
     MlirAttribute phases = attributeOf(*op, "phases");
     step->number = report->stepCount++;
+    step->runsOnce = attributeOf(*op, ONCE_ATTRIBUTE).ptr;
     if (!elementCount(phases)) continue;
     step->name = refString(arena, mlirFlatSymbolRefAttrGetValue(fieldOf(elementAt(phases, 0), "function")));
     step->reason = optionalText(arena, *op, "reference");
@@ -204,8 +238,9 @@ static void readLaunches(Arena *arena, MlirOperation function, Report *report) {
   }
 }
 
-/// Notes the outermost op that has each origin, and returns the first stage that the module has not passed.
-static Stage surveyInput(Arena *arena, MlirOperation module, Table *opNames) {
+/// Notes the last op that has each origin and does its work, and returns the first stage that the module has
+/// not passed.
+static Stage surveyInput(Arena *arena, MlirOperation module, Table *inputOps) {
   OpList ops = opsWithin(arena, module);
   Stage first = STAGE_GRAPH;
   EACH(op, ops) {
@@ -213,26 +248,28 @@ static Stage surveyInput(Arena *arena, MlirOperation module, Table *opNames) {
     if (opIs(*op, "fuse.launch") || opIs(*op, "llvm.func")) return STAGE_COUNT;
     OriginSet set = originSetIn(arena);
     originSetAdd(&set, locationOf(*op));
+    bool isAuxiliary = strstr(opName(*op), ".constant") || opIs(*op, "tensor.empty") ||
+                       opIs(*op, "fuse.kernel") || !resultCount(*op) ||
+                       opInDialect(mlirOperationGetParentOperation(*op), "linalg");
     EACH(member, set.members) {
-      const char *known = tableGet(opNames, member->ptr);
-      // A constant or an empty destination shares the origin of the op that it is made for.
-      if (!known || strstr(known, ".constant") || strcmp(known, "tensor.empty") == 0)
-        tableSet(opNames, member->ptr, opIs(*op, "fuse.kernel") ? known : opName(*op));
+      if (isAuxiliary && (tableGet(inputOps, member->ptr) || opIs(*op, "fuse.kernel"))) continue;
+      InputOp input = {opName(*op), resultCount(*op) ? typeOf(resultAt(*op, 0)) : (MlirType){0}};
+      tableSet(inputOps, member->ptr, COPY(arena, &input, 1));
     }
   }
   return first;
 }
 
 bool explainModule(Arena *arena, MlirOperation module, FuseMode mode, Reports *reports) {
-  Table opNames = {.arena = arena};
-  Stage stage = surveyInput(arena, module, &opNames);
+  Table inputOps = {.arena = arena};
+  Stage stage = surveyInput(arena, module, &inputOps);
   if (stage == STAGE_COUNT)
     return errorAt(arena, locationOf(module), "kernels can only be explained before fuse-vectorize");
   for (; stage <= STAGE_BUFFERS; stage++)
     if (!runPipeline(arena, module, stagePasses(stage, mode))) return false;
   OpList functions = compiledFunctions(arena, module);
   int first = reports->count;
-  EACH(function, functions) PUSH(arena, *reports, readFunction(arena, *function, &opNames));
+  EACH(function, functions) PUSH(arena, *reports, readFunction(arena, *function, &inputOps));
   if (!runPipeline(arena, module, stagePasses(STAGE_VECTOR, mode))) return false;
   for (int i = 0; i < functions.count; i++)
     readLaunches(arena, functions.items[i], reports->items[first + i]);

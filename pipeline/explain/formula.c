@@ -35,15 +35,24 @@ static MlirValue yieldedFor(MlirValue tensor) {
   return operandAt(terminatorOf(definerOf(tensor), 0), (int)mlirOpResultGetResultNumber(tensor));
 }
 
-static const char *indexed(Arena *arena, const char *name, int rank, const Expr *index) {
-  return rank ? arenaFormat(arena, "%s%s", name, sizesString(arena, rank, index)) : name;
+static bool isHidden(const Formulas *f, MlirValue tensor, int dim) {
+  return (uintptr_t)tableGet(&f->hidden, tensor.ptr) >> dim & 1;
+}
+
+static const char *indexed(Formulas *f, MlirValue tensor, int rank, const Expr *index) {
+  Expr shown[MAX_RANK];
+  int count = 0;
+  for (int dim = 0; dim < rank; dim++)
+    if (!isHidden(f, tensor, dim)) shown[count++] = index[dim];
+  return arenaFormat(f->r->arena, "%s%s", tensorName(f, tensor),
+                     count ? sizesString(f->r->arena, count, shown) : "");
 }
 
 Phrase elementPhrase(Iteration *it, MlirValue tensor, int rank, const Expr *index) {
   Expr here[MAX_RANK];
   for (int i = 0; i < rank; i++) here[i] = indexHere(it, index[i]);
   if (tableGet(&it->f->names, tensor.ptr) || !readable(it->f, definerOf(tensor)))
-    return (Phrase){indexed(it->f->r->arena, tensorName(it->f, tensor), rank, here), BINDS_ATOM};
+    return (Phrase){indexed(it->f, tensor, rank, here), BINDS_ATOM};
   Iteration inner = iterationAt(it->f, tensor, here, it->depth);
   return scalarPhrase(&inner, yieldedFor(tensor));
 }
@@ -95,12 +104,13 @@ static Phrase reductionPhrase(Iteration *it, int result, int rank) {
 static const char *structuredLine(Formulas *f, MlirValue tensor) {
   const Shape *shape = shapeOf(&f->r->analysis, tensor);
   Expr index[MAX_RANK];
-  for (int i = 0; i < shape->rank; i++) index[i] = exprLoop(i, shape->sizes[i]);
+  int loops = 0;
+  for (int i = 0; i < shape->rank; i++)
+    index[i] = exprLoop(isHidden(f, tensor, i) ? 0 : loops++, shape->sizes[i]);
   Iteration it = iterationAt(f, tensor, index, 0);
-  Phrase value = it.s->reduced ? reductionPhrase(&it, (int)mlirOpResultGetResultNumber(tensor), shape->rank)
+  Phrase value = it.s->reduced ? reductionPhrase(&it, (int)mlirOpResultGetResultNumber(tensor), loops)
                                : scalarPhrase(&it, yieldedFor(tensor));
-  return arenaFormat(f->r->arena, "%s = %s", indexed(f->r->arena, tensorName(f, tensor), shape->rank, index),
-                     value.text);
+  return arenaFormat(f->r->arena, "%s = %s", indexed(f, tensor, shape->rank, index), value.text);
 }
 
 /// `t[p[i0]] += x[i0] for i0 < n` for a scatter, and `t[i0] = sum(x[i1] for i1 <= i0)` for a scan.
@@ -120,7 +130,7 @@ static const char *orderedLine(Formulas *f, MlirValue tensor) {
   if (opIs(op, "fuse.scan")) {
     int dim = (int)integerOf(attributeOf(op, "dim"));
     it.byLoop[dim] = exprLoop(shape->rank, shape->sizes[dim]);
-    return arenaFormat(arena, "%s = %s(%s for i%d <= i%d)", indexed(arena, name, shape->rank, index),
+    return arenaFormat(arena, "%s = %s(%s for i%d <= i%d)", indexed(f, tensor, shape->rank, index),
                        reductionName(combiner),
                        elementPhrase(&it, orderedValues(op), shape->rank, index).text, shape->rank, dim);
   }
@@ -240,7 +250,7 @@ static void describeOutput(Formulas *f, OpList ops, MlirValue output, Traffic *w
 }
 
 void describeOutputs(Reading *r, MlirOperation kernel, ReportStep *step) {
-  Formulas f = {.r = r, .names = {.arena = r->arena}};
+  Formulas f = {.r = r, .names = {.arena = r->arena}, .hidden = {.arena = r->arena}};
   Table written = {.arena = r->arena};
   MlirBlock body = blockOf(kernel, 0);
   MlirOperation yield = mlirBlockGetTerminator(body);
@@ -248,7 +258,9 @@ void describeOutputs(Reading *r, MlirOperation kernel, ReportStep *step) {
   for (int i = 0; i < operandCount(kernel); i++) {
     MlirValue inside = i < inputs ? argumentAt(body, i) : operandAt(yield, i - inputs);
     if (tableGet(&f.names, inside.ptr) || (i < inputs && sizeOf(&r->analysis, inside))) continue;
-    tableSet(&f.names, inside.ptr, bufferFor(r, operandAt(kernel, i))->name);
+    const ReportBuffer *buffer = bufferFor(r, operandAt(kernel, i));
+    tableSet(&f.names, inside.ptr, buffer->name);
+    tableSet(&f.hidden, inside.ptr, (const void *)(uintptr_t)buffer->hidden);
     tableSet(&written, inside.ptr, inside.ptr);
   }
   nameTensors(&f, body);

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
   Reading *r;
   Table names; ///< From a tensor, or an argument of the kernel, to its name. Others are written out in place.
+  Table hidden;   ///< From a tensor that is a buffer to that ReportBuffer's `hidden`.
   Strings asides; ///< Such as `v0 = x[i0] * 2`, for the line that is being written.
   int asideCount, tensorCount;
 } Formulas;

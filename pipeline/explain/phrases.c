@@ -73,6 +73,8 @@ Phrase combinedPhrase(Arena *arena, MlirOperation op, Phrase x, Phrase y) {
   bool isTruth = mlirTypeIsAInteger(type) && mlirIntegerTypeGetWidth(type) == 1;
   if (isTruth && opIs(op, "arith.andi")) return infix(arena, x, "and", y, BINDS_AND);
   if (isTruth && opIs(op, "arith.ori")) return infix(arena, x, "or", y, BINDS_OR);
+  if (isTruth && opIs(op, "arith.xori") && strcmp(y.text, "True") == 0)
+    return (Phrase){arenaFormat(arena, "not %s", boundText(arena, x, BINDS_BITS)), BINDS_AND};
   if (binds != BINDS_ATOM) return infix(arena, x, functionName(opName(op)), y, binds);
   return (Phrase){arenaFormat(arena, "%s(%s, %s)", functionName(opName(op)), x.text, y.text), BINDS_ATOM};
 }

@@ -4,15 +4,21 @@
 #include "pipeline/explain/report.h"
 #include "pipeline/linalg/analysis.h"
 
+/// What the input had at an origin.
+typedef struct {
+  const char *name;
+  MlirType result;
+} InputOp;
+
 typedef struct {
   Arena *arena;
   Report *report;
   Analysis analysis;
-  const Table *opNames; ///< From an origin to the name of the op that had it in the input.
-  Table sources;        ///< From an origin to its Source.
-  Table buffers;        ///< From a value to its ReportBuffer.
-  Table writers;        ///< From a ReportBuffer to the step that wrote it last.
-  Interner names;       ///< Those that have been given out.
+  const Table *inputOps; ///< From an origin to its InputOp.
+  Table sources;         ///< From an origin to its Source.
+  Table buffers;         ///< From a value to its ReportBuffer.
+  Table writers;         ///< From a ReportBuffer to the step that wrote it last.
+  Interner names;        ///< Those that have been given out.
 } Reading;
 
 // In build.c.

@@ -10,6 +10,7 @@
 typedef struct {
   FuseOrigin origin; ///< If the front end gave no target, it is the name of the op in the input.
   MlirLocation location;
+  const ValueType *result; ///< The first tensor that it gives in the input, or null.
 } Source;
 
 typedef LIST(const Source *) Sources;
@@ -20,6 +21,7 @@ typedef struct {
   const char *name;
   const char *role; ///< `input`, `output`, `temporary` or `constant`.
   ValueType type;
+  unsigned hidden; ///< A bit for each dimension of size 1 that lowering added, and that `type` leaves out.
   Sources origins;
   Strings formula;            ///< Those of all the writes to it.
   const ReportStep *producer; ///< The first step that writes it, or null.
@@ -61,11 +63,13 @@ struct ReportStep {
   const char *name;         ///< A kernel's function, a fallback's target, or what a region is.
   const ReportStep *region; ///< The branch or loop that holds it, or null.
   int depth;
+  bool runsOnce; ///< It works on frozen inputs and literals alone.
   MlirLocation location;
   LIST(ReportOp) ops;
   TrafficList reads, writes;
   const char *reason;     ///< Why it is a fallback or a reference kernel, or null.
   const char *boundary;   ///< Why its first output is stored, or null.
+  bool isInternal;        ///< Whether `consumer` is the rest of the step's own last op.
   const Source *consumer; ///< What `boundary` is about, or null.
   int64_t runs;           ///< These two are totals over the report's calls.
   double seconds;
@@ -110,6 +114,8 @@ const char *stepTitle(Arena *arena, const ReportStep *step);
 const char *stepTiming(Arena *arena, const Report *report, const ReportStep *step);
 /// Such as `x, w: 64*s + 16 bytes (528 B)`.
 const char *trafficString(Arena *arena, const TrafficList *traffic);
+/// Such as `f32[s, 64]`; empty for null.
+const char *tensorString(Arena *arena, const ValueType *type);
 /// Such as `f32[s, 64], strides [64, 1]`.
 const char *layoutString(Arena *arena, const ValueType *type);
 /// Its name, or else its target.

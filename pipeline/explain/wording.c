@@ -61,14 +61,17 @@ static const char *counted(Arena *arena, int64_t count, const char *noun) {
 
 const char *reportSummary(Arena *arena, const Report *report) {
   Text text = {.arena = arena};
-  int kernels = 0, fallbacks = 0;
+  int kernels = 0, once = 0, fallbacks = 0;
   double bytes = 0;
   EACH(step, report->steps) {
     kernels += isKernelStep(*step);
+    once += (*step)->runsOnce;
     fallbacks += (*step)->kind == REPORT_FALLBACK;
-    bytes += stepBytes(*step) * (report->calls ? (double)(*step)->runs / (double)report->calls : 1);
+    bytes += stepBytes(*step) *
+             (report->calls ? (double)(*step)->runs / (double)report->calls : !(*step)->runsOnce);
   }
-  textFormat(&text, "%s, %s; moves %s", counted(arena, kernels, "kernel"),
+  textFormat(&text, "%s%s, %s; moves %s", counted(arena, kernels, "kernel"),
+             once ? arenaFormat(arena, " (%d in the first call only)", once) : "",
              counted(arena, fallbacks, "fallback"), bytesString(arena, bytes));
   for (int i = 0; i < report->symbols.count; i++)
     textFormat(&text, "%s%s = %.0f", i ? ", " : " with ", report->symbols.items[i]->name,
@@ -85,6 +88,7 @@ const char *stepTitle(Arena *arena, const ReportStep *step) {
 }
 
 const char *stepTiming(Arena *arena, const Report *report, const ReportStep *step) {
+  if (step->runsOnce && !step->runs) return "in the first call only";
   if (!report->calls) return "";
   if (!step->runs) return "never ran";
   Text text = {.arena = arena};
@@ -109,10 +113,14 @@ const char *trafficString(Arena *arena, const TrafficList *traffic) {
   return textString(&text);
 }
 
+const char *tensorString(Arena *arena, const ValueType *type) {
+  return type ? arenaFormat(arena, "%s%s", dtypeName(type->dtype), shapeString(arena, &type->shape)) : "";
+}
+
 const char *layoutString(Arena *arena, const ValueType *type) {
   if (type->value) return arenaFormat(arena, "the size %s", sizeString(arena, type->value));
   if (type->isScalar || type->dtype == FUSE_HANDLE) return dtypeName(type->dtype);
-  const char *shape = arenaFormat(arena, "%s%s", dtypeName(type->dtype), shapeString(arena, &type->shape));
+  const char *shape = tensorString(arena, type);
   return type->shape.rank ? arenaFormat(arena, "%s, strides %s", shape,
                                         sizesString(arena, type->shape.rank, type->strides))
                           : shape;
@@ -160,6 +168,9 @@ const char *boundarySentence(Arena *arena, const ReportStep *step) {
   if (!step->boundary || !step->writes.count) return NULL;
   const char *name = step->writes.items[0].buffer->name;
   if (!step->consumer) return arenaFormat(arena, "%s is stored: %s.", name, step->boundary);
+  if (step->isInternal)
+    return arenaFormat(arena, "%s is stored for the rest of %s: %s.", name, sourceName(step->consumer),
+                       step->boundary);
   return arenaFormat(arena, "%s is not fused into %s: %s.", name, sourceString(arena, step->consumer),
                      step->boundary);
 }

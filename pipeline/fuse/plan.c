@@ -81,7 +81,7 @@ static void inlineAt(Plan *plan, Unit *unit, Demand demand) {
   const Structured *s = unit->s;
   Kernel *kernel = demand.kernel;
   addMember(plan, kernel, unit);
-  if (!unit->isFree || !demand.consumer) demand.consumer = unit;
+  if (!demand.consumer || s->reduced) demand.consumer = unit;
   demand.enclosing = currentLoops(kernel, demand.enclosing);
   LoopSet taken = currentLoops(kernel, demandLoops(unit, &demand));
   if (isLongReduction(unit) && !kernel->isAttention) {

@@ -38,11 +38,16 @@ static int64_t evaluate(const Input *input, FuseSize size) {
   return value;
 }
 
-static void readInput(Input *input) {
-  FILE *file = fopen(input->path, "rb");
-  if (!file) fail("%s: %s", input->path, strerror(errno));
-  input->stored = readNpy(file, input->path);
+Tensor readTensor(const char *path) {
+  FILE *file = fopen(path, "rb");
+  if (!file) fail("%s: %s", path, strerror(errno));
+  Tensor tensor = readNpy(file, path);
   fclose(file);
+  return tensor;
+}
+
+static void readInput(Input *input) {
+  input->stored = readTensor(input->path);
   const FuseLayout *layout = &input->stored.layout;
   FuseDType dtype = input->type->dtype;
   if (layout->dtype != dtype && !(layout->dtype == FUSE_F32 && dtype == FUSE_BF16))

@@ -6,3 +6,6 @@
 
 /// One for each input of `executable`. Adds the symbols that it finds values for to `options->sizes`.
 Tensor *makeInputs(const FuseExecutable *executable, Options *options);
+
+/// The contents of a `.npy` file.
+Tensor readTensor(const char *path);

@@ -1,6 +1,7 @@
 // fuse-run compiles a `.mlir` file and runs it. It uses only the public C API.
 #include "check.h"
 #include "explain.h"
+#include "export.h"
 #include "fail.h"
 #include "inputs.h"
 #include "outputs.h"
@@ -49,6 +50,7 @@ int main(int argumentCount, char **arguments) {
     programs[options.mode] = compileProgram(graph, &options, options.mode);
   if (options.listsKernels) printKernels(programs[options.mode].executable);
   if (runs) execute(graph, &options, programs);
+  if (options.exportPath) exportGraph(graph, &options);
   if (fflush(stdout) || ferror(stdout)) fail("cannot write the standard output: %s", strerror(errno));
   for (int mode = 0; mode < MODE_COUNT; mode++) freeProgram(&programs[mode]);
   fuseGraphDestroy(graph);

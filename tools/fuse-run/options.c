@@ -35,6 +35,9 @@ static const char HELP[] =
     "  --kernels         list the kernels, with their source lines and nodes\n"
     "  --explain[=FORM]  describe each kernel, buffer, boundary and fallback, as text\n"
     "                    (the default), json, dot or html\n"
+    "  --profile         explain, with measured times for kernels and source lines\n"
+    "  --export PATH     write PATH.o, PATH.h and PATH.weights, for a program without LLVM\n"
+    "  --weight FILE.npy with --export, once for each frozen input, in order\n"
     "  --print STAGES    print the program after graph, linalg, kernels, buffers,\n"
     "                    vector, llvm, llvm-ir or assembly (with commas), or all\n"
     "  --print-origins   with --print, show each op's origins\n"
@@ -55,6 +58,9 @@ static const struct option OPTIONS[] = {
     {"time", optional_argument, NULL, 't'},
     {"kernels", no_argument, NULL, 'k'},
     {"explain", optional_argument, NULL, 'x'},
+    {"profile", no_argument, NULL, 'P'},
+    {"export", required_argument, NULL, 'E'},
+    {"weight", required_argument, NULL, 'w'},
     {"print", required_argument, NULL, 'p'},
     {"print-origins", no_argument, NULL, 'g'},
     {"help", no_argument, NULL, 'h'},
@@ -134,6 +140,8 @@ static void applyOption(Options *options, int option, const char *value) {
     options->format = value ? parseFormat(value) : FUSE_FORMAT_TEXT;
     break;
   case 'P': options->explains = options->profiles = true; break;
+  case 'E': options->exportPath = value; break;
+  case 'w': options->weights.items[options->weights.count++] = value; break;
   case 'p': options->stages = value; break;
   case 'g': options->printsOrigins = true; break;
   case 'h': fputs(HELP, stdout); exit(EXIT_SUCCESS);
@@ -144,6 +152,7 @@ static void applyOption(Options *options, int option, const char *value) {
 Options parseOptions(int argumentCount, char **arguments) {
   Options options = {.inputs = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
                      .outputs = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
+                     .weights = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
                      .tolerance = -1};
   for (int option; (option = getopt_long(argumentCount, arguments, "h", OPTIONS, NULL)) != -1;)
     applyOption(&options, option, optarg);
@@ -152,6 +161,7 @@ Options parseOptions(int argumentCount, char **arguments) {
     fail("unexpected argument '%s'; name one .mlir file", arguments[optind + 1]);
   options.file = arguments[optind];
   if (options.printsOrigins && !options.stages) fail("--print-origins needs --print");
+  if (options.weights.count && !options.exportPath) fail("--weight needs --export");
   if (options.tolerance >= 0 && !options.checks) fail("--tolerance needs --check");
   if (options.times && !memchr(options.isTimed, true, sizeof options.isTimed))
     options.isTimed[options.mode] = true;
@@ -159,12 +169,13 @@ Options parseOptions(int argumentCount, char **arguments) {
       options.summarizes || options.checks || options.times || options.listsKernels || options.stages;
   if (options.format != FUSE_FORMAT_TEXT && printsMore)
     fail("only --explain=text can be combined with another action that prints");
-  options.summarizes |= !printsMore && !options.outputs.count && !options.explains;
+  options.summarizes |= !printsMore && !options.outputs.count && !options.explains && !options.exportPath;
   return options;
 }
 
 void freeOptions(Options *options) {
   free((void *)options->inputs.items);
   free((void *)options->outputs.items);
+  free((void *)options->weights.items);
   freeSymbols(&options->sizes);
 }

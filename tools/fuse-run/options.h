@@ -13,8 +13,8 @@ typedef struct {
 } Paths;
 
 typedef struct {
-  const char *file, *function, *cpu, *stages;
-  Paths inputs, outputs;
+  const char *file, *function, *cpu, *stages, *exportPath;
+  Paths inputs, outputs, weights;
   Symbols sizes;
   uint32_t seed;
   int threads;

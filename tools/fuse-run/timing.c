@@ -43,8 +43,9 @@ void printTimes(const Program programs[MODE_COUNT], const bool isTimed[MODE_COUN
     double seconds = medianSeconds(program);
     int kernels = fuseExecutableGetStepCount(program->executable);
     bool isShort = seconds < 1e-3;
-    printf("%-9s %8.2f %s a run, %d kernel%s, compiled in %.0f ms", modeName(program->mode),
+    printf("%-9s %8.2f %s a run, %d kernel%s, %s in %.0f ms", modeName(program->mode),
            seconds * (isShort ? 1e6 : 1e3), isShort ? "us" : "ms", kernels, plural(kernels),
+           fuseExecutableIsFromCache(program->executable) ? "loaded from the cache" : "compiled",
            program->compileSeconds * 1e3);
     if (first) {
       printf(", %.2f times as long as %s", seconds / firstSeconds, modeName(first->mode));

@@ -26,6 +26,7 @@ typedef struct {
   void *user;
   const char *stages;
   bool writeOrigins; ///< Whether MLIR stages are written with their locations.
+  FuseDebugInfo debugInfo;
 } FuseCompileOptions;
 
 /// `options` may be null. The graph is not changed, and may be extended and compiled again.
@@ -54,6 +55,9 @@ typedef struct {
   /// Names the contents of the frozen inputs. What is computed from them is kept for each name, until
   /// fuseExecutableDropPacked or until a run passes frozen inputs at other addresses under that name.
   uint64_t weights;
+  /// For profilers: called before and after each run of a step, on the thread that called fuseRun.
+  void (*observe)(void *observer, int step, bool hasEnded);
+  void *observer;
 } FuseRunOptions;
 
 /// Reads `inputs` and writes `outputs` in place; `options` may be null. Tensors must be on the CPU, with
@@ -78,6 +82,9 @@ typedef struct {
 FUSE_API FuseStatus *fuseExecutableInferOutputs(const FuseExecutable *executable, const DLTensor *inputs,
                                                 int inputCount, FuseLayout *outputs, int outputCount);
 
+/// Whether its code came from the disk cache.
+FUSE_API bool fuseExecutableIsFromCache(const FuseExecutable *executable);
+
 FUSE_API int fuseExecutableGetInputCount(const FuseExecutable *executable);
 FUSE_API int fuseExecutableGetOutputCount(const FuseExecutable *executable);
 FUSE_API bool fuseExecutableWritesInput(const FuseExecutable *executable, int index);
@@ -96,7 +103,7 @@ typedef enum { FUSE_STEP_KERNEL, FUSE_STEP_REFERENCE_KERNEL, FUSE_STEP_CALL_OUT 
 typedef struct {
   FuseStepKind kind;
   const char *name;   ///< A kernel's function, which equal kernels share, or a call-out's target.
-  const char *reason; ///< Why a reference kernel is not vector code; otherwise empty.
+  const char *reason; ///< Why a reference kernel is not vector code, or a call-out is one; or empty.
   const FuseOrigin *origins;
   int originCount;
   bool runsOnce; ///< It works on frozen inputs and literals alone, and later runs skip it.

@@ -26,6 +26,16 @@ FUSE_API FuseStatus *fuseExplanationSetSize(FuseExplanation *explanation, const 
 FUSE_API FuseStatus *fuseExplanationSetSource(FuseExplanation *explanation, const char *file,
                                               const char *text);
 
+/// Does what fuseRun does, and adds the time of each step to the explanation, which then gives the means
+/// over all such calls. Sizes take the values of this call. `executable` must come from fuseCompile, with the
+/// same graph and options. A call that fails adds nothing.
+FUSE_API FuseStatus *fuseExplanationRun(FuseExplanation *explanation, const FuseExecutable *executable,
+                                        const DLTensor *inputs, int inputCount, const DLTensor *outputs,
+                                        int outputCount, const FuseRunOptions *options);
+
+/// Forgets the times.
+FUSE_API void fuseExplanationClearTimes(FuseExplanation *explanation);
+
 typedef enum {
   FUSE_FORMAT_TEXT,
   FUSE_FORMAT_JSON, ///< Its `version` rises only when a field goes or changes its meaning.

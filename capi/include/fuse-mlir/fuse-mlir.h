@@ -3,6 +3,7 @@
 
 #include "executable.h"
 #include "explain.h"
+#include "export.h"
 #include "graph.h"
 #include "lazy.h"
 #include "nodes.h"

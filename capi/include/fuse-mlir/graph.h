@@ -110,6 +110,10 @@ FUSE_API FuseValue fuseGraphAddLiteral(FuseGraph *graph, FuseDType dtype, FuseIn
 /// or not their results are used. They must not write their inputs.
 FUSE_API void fuseGraphAddCallOut(FuseGraph *graph, const char *target, int64_t id, FuseValues inputs,
                                   const FuseType *types, FuseValue *results, int resultCount);
+/// The same, with the reason that the graph has no op for the work. Explanations and strict regions show it.
+FUSE_API void fuseGraphAddCallOutWithReason(FuseGraph *graph, const char *target, int64_t id,
+                                            const char *reason, FuseValues inputs, const FuseType *types,
+                                            FuseValue *results, int resultCount);
 
 // Writes and order. A view shares the memory of its operand. Reads, writes and call-outs take effect in the
 // order in which they were added, unless they have sequence numbers.

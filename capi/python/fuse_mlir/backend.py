@@ -10,7 +10,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
-from ._native import Executable
+from ._native import Executable, Graph
 from .decompositions import decompositions
 from .freezing import weight_positions
 from .origins import Frame, Origin
@@ -21,6 +21,10 @@ from .translate import Translation
 
 _log = logging.getLogger("fuse_mlir")
 
+Boxed = Callable[[list[Any]], list[Any]]
+Watch = Callable[[bool, Graph, Executable, Boxed], Boxed]
+"""Is told of each compiled graph, first whether it is a backward one, and gives the function to call for it."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -28,7 +32,7 @@ class Options:
     fallback: bool = True
 
 
-def _read_options(given: Mapping[str, Any]) -> Options:
+def read_options(given: Mapping[str, Any]) -> Options:
     known = [option.name for option in dataclasses.fields(Options)]
     for name, value in given.items():
         if name not in known:
@@ -45,7 +49,7 @@ def _log_kernels(executable: Executable) -> None:
         _log.info("%s%s: %s", kernel, note, "; ".join(map(str, origins)), extra={"origins": origins})
 
 
-def _compile_graph(translation: Translation) -> Callable[[list[Any]], list[Any]]:
+def _compile_graph(translation: Translation, watch: Watch | None, is_backward: bool = False) -> Boxed:
     _log.debug("compiling\n%s", translation.native)
     with progress(f"compiling {translation.census.nodes.total()} ops"):
         executable, function = translation.compile()
@@ -53,7 +57,7 @@ def _compile_graph(translation: Translation) -> Callable[[list[Any]], list[Any]]
     if _log.isEnabledFor(logging.INFO):
         _log_kernels(executable)
     # This tells AOTAutograd to pass the arguments as one list. Dynamo's wrappers copy only an instance's attributes.
-    boxed = functools.partial(function)
+    boxed = functools.partial(watch(is_backward, translation.native, executable, function) if watch else function)
     vars(boxed)["_boxed_call"] = True
     return boxed
 
@@ -64,22 +68,27 @@ def fuse(
     """Compiles a graph that Dynamo captured, and its backward graph when that is first needed."""
     if mode is not None:
         raise ValueError(f"the backend 'fuse' has no modes, but got mode={mode!r}")
-    settings = _read_options(options or {})
+    return compile_module(module, inputs, read_options(options or {}))
+
+
+def compile_module(
+    module: GraphModule, inputs: Sequence[Any], settings: Options, watch: Watch | None = None
+) -> Callable[..., Any]:
     writes_inputs = False
 
-    def compile_forward(
-        graph: GraphModule, _inputs: Sequence[Any], freeze: bool = False
-    ) -> Callable[[list[Any]], list[Any]]:
+    def compile_forward(graph: GraphModule, _inputs: Sequence[Any], freeze: bool = False) -> Boxed:
         nonlocal writes_inputs
         translation = Translation(graph, settings.fallback, weights=weight_positions() if freeze else frozenset())
         writes_inputs = bool(translation.written_inputs)
-        return _compile_graph(translation)
+        return _compile_graph(translation, watch)
 
     with progress("tracing"):
         compiled: Callable[..., Any] = aot_autograd(
             fw_compiler=compile_forward,
             inference_compiler=functools.partial(compile_forward, freeze=settings.freeze),
-            bw_compiler=lambda graph, _inputs: _compile_graph(Translation(graph, settings.fallback, is_backward=True)),
+            bw_compiler=lambda graph, _inputs: _compile_graph(
+                Translation(graph, settings.fallback, is_backward=True), watch, True
+            ),
             partition_fn=min_cut_rematerialization_partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,

@@ -74,6 +74,11 @@ class Translation:
         for symbol, size in self._values.symbols.hints.items():
             self.native.set_size_hint(symbol, size)
 
+    @property
+    def needs_extra_inputs(self) -> bool:
+        """Whether Python computes some of the native inputs at each call."""
+        return bool(self._values.extra_inputs)
+
     def _can_cross(self, value: Any) -> bool:
         return value is None or is_number(value) or self._values.can_type(value)
 

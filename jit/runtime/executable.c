@@ -1,5 +1,5 @@
 // Running and describing an executable.
-#include "capi/handles.h"
+#include "jit/runtime/executable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +12,42 @@ FuseStatus *readOptions(const void *given, void *options, size_t size) {
   return NULL;
 }
 
+FuseExecutable *createExecutable(void) {
+  FuseExecutable *executable = calloc(1, sizeof *executable);
+  if (executable && (executable->arena = arenaCreate())) return executable;
+  free(executable);
+  return NULL;
+}
+
+static FuseSizes publicSizes(const FuseExecutable *executable, const RunSize *sizes, int count) {
+  FuseSize *items = NEW(executable->arena, FuseSize, count);
+  for (int i = 0; i < count; i++)
+    items[i] = sizes[i].slot < 0 ? FUSE_SIZE(sizes[i].value)
+                                 : FUSE_SYMBOL(executable->program.sizeNames[sizes[i].slot]);
+  return (FuseSizes){items, count};
+}
+
+void describeTensors(FuseExecutable *executable) {
+  const RunProgram *program = &executable->program;
+  PassedTensor *tensor = executable->tensors =
+      NEW(executable->arena, PassedTensor, program->inputCount + program->outputCount);
+  for (int i = 0; i < program->inputCount + program->outputCount; i++) {
+    const RunBuffer *buffer = &program->buffers[i];
+    if (i < program->inputCount && isWeight(program, i)) continue;
+    executable->inputCount += i < program->inputCount;
+    tensor->type =
+        (FuseType){buffer->dtype, publicSizes(executable, buffer->sizes, buffer->rank),
+                   publicSizes(executable, buffer->strides, buffer->hasStrides ? buffer->rank : 0)};
+    if (buffer->kind == BUFFER_SIZE)
+      tensor->symbol = publicSizes(executable, &buffer->value, 1).items->expression;
+    tensor++->isWritten = buffer->isWritten;
+  }
+}
+
+bool fuseExecutableIsFromCache(const FuseExecutable *executable) {
+  return executable && executable->isFromCache;
+}
+
 void fuseExecutableDropPacked(const FuseExecutable *executable, const uint64_t *weights) {
   if (executable) dropKept(&executable->program, weights);
 }
@@ -19,7 +55,8 @@ void fuseExecutableDropPacked(const FuseExecutable *executable, const uint64_t *
 void fuseExecutableDestroy(FuseExecutable *executable) {
   if (!executable) return;
   fuseExecutableDropPacked(executable, NULL);
-  if (executable->jit) fuseStatusDestroy(statusOfError(LLVMOrcDisposeLLJIT(executable->jit)));
+  if (executable->code) executable->freeCode(executable->code);
+  free(executable->weights.bytes);
   arenaDestroy(executable->arena);
   free(executable);
 }
@@ -28,8 +65,8 @@ static FuseStatus *checkCall(const char *function, const FuseExecutable *executa
                              int inputCount, const void *outputs, int outputCount) {
   if (!executable || (inputCount && !inputs) || (outputCount && !outputs)) return nullArgument(function);
   const RunProgram *program = &executable->program;
-  if (inputCount != program->inputCount)
-    return statusFormat(FUSE_ERROR_ARGUMENT, "the graph has %d inputs, not %d", program->inputCount,
+  if (inputCount != executable->inputCount)
+    return statusFormat(FUSE_ERROR_ARGUMENT, "the graph has %d inputs, not %d", executable->inputCount,
                         inputCount);
   if (outputCount != program->outputCount)
     return statusFormat(FUSE_ERROR_ARGUMENT, "the graph has %d outputs, not %d", program->outputCount,
@@ -52,7 +89,7 @@ FuseStatus *fuseExecutableInferOutputs(const FuseExecutable *executable, const D
 }
 
 int fuseExecutableGetInputCount(const FuseExecutable *executable) {
-  return executable ? executable->program.inputCount : 0;
+  return executable ? executable->inputCount : 0;
 }
 int fuseExecutableGetOutputCount(const FuseExecutable *executable) {
   return executable ? executable->program.outputCount : 0;
@@ -63,21 +100,23 @@ int fuseExecutableGetStepCount(const FuseExecutable *executable) {
 
 bool fuseExecutableWritesInput(const FuseExecutable *executable, int index) {
   return index >= 0 && index < fuseExecutableGetInputCount(executable) &&
-         executable->program.buffers[index].isWritten;
+         executable->tensors[index].isWritten;
 }
 
 const FuseType *fuseExecutableGetInputType(const FuseExecutable *executable, int index) {
-  return index >= 0 && index < fuseExecutableGetInputCount(executable) ? &executable->types[index] : NULL;
+  return index >= 0 && index < fuseExecutableGetInputCount(executable) ? &executable->tensors[index].type
+                                                                       : NULL;
 }
 
 const FuseType *fuseExecutableGetOutputType(const FuseExecutable *executable, int index) {
   return index >= 0 && index < fuseExecutableGetOutputCount(executable)
-             ? &executable->types[executable->program.inputCount + index]
+             ? &executable->tensors[executable->inputCount + index].type
              : NULL;
 }
 
 const char *fuseExecutableGetInputSymbol(const FuseExecutable *executable, int index) {
-  return index >= 0 && index < fuseExecutableGetInputCount(executable) ? executable->symbols[index] : NULL;
+  return index >= 0 && index < fuseExecutableGetInputCount(executable) ? executable->tensors[index].symbol
+                                                                       : NULL;
 }
 
 const FuseStep *fuseExecutableGetStep(const FuseExecutable *executable, int index) {

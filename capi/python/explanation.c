@@ -1,0 +1,77 @@
+// The type Explanation: explain.h for Python.
+#include "native.h"
+
+typedef struct {
+  PyObject base;
+  FuseExplanation *explanation;
+} Explanation;
+
+FuseExplanation *explanationOf(PyObject *explanation) { return ((Explanation *)explanation)->explanation; }
+
+static PyObject *returnStatus(FuseStatus *status) { return succeeded(status) ? Py_NewRef(Py_None) : NULL; }
+
+static PyObject *setTitle(PyObject *self, PyObject *arguments) {
+  const char *name, *note;
+  if (!PyArg_ParseTuple(arguments, "ss", &name, &note)) return NULL;
+  return returnStatus(fuseExplanationSetTitle(explanationOf(self), name, note));
+}
+
+static PyObject *setSource(PyObject *self, PyObject *arguments) {
+  const char *file, *text;
+  if (!PyArg_ParseTuple(arguments, "ss", &file, &text)) return NULL;
+  return returnStatus(fuseExplanationSetSource(explanationOf(self), file, text));
+}
+
+static PyObject *clearTimes(PyObject *self, PyObject *Py_UNUSED(arguments)) {
+  fuseExplanationClearTimes(explanationOf(self));
+  Py_RETURN_NONE;
+}
+
+static PyObject *writeAll(PyObject *Py_UNUSED(self), PyObject *arguments) {
+  PyObject *list;
+  int format;
+  if (!PyArg_ParseTuple(arguments, "O!i", &PyList_Type, &list, &format)) return NULL;
+  int count = (int)PyList_GET_SIZE(list);
+  for (int i = 0; i < count; i++)
+    if (!PyObject_TypeCheck(PyList_GET_ITEM(list, i), &ExplanationType))
+      return PyErr_Format(PyExc_TypeError, "expected a list of explanations");
+  FuseExplanation **all = (FuseExplanation **)PyMem_Calloc((size_t)count, sizeof *all);
+  if (!all) return PyErr_NoMemory();
+  for (int i = 0; i < count; i++) all[i] = explanationOf(PyList_GET_ITEM(list, i));
+  PyObject *bytes = PyBytes_FromString("");
+  if (bytes && !succeeded(fuseExplanationWrite(all, count, (FuseFormat)format, appendText, (void *)&bytes)))
+    Py_CLEAR(bytes);
+  PyMem_Free((void *)all);
+  return bytes;
+}
+
+static PyObject *createExplanation(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
+  PyObject *graph;
+  if (!PyArg_ParseTuple(arguments, "O!", &GraphType, &graph)) return NULL;
+  Explanation *self = (Explanation *)type->tp_alloc(type, 0);
+  if (self && !succeeded(fuseExplain(graphOf(graph), NULL, &self->explanation))) Py_CLEAR(self);
+  return (PyObject *)self;
+}
+
+static void destroyExplanation(PyObject *self) {
+  fuseExplanationDestroy(explanationOf(self));
+  Py_TYPE(self)->tp_free(self);
+}
+
+static PyMethodDef methods[] = {
+    {"set_title", setTitle, METH_VARARGS, NULL},
+    {"set_source", setSource, METH_VARARGS, NULL},
+    {"clear_times", clearTimes, METH_NOARGS, NULL},
+    {"write", writeAll, METH_VARARGS | METH_STATIC, NULL},
+    {0},
+};
+
+PyTypeObject ExplanationType = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "fuse_mlir._native.Explanation",
+    .tp_basicsize = sizeof(Explanation),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = createExplanation,
+    .tp_dealloc = destroyExplanation,
+    .tp_methods = methods,
+};

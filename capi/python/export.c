@@ -1,0 +1,27 @@
+// The function `export`: export.h for Python.
+#include "native.h"
+
+#include <fuse-mlir/export.h>
+
+PyObject *exportGraph(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  PyObject *graph, *weights;
+  FuseCompileOptions compileOptions = {.structSize = sizeof compileOptions};
+  FuseExportOptions options = {.structSize = sizeof options};
+  if (!PyArg_ParseTuple(arguments, "O!yzO!", &GraphType, &graph, &options.path, &compileOptions.cpu,
+                        &PyTuple_Type, &weights))
+    return NULL;
+  DLTensor *views = PyMem_Calloc((size_t)PyTuple_GET_SIZE(weights), sizeof *views);
+  if (!views) return PyErr_NoMemory();
+  bool isDone = true;
+  for (; isDone && options.weightCount < PyTuple_GET_SIZE(weights); options.weightCount++)
+    isDone = viewTensor(PyTuple_GET_ITEM(weights, options.weightCount), &views[options.weightCount]);
+  options.weights = views;
+  if (isDone) {
+    PyThreadState *thread = PyEval_SaveThread();
+    FuseStatus *status = fuseExport(graphOf(graph), &compileOptions, &options);
+    PyEval_RestoreThread(thread);
+    isDone = succeeded(status);
+  }
+  PyMem_Free(views);
+  return isDone ? Py_NewRef(Py_None) : NULL;
+}

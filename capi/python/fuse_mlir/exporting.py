@@ -1,0 +1,116 @@
+"""`export`: compiles a program of `torch.export` to files that a C program links, with nothing left for Python."""
+
+import os
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Graph, GraphModule, Node
+from torch.utils._sympy.numbers import int_oo
+
+from . import _native
+from ._native import GraphError
+from .decompositions import decompositions
+from .errors import FallbackError
+from .layouts import why_opaque
+from .translate import Translation
+from .values import traced
+
+aten = torch.ops.aten
+
+_WEIGHTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
+# PyTorch takes a dynamic size to be at least this, and does not check that when the program runs.
+_ASSUMED_LEAST = 2
+
+
+def _call(graph: Graph, like: Node, value: Any, target: Any, *arguments: Any, **named: Any) -> Node:
+    """Adds a node with the origin of `like`."""
+    node = graph.call_function(target, arguments, named)
+    node.meta = like.meta | {"val": value}
+    return node
+
+
+def _check_ranges(graph: Graph, program: ExportedProgram, inputs: list[Node]) -> None:
+    """Tracing may have relied on the ranges of the dynamic sizes, so each run checks them."""
+    for node in inputs:
+        for dim, size in enumerate(getattr(traced(node), "shape", ())):
+            if not isinstance(size, torch.SymInt) or not (bounds := program.range_constraints.get(size.node.expr)):
+                continue
+            least = int(bounds.lower) if bounds.lower > _ASSUMED_LEAST else None
+            most = None if bounds.upper == int_oo else int(bounds.upper)
+            if least or most:
+                found = _call(graph, node, size, aten.sym_size.int, node, dim)
+                _call(graph, node, None, aten.sym_constrain_range.default, found, min=least, max=most)
+
+
+def _add_outputs(graph: Graph, program: ExportedProgram, nodes: dict[str, Node]) -> None:
+    outputs, writes = [], []
+    for position, spec in enumerate(program.graph_signature.output_specs):
+        node = nodes.get(spec.arg.name)
+        if spec.kind not in (OutputKind.USER_OUTPUT, OutputKind.USER_INPUT_MUTATION):
+            raise GraphError(
+                f"the program cannot be exported: it changes its own '{spec.target}', and weights are constant; "
+                "call the model's eval() first, or pass that tensor as an input"
+            )
+        if node is None and getattr(spec.arg, "value", None) is None:
+            continue
+        if node is None or why_opaque(traced(node)):
+            raise GraphError(f"the program cannot be exported: its output {position} is not a tensor of known sizes")
+        if spec.kind == OutputKind.USER_INPUT_MUTATION:
+            writes.append((nodes[str(spec.target)], node))
+            continue
+        with traced(node).fake_mode:
+            dense = traced(node).clone(memory_format=torch.contiguous_format)
+        outputs.append(_call(graph, node, dense, aten.clone.default, node, memory_format=torch.contiguous_format))
+    for target, value in writes:
+        _call(graph, value, traced(target), aten.copy_.default, target, value)
+    graph.output(tuple(outputs))
+
+
+def _standalone(program: ExportedProgram) -> tuple[GraphModule, list[torch.Tensor]]:
+    """A graph that takes the user's inputs and then the weights, and whose outputs are all its own and row-major."""
+    graph, weights = Graph(), []
+    copies: dict[Node, Node] = {}
+    placeholders = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
+    for spec in sorted(program.graph_signature.input_specs, key=lambda spec: spec.kind != InputKind.USER_INPUT):
+        node = placeholders[spec.arg.name]
+        is_passed = spec.kind == InputKind.USER_INPUT and isinstance(traced(node), torch.Tensor | torch.SymInt)
+        if not is_passed and not node.users:
+            continue
+        if not isinstance(traced(node), torch.SymInt) and (reason := why_opaque(traced(node))):
+            raise GraphError(f"the program cannot be exported: its input '{node.name}' {reason}")
+        if spec.kind in _WEIGHTS:
+            weights.append((program.state_dict | program.constants)[spec.target].detach())
+        copies[node] = graph.node_copy(node)
+    _check_ranges(graph, program, list(copies.values()))
+    for node in program.graph.nodes:
+        if node.op not in ("placeholder", "output"):
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+
+    _add_outputs(graph, program, {node.name: twin for node, twin in copies.items()})
+    return GraphModule(program.graph_module, graph), weights
+
+
+def export(program: ExportedProgram, path: str | os.PathLike[str], *, cpu: str | None = None) -> None:
+    """Writes `path` with `.o`, `.h` and `.weights` added.
+
+    The inputs are the program's tensors, flattened, with the strides of its examples. The outputs are row-major.
+    `cpu` is an LLVM name such as `haswell`; the default is `FUSE_CPU`, or this CPU.
+    """
+    if not isinstance(program, ExportedProgram):
+        raise TypeError(f"expected the result of torch.export.export, not {type(program).__name__}")
+    module, weights = _standalone(program.run_decompositions(decompositions()))
+    count = len(module.graph.find_nodes(op="placeholder"))
+    try:
+        translation = Translation(module, allow_fallback=False, weights=frozenset(range(count - len(weights), count)))
+    except FallbackError as error:
+        raise FallbackError(
+            str(error).replace("but 'fallback' is False", "so the program cannot be exported")
+        ) from None
+    if translation.needs_extra_inputs:
+        raise GraphError(
+            "the program cannot be exported: each call needs a value from Python, such as the seed of a random op; "
+            "call the model's eval() first, or pass the value as an input"
+        )
+    _native.export(translation.native, os.fsencode(path), cpu, tuple(weights))
