@@ -8,6 +8,8 @@
 
 /// Narrower results are better served by dot products.
 static const double MIN_COLUMNS = 4;
+/// The rows and columns from which a transposed copy pays, and the size from which it is needed.
+static const double TRANSPOSED_SIDE = 256, TRANSPOSED_ELEMENTS = 1 << 16;
 
 static double tripsIn(const Structured *s, LoopSet loops) {
   double trips = 1;
@@ -114,6 +116,12 @@ static void addDims(Dims *dims, const Product *product, LoopSet loops, const Acc
   }
 }
 
+/// The steps along which the left operand is contiguous, if any.
+static LoopSet finestSteps(Arranger *r, const Product *product) {
+  int innermost = tensorLayout(r, product->left.tensor).innermost;
+  return innermost < 0 ? 0 : product->left.index[innermost]->loops & product->s->reduced;
+}
+
 /// Replaces the right operand by panels of `[batches..., panel, steps..., column]`, with zeros after the last
 /// column. The steps come in the order in which the left operand has them in memory.
 static void packPanels(Arranger *r, const Product *product) {
@@ -121,8 +129,7 @@ static void packPanels(Arranger *r, const Product *product) {
   const Access *written = &s->operands[s->inputCount];
   ExprPool *pool = r->analysis->pool;
   const Shape *whole = shapeOf(r->analysis, product->right.tensor);
-  int innermost = tensorLayout(r, product->left.tensor).innermost;
-  LoopSet finest = innermost < 0 ? 0 : product->left.index[innermost]->loops & s->reduced;
+  LoopSet finest = finestSteps(r, product);
   Dims kept = {0}, columns = {0};
   addDims(&kept, product, product->batches, written);
   int batchCount = kept.count;
@@ -202,6 +209,15 @@ static void storePadding(Arranger *r, const Product *product) {
   storeOperand(r, product->left.tensor);
 }
 
+/// Tiles that step down the columns of a large matrix use a few bytes of each line and page that they touch.
+static bool isWorthTransposing(Arranger *r, const Product *product) {
+  const Structured *s = product->s;
+  double rows = tripsIn(s, product->rows);
+  return !product->slides && !finestSteps(r, product) && rows >= TRANSPOSED_SIDE &&
+         tripsIn(s, product->columns) >= TRANSPOSED_SIDE &&
+         rows * tripsIn(s, s->reduced) >= TRANSPOSED_ELEMENTS;
+}
+
 void arrangeProduct(Arranger *r, const Product *product) {
   const Structured *s = product->s;
   Access result = s->operands[s->inputCount];
@@ -213,7 +229,12 @@ void arrangeProduct(Arranger *r, const Product *product) {
     return;
   }
   storePadding(r, product);
-  if (tripsIn(s, product->columns) < MIN_COLUMNS) return;
+  if (tripsIn(s, product->columns) < MIN_COLUMNS) {
+    if (product->slides && finestSteps(r, product))
+      turnOperand(r, s, product->right, finestSteps(r, product));
+    return;
+  }
+  if (isWorthTransposing(r, product)) turnOperand(r, s, product->left, s->reduced);
   // The schedule can copy a panel of one loop of steps itself, while it is in cache.
   bool packs =
       isFrozen(r, product->right.tensor) || (product->slides && __builtin_popcountll(s->reduced) > 1);

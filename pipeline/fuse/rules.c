@@ -12,6 +12,8 @@ enum { MAX_INDEX_WEIGHT = 150 };
 
 /// A kernel of its own takes about 0.3 microseconds to start, and tens of milliseconds to compile.
 static const double KERNEL_COST = 40000;
+/// Work on frozen weights up to this takes less time, once, than compiling a kernel.
+static const double ONCE_WORK = 1e10;
 
 /// With fewer rows than this, each longer than that, threads gain more from splitting a row.
 static const double ENOUGH_ROWS = 16, LONG_ROW = 1 << 16;
@@ -179,7 +181,10 @@ Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, boo
   if (isLongReduction(unit)) return demands > 1 ? REFUSE_REDUCTION_REPEATED : whyNotReduceThere(unit, last);
   if (unit->isFree) return demands > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
   if (demands > MAX_DEMANDS || kernels.count > MAX_COPIES) return REFUSE_RECOMPUTED;
-  if (last->isForced && kernels.count == 1) return REFUSE_NONE;
+  // What runs once is better repeated than given a kernel and memory.
+  bool runsOnce = isMarked(last->kernel->root->op, STORED_ATTRIBUTE, STORED_FROZEN) &&
+                  work * unit->inlineCost <= ONCE_WORK;
+  if ((last->isForced || runsOnce) && kernels.count == 1) return REFUSE_NONE;
   double storing =
       unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
   return (work - unit->elements) * unit->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
