@@ -59,6 +59,7 @@ struct ExprPool {
   Arena *arena;
   Interner nodes, names;
   Table hints;
+  Table fixed; ///< From the name of a symbol to the constant that stands for it.
   int created;
   bool overflowed; ///< Some constant left the range of int64_t, so results mean nothing.
 };
@@ -114,6 +115,10 @@ bool exprEvaluate(Expr e, SymbolReader read, void *data, int64_t *value);
 /// A typical value, for cost models. Symbols take their hints, and loops their extents' halves.
 double exprEstimate(Expr e);
 void exprSetHint(Expr symbol, int64_t hint);
+/// Null if the symbol has none.
+static inline Expr exprHint(Expr symbol) { return tableGet(&symbol->pool->hints, symbol); }
+/// From now on, the pool gives `value` for the symbol's name.
+void exprFixSymbol(Expr symbol, int64_t value);
 
 /// Text such as `(s - 1)//2 + 1`. The parser also takes `%`, `min` and `max`, and returns null
 /// for anything else.

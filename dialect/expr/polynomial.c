@@ -8,7 +8,8 @@ enum { INLINE_TERMS = 16 };
 
 ExprPool *exprPoolCreate(Arena *arena) {
   ExprPool *pool = NEW(arena, ExprPool, 1);
-  *pool = (ExprPool){arena, internerIn(arena), internerIn(arena), {.arena = arena}, 0, false};
+  *pool =
+      (ExprPool){arena, internerIn(arena), internerIn(arena), {.arena = arena}, {.arena = arena}, 0, false};
   return pool;
 }
 
@@ -48,7 +49,13 @@ Expr exprConstant(ExprPool *pool, int64_t value) {
 Expr exprSymbol(ExprPool *pool, const char *name, size_t length) {
   void **slot = internerSlot(&pool->names, name, length);
   if (!*slot) *slot = arenaString(pool->arena, name, length);
-  return share((struct ExprNode){.pool = pool, .kind = EXPR_SYMBOL, .name = *slot, .source = *slot});
+  Expr fixed = tableGet(&pool->fixed, *slot);
+  return fixed ? fixed
+               : share((struct ExprNode){.pool = pool, .kind = EXPR_SYMBOL, .name = *slot, .source = *slot});
+}
+
+void exprFixSymbol(Expr symbol, int64_t value) {
+  tableSet(&symbol->pool->fixed, symbol->name, exprConstant(symbol->pool, value));
 }
 
 Expr exprNamed(ExprPool *pool, const char *name) { return exprSymbol(pool, name, strlen(name)); }

@@ -3,6 +3,8 @@
 #include "pipeline/emit/emit.h"
 #include "pipeline/linalg/index.h"
 
+#include <string.h>
+
 Builder beginKernelFunction(const Builder *outer) {
   MlirType pointer = pointerType(outer), counter = integerType(outer, 64);
   return builderInNewBlock(outer, 4, (MlirType[]){pointer, pointer, counter, counter});
@@ -10,7 +12,10 @@ Builder beginKernelFunction(const Builder *outer) {
 
 MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Expr symbol) {
   int position = 0;
-  while (position < operands->symbols.count && operands->symbols.items[position] != symbol) position++;
+  // By name, since each version of a kernel has a pool of its own.
+  while (position < operands->symbols.count &&
+         strcmp(operands->symbols.items[position]->name, symbol->name) != 0)
+    position++;
   if (position == operands->symbols.count) PUSH(b->arena, operands->symbols, symbol);
   return loadWord(b, arguments, 1 + operands->first + position, integerType(b, 64));
 }

@@ -126,6 +126,9 @@ typedef struct {
 } Phase;
 typedef LIST(Phase) PhaseList;
 
+/// In short_sizes.c. The symbols that the program would gain much from knowing; each has a hint.
+ExprList findShortSymbols(Program p);
+
 // In schedule.c.
 
 PhaseList scheduleKernel(Program program);
