@@ -71,6 +71,8 @@ set_target_properties(fuse-mlir PROPERTIES LINKER_LANGUAGE CXX BUILD_WITH_INSTAL
                       INSTALL_RPATH "${openmp_folder};${LLVM_LIBRARY_DIR}")
 fuse_warnings(fuse-mlir)
 
+include(cmake/Runtime.cmake)
+
 if(SKBUILD)
   add_subdirectory(capi/python)
   return()

@@ -20,3 +20,4 @@ add_custom_command(OUTPUT ${runtime_object} VERBATIM COMMAND_EXPAND_LISTS
           --redefine-sym=fuseRuntimeDoubleToBfloat=__truncdfbf2 --weaken-symbol=__truncdfbf2 ${runtime_object})
 add_library(fuse-mlir-runtime STATIC ${runtime_object})
 set_target_properties(fuse-mlir-runtime PROPERTIES LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_link_libraries(fuse-mlir-runtime INTERFACE sleef m gomp pthread)

@@ -3,3 +3,8 @@ foreach(name softmax regression)
   target_link_libraries(${name}-example PRIVATE fuse-mlir)
   fuse_warnings(${name}-example)
 endforeach()
+
+# It can be linked only after export/resnet18.py has run.
+add_library(classify-example OBJECT export/classify.c)
+target_include_directories(classify-example PRIVATE ${public_folders})
+fuse_warnings(classify-example)

@@ -8,3 +8,10 @@ set_target_properties(_native PROPERTIES C_VISIBILITY_PRESET hidden INSTALL_RPAT
 
 install(TARGETS _native fuse-mlir LIBRARY DESTINATION fuse_mlir COMPONENT python NAMELINK_SKIP)
 install(FILES "${PROJECT_BINARY_DIR}/generated/op_table.json" DESTINATION fuse_mlir COMPONENT python)
+
+# What a C program needs to run an export.
+add_dependencies(_native fuse-mlir-runtime)
+install(TARGETS fuse-mlir-runtime ARCHIVE DESTINATION fuse_mlir/lib COMPONENT python)
+foreach(folder ${public_folders})
+  install(DIRECTORY ${folder}/fuse-mlir DESTINATION fuse_mlir/include COMPONENT python)
+endforeach()

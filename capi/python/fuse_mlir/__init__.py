@@ -12,7 +12,22 @@ except ImportError as error:
     ) from error
 
 from .errors import FallbackError
+from .explaining import Explanation, explain
+from .exporting import export
+from .freezing import drop_packed_weights
 from .strict import strict_fusion
 from .tally import Counters, counters, reset_counters
 
-__all__ = ["Counters", "FallbackError", "GraphError", "OutOfRangeError", "counters", "reset_counters", "strict_fusion"]
+__all__ = [
+    "Counters",
+    "Explanation",
+    "FallbackError",
+    "GraphError",
+    "OutOfRangeError",
+    "counters",
+    "drop_packed_weights",
+    "explain",
+    "export",
+    "reset_counters",
+    "strict_fusion",
+]

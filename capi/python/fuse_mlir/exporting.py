@@ -24,6 +24,13 @@ _WEIGHTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
 _ASSUMED_LEAST = 2
 
 
+def _composites() -> dict[Any, Any]:
+    """Ops such as `linear` that are made of others. `torch.compile` never sees them, and `torch.export` keeps them."""
+    composite = torch._C.DispatchKey.CompositeImplicitAutograd
+    table = torch.export.default_decompositions()
+    return {op: rule for op, rule in table.items() if op.has_kernel_for_dispatch_key(composite)}
+
+
 def _call(graph: Graph, like: Node, value: Any, target: Any, *arguments: Any, **named: Any) -> Node:
     """Adds a node with the origin of `like`."""
     node = graph.call_function(target, arguments, named)
@@ -100,7 +107,7 @@ def export(program: ExportedProgram, path: str | os.PathLike[str], *, cpu: str |
     """
     if not isinstance(program, ExportedProgram):
         raise TypeError(f"expected the result of torch.export.export, not {type(program).__name__}")
-    module, weights = _standalone(program.run_decompositions(decompositions()))
+    module, weights = _standalone(program.run_decompositions(_composites() | decompositions()))
     count = len(module.graph.find_nodes(op="placeholder"))
     try:
         translation = Translation(module, allow_fallback=False, weights=frozenset(range(count - len(weights), count)))
