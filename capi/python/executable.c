@@ -87,13 +87,20 @@ static PyObject *allocateOutputs(Executable *self, const DLTensor *inputs, DLTen
 static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *outputs, PyObject *callback,
                 uint64_t weights) {
   PyObject *threads = PyObject_CallNoArgs(torch.threadCount);
-  if (!threads) return false;
-  Host host = {.callback = callback, .borrowedCounts = self->borrowedCounts};
+  PyObject *isProfiling = threads ? PyObject_CallNoArgs(torch.isProfiling) : NULL;
+  if (!isProfiling) {
+    Py_XDECREF(threads);
+    return false;
+  }
+  Host host = {.callback = callback, .borrowedCounts = self->borrowedCounts, .executable = self->executable};
   FuseRunOptions options = {.structSize = sizeof options,
                             .threads = (int)PyLong_AsLong(threads),
                             .callOut = callback ? callOut : NULL,
                             .user = &host,
-                            .weights = weights};
+                            .weights = weights,
+                            .observe = isProfiling == Py_True ? recordStep : NULL,
+                            .observer = &host};
+  Py_DECREF(isProfiling);
   Py_DECREF(threads);
   host.thread = PyEval_SaveThread();
   FuseStatus *status =
@@ -194,6 +201,10 @@ static PyObject *listKernels(PyObject *object, PyObject *Py_UNUSED(arguments)) {
   return kernels;
 }
 
+static PyObject *isFromCache(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+  return PyBool_FromLong(fuseExecutableIsFromCache(((Executable *)object)->executable));
+}
+
 static PyObject *profileInto(PyObject *object, PyObject *arguments) {
   PyObject *explanation;
   if (!PyArg_ParseTuple(arguments, "O!", &ExplanationType, &explanation)) return NULL;
@@ -269,11 +280,10 @@ static void destroyExecutable(PyObject *object) {
   Py_TYPE(object)->tp_free(object);
 }
 
-static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL},
-                                {"profile_into", profileInto, METH_VARARGS, NULL},
-                                {"watch_weights", watchWeights, METH_VARARGS, NULL},
-                                {"drop_packed", dropPacked, METH_O, NULL},
-                                {0}};
+static PyMethodDef methods[] = {
+    {"kernels", listKernels, METH_NOARGS, NULL},       {"is_from_cache", isFromCache, METH_NOARGS, NULL},
+    {"profile_into", profileInto, METH_VARARGS, NULL}, {"watch_weights", watchWeights, METH_VARARGS, NULL},
+    {"drop_packed", dropPacked, METH_O, NULL},         {0}};
 
 PyTypeObject ExecutableType = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},

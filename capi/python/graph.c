@@ -199,18 +199,18 @@ static PyObject *addOp(PyObject *object, PyObject *arguments) {
 
 static PyObject *addCallOut(PyObject *object, PyObject *arguments) {
   Graph *self = (Graph *)object;
-  const char *target;
+  const char *target, *reason;
   long long id;
   PyObject *inputList, *typeList;
   FuseValues inputs;
   int resultCount;
-  if (!PyArg_ParseTuple(arguments, "sLOO", &target, &id, &inputList, &typeList) ||
+  if (!PyArg_ParseTuple(arguments, "sLsOO", &target, &id, &reason, &inputList, &typeList) ||
       !READ_LIST(self, inputList, readValue, inputs))
     return NULL;
   FuseType *types = readList(self, typeList, readType, sizeof *types, &resultCount);
   FuseValue *results = types ? allocate(self, resultCount, sizeof *results) : NULL;
   if (!results) return NULL;
-  fuseGraphAddCallOut(self->graph, target, id, inputs, types, results, resultCount);
+  fuseGraphAddCallOutWithReason(self->graph, target, id, reason, inputs, types, results, resultCount);
   return returnValues(self, results, resultCount);
 }
 

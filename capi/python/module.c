@@ -30,6 +30,8 @@ static bool importName(const char *moduleName, const char *name, PyObject **obje
 static bool loadTorch(void) {
   return importName("torch", "Tensor", &torch.tensorType) &&
          importName("torch", "get_num_threads", &torch.threadCount) &&
+         importName("torch.autograd", "_profiler_enabled", &torch.isProfiling) &&
+         importName("torch._C._profiler", "_RecordFunctionFast", &torch.profilerEvent) &&
          importName("torch._C._dynamo.guards", "_empty_strided_cpu", &torch.emptyStrided) && loadExchange();
 }
 

@@ -14,8 +14,10 @@
 /// The parts of PyTorch that a call needs. They are found through Python, so libtorch is not linked.
 typedef struct {
   PyObject *tensorType;
-  PyObject *emptyStrided; ///< (sizes, strides, dtype) -> Tensor
-  PyObject *threadCount;  ///< () -> int
+  PyObject *emptyStrided;  ///< (sizes, strides, dtype) -> Tensor
+  PyObject *threadCount;   ///< () -> int
+  PyObject *isProfiling;   ///< () -> bool
+  PyObject *profilerEvent; ///< (name) -> a context manager
 } Torch;
 
 extern Torch torch;
@@ -78,8 +80,15 @@ typedef struct {
   PyObject *callback;       ///< (id, borrowed operands) -> results, with None for a handle.
   PyObject *borrowedCounts; ///< For each id, how many leading operands Python does not already hold.
   PyObject *errorType, *error, *traceback; ///< What the callback raised.
+  const FuseExecutable *executable;
+  PyObject *event; ///< The profiler's, while a kernel runs.
 } Host;
 
 /// A FuseCallOutFunction whose `user` is a Host. It takes the GIL itself.
 FuseStatus *callOut(void *user, const char *target, int64_t id, const DLTensor *inputs, int inputCount,
                     DLManagedTensor **outputs, int outputCount);
+
+// profiler.c
+
+/// The `observe` of FuseRunOptions, whose `observer` is a Host. It takes the GIL itself.
+void recordStep(void *observer, int number, bool hasEnded);

@@ -49,7 +49,8 @@ static void placeAlone(Plan *plan, Unit *unit) {
     const char *reason = plan->mode == FUSE_MODE_REFERENCE ? "this is the reference pipeline"
                          : s                               ? s->unsupported
                                                            : "it is not a structured op";
-    kernel->reference = arenaFormat(arenaOf(plan), "%s: %s", opName(unit->op), reason);
+    if (isSort(unit->op) && plan->mode != FUSE_MODE_REFERENCE) kernel->boundary = REFUSE_ORDERED;
+    else kernel->reference = arenaFormat(arenaOf(plan), "%s: %s", opName(unit->op), reason);
     addMember(plan, kernel, unit);
     for (int i = 0; i < resultCount(unit->op); i++)
       PUSH(arenaOf(plan), kernel->outputs, (Output){resultAt(unit->op, i), {0}});

@@ -14,9 +14,12 @@ static Scalar sortKey(Builder *b, Scalar x) {
 
 /// Moves `dim` to the end of a list of sizes or positions.
 static void moveLast(Expr *items, int rank, int dim) {
-  Expr moved = items[dim];
-  for (int i = dim; i < rank - 1; i++) items[i] = items[i + 1];
-  items[rank - 1] = moved;
+  for (int i = 0; i < rank - 1; i++) {
+    if (i < dim) continue;
+    Expr moved = items[i];
+    items[i] = items[i + 1];
+    items[i + 1] = moved;
+  }
 }
 
 /// The positions in each row's order, with the rows along the last dimension.

@@ -1,14 +1,17 @@
 """The backend among threads, and in a process of its own."""
 
+import io
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
 import fuse_mlir
+from fuse_mlir import progress
 from parity import assert_same, check, compiled, sample
 
 
@@ -69,3 +72,75 @@ def test_fresh_process_needs_no_import_and_honours_the_thread_count():
 
 def test_many_inputs_and_outputs():
     check(lambda tensors: [x + 1 for x in tensors], [sample(3) for _ in range(40)])
+
+
+def test_other_threads_run_while_native_code_does():
+    def spin(flag):
+        """Ends early only if another thread gets to set the flag meanwhile."""
+        return torch.while_loop(lambda i: (i < 50_000_000) & (flag == 0), lambda i: (i + 1,), (torch.tensor(0),))[0]
+
+    function, flag = compiled(spin), torch.tensor(1)
+    function(flag)
+    flag.zero_()
+    timer = threading.Timer(0.05, flag.fill_, [1])
+    timer.start()
+    assert function(flag) < 50_000_000
+    timer.join()
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_forked_loader_workers_run_and_compile():
+    old, new = compiled(lambda batch: batch.softmax(-1)), compiled(lambda batch: batch * 2)
+    rows = sample(4, 400, 500)
+    old(rows[:2].clone())  # The parent's threads exist before the fork.
+    loader = torch.utils.data.DataLoader(
+        rows,
+        2,
+        num_workers=2,
+        collate_fn=lambda items: new(old(torch.stack(items))),
+        multiprocessing_context="fork",
+        timeout=60,
+    )
+    assert_same(torch.cat(list(loader)), rows.softmax(-1) * 2)
+
+
+def test_tensors_on_another_device_are_handed_back():
+    def both(x, elsewhere):
+        return x.exp() + 1, torch.nn.functional.layer_norm(elsewhere, [19]).t()
+
+    x, elsewhere = sample(19), torch.empty(4, 19, device="meta", requires_grad=True)
+    here, there = compiled(both, fallback=True)(x, elsewhere)
+    assert_same(here, x.exp() + 1)
+    assert (there.device.type, there.shape) == ("meta", (19, 4))
+    assert fuse_mlir.counters().kernels == 1
+    assert torch.autograd.grad(there.sum(), elsewhere)[0].is_meta
+
+
+def test_kernels_show_in_the_profiler():
+    function, x = compiled(lambda x: torch.special.bessel_j0(x * 2 + 1).sum(0), fallback=True), sample(4, 19)
+    function(x)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        function(x)
+    events = sorted(profile.events(), key=lambda event: event.time_range.start)
+    names = [event.name for event in events if event.name.startswith(("fuse", "aten::special"))]
+    assert names == ["fuse.kernel.0 (mul, add)", "aten::special_bessel_j0", "fuse.kernel.1 (sum_1)"]
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_long_compilation_shows_progress_on_a_terminal(is_terminal, monkeypatch):
+    stream = io.StringIO()
+    monkeypatch.setattr(stream, "isatty", lambda: is_terminal)
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_REFRESH_SECONDS", 0.001)
+    check(lambda x: (x + 1).softmax(0), sample(19))
+    shown = stream.getvalue()
+    assert ("fuse-mlir: compiling 2 ops" in shown and shown.endswith("\r\033[K")) if is_terminal else not shown
+
+
+def test_second_compilation_of_a_graph_is_a_cache_hit(tmp_path, monkeypatch):
+    monkeypatch.setenv("FUSE_CACHE_DIR", str(tmp_path))
+    for factor in (2, 3, 2):
+        torch.compiler.reset()
+        check(lambda x, factor: x * factor, sample(19), factor)
+    assert (fuse_mlir.counters().compiles, fuse_mlir.counters().cache_hits) == (3, 1)

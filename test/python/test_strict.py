@@ -53,6 +53,7 @@ def test_op_left_to_pytorch_is_listed():
     failure = str(failure_of(layer, sample(4, 4)))
     assert place_of(layer, 1) in failure.partition("Found unfused operators")[0]
     assert "aten.linalg_matrix_exp.default" in failure.partition("Found unfused operators")[2]
+    assert "no fuse op does this" in failure
 
 
 def test_outer_of_two_nested_regions_fails_alone():

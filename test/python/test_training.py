@@ -128,3 +128,15 @@ def test_two_processes_get_the_gradients_of_one(tmp_path):
         for worker in workers:
             worker.kill()
     assert [worker.returncode for worker in workers] == [0, 0], "\n".join(errors)
+
+
+def test_backward_inside_a_compiled_function_and_compiled_autograd():
+    def step(x):
+        (x.sin() * 2).sum().backward()
+
+    for is_traced in (False, True):
+        torch.compiler.reset()
+        x = sample(19).requires_grad_()
+        with torch._dynamo.config.patch(compiled_autograd=is_traced):
+            torch.compile(step, backend="fuse")(x)
+        assert_same(x.grad, 2 * x.detach().cos())

@@ -45,7 +45,7 @@ class Graph:
         """An argument is a field of FuseArgument and its content. With no `types`, one result is inferred."""
 
     def add_call_out(
-        self, target: str, number: int, inputs: list[_Value], types: Sequence[_Type], /
+        self, target: str, number: int, reason: str, inputs: list[_Value], types: Sequence[_Type], /
     ) -> list[_Value]: ...
     def add_write(self, target: _Value, value: _Value, /) -> _Value: ...
     def add_item(self, tensor: _Value, /) -> _Value: ...
@@ -86,6 +86,7 @@ class Executable:
         """
 
     def drop_packed(self, name: int | None, /) -> None: ...
+    def is_from_cache(self) -> builtins.bool: ...
     def kernels(self) -> list[tuple[str, str, list[_Origin]]]:
         """Each kernel's name, why it is not vector code (or an empty string), and its origins."""
 

@@ -6,7 +6,9 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch._dynamo.backends.common import aot_autograd
+import torch
+from torch._dynamo.utils import flatten_graph_inputs
+from torch._functorch.aot_autograd import aot_module_simplified
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
@@ -49,15 +51,17 @@ def _log_kernels(executable: Executable) -> None:
         _log.info("%s%s: %s", kernel, note, "; ".join(map(str, origins)), extra={"origins": origins})
 
 
-def _compile_graph(translation: Translation, watch: Watch | None, is_backward: bool = False) -> Boxed:
+def _compile_graph(translation: Translation, watch: Watch | None) -> Boxed:
     _log.debug("compiling\n%s", translation.native)
     with progress(f"compiling {translation.census.nodes.total()} ops"):
         executable, function = translation.compile()
-    count_compile(translation.census, len(executable.kernels()), False)
+    count_compile(translation.census, len(executable.kernels()), executable.is_from_cache())
     if _log.isEnabledFor(logging.INFO):
         _log_kernels(executable)
     # This tells AOTAutograd to pass the arguments as one list. Dynamo's wrappers copy only an instance's attributes.
-    boxed = functools.partial(watch(is_backward, translation.native, executable, function) if watch else function)
+    boxed = functools.partial(
+        watch(translation.is_backward, translation.native, executable, function) if watch else function
+    )
     vars(boxed)["_boxed_call"] = True
     return boxed
 
@@ -74,6 +78,8 @@ def fuse(
 def compile_module(
     module: GraphModule, inputs: Sequence[Any], settings: Options, watch: Watch | None = None
 ) -> Callable[..., Any]:
+    if any(isinstance(given, list | tuple | dict) for given in inputs):  # Compiled autograd passes lists.
+        return flatten_graph_inputs(module, inputs, functools.partial(compile_module, settings=settings, watch=watch))
     writes_inputs = False
 
     def compile_forward(graph: GraphModule, _inputs: Sequence[Any], freeze: bool = False) -> Boxed:
@@ -82,15 +88,21 @@ def compile_module(
         writes_inputs = bool(translation.written_inputs)
         return _compile_graph(translation, watch)
 
+    # The backward pass may run under a compiled function, where Dynamo would trace our own frames.
+    @torch.compiler.disable
+    def compile_backward(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
+        return torch.compiler.disable(_compile_graph(Translation(graph, settings.fallback, is_backward=True), watch))
+
     with progress("tracing"):
-        compiled: Callable[..., Any] = aot_autograd(
+        # Dynamo's own `aot_autograd` would import much of Inductor, and add a frame to each call.
+        compiled: Callable[..., Any] = aot_module_simplified(
+            module,
+            inputs,
             fw_compiler=compile_forward,
             inference_compiler=functools.partial(compile_forward, freeze=settings.freeze),
-            bw_compiler=lambda graph, _inputs: _compile_graph(
-                Translation(graph, settings.fallback, is_backward=True), watch, True
-            ),
+            bw_compiler=compile_backward,
             partition_fn=min_cut_rematerialization_partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
-        )(module, inputs)
+        )
     return eager_on_overlap(compiled, module, settings.fallback) if writes_inputs else compiled

@@ -94,7 +94,9 @@ class Handover:
         results = [result for result, _ in typed]
         # Python has the held operands already, but the native graph must know what reads what.
         inputs = [*map(self._native_value, operands.native), *(values.of[r] for r in operands.held if r in values.of)]
-        outputs = values.native.add_call_out(op_name(node), len(self.call_outs), inputs, [pair[1] for pair in typed])
+        outputs = values.native.add_call_out(
+            op_name(node), len(self.call_outs), reason, inputs, [pair[1] for pair in typed]
+        )
         for result, output in zip(results, outputs, strict=True):
             values.of[result.node] = output
             if result.box is not None:

@@ -41,6 +41,7 @@ class Translation:
         """`weights` are the positions of the inputs to freeze, unless the graph changes them."""
         self.native = _native.Graph()
         self.census = Census()
+        self.is_backward = is_backward
         self.written_inputs: set[int] = set()
         """The positions of the inputs that the graph changes."""
         self._module = module
