@@ -29,8 +29,6 @@ static const char *stepId(const Document *d, StepPlace place) {
   return arenaFormat(d->arena, "g%ds%d", place.report, place.step->position);
 }
 
-static const char *baseName(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
-
 // The source.
 
 static void writeLine(const Document *d, Text *out, int position, int number, const SourceLine *line) {
@@ -61,8 +59,8 @@ static void writeLine(const Document *d, Text *out, int position, int number, co
 
 static void writeFile(const Document *d, Text *out, int position) {
   const SourceFile *file = d->files.items[position];
-  textFormat(out, "<h2>%s <small>%s%s</small></h2>\n", escaped(d, baseName(file->name)),
-             baseName(file->name) == file->name ? "" : escaped(d, file->name),
+  textFormat(out, "<h2>%s <small>%s%s</small></h2>\n", escaped(d, basename(file->name)),
+             basename(file->name) == file->name ? "" : escaped(d, file->name),
              file->text.count ? "" : " (cannot be read)");
   int64_t shown = 0;
   for (int i = 0; i < file->lines.count; i++) {
@@ -96,11 +94,19 @@ static const char *commonModule(const Document *d, const ReportStep *step) {
   return common ? arenaString(d->arena, common, length) : "";
 }
 
+/// Each op by its module, where that is one within the step's, since `bn1` says more than a node's name.
 static const char *opList(const Document *d, const ReportStep *step) {
   Text names = {.arena = d->arena};
-  for (int i = 0; i < step->ops.count && i < HEADING_OPS; i++)
-    textFormat(&names, "%s%s", i ? ", " : "", sourceName(step->ops.items[i].source));
-  if (step->ops.count > HEADING_OPS) textFormat(&names, " and %d more", step->ops.count - HEADING_OPS);
+  size_t common = strlen(commonModule(d, step));
+  const char *last = "";
+  int count = 0;
+  EACH(op, step->ops) {
+    const char *module = op->source->origin.module;
+    const char *name = strlen(module) > common ? module + common + (common > 0) : sourceName(op->source);
+    if (strcmp(name, last) != 0 && count++ < HEADING_OPS) textFormat(&names, "%s%s", *last ? ", " : "", name);
+    last = name;
+  }
+  if (count > HEADING_OPS) textFormat(&names, " and %d more", count - HEADING_OPS);
   return textString(&names);
 }
 
@@ -108,13 +114,14 @@ static void writeOps(const Document *d, Text *out, const Report *report, const R
   const double *shares = opShares(d->arena, step);
   textFormat(out, "<table>");
   EACH(op, step->ops) {
-    const FuseOrigin *origin = &op->source->origin;
-    const char *place = sourcePlace(d->arena, op->source);
-    textFormat(out, "<tr><td>%s</td><td>%s</td><td>%s</td><td>%s</td><td title=\"%s\">%s</td>",
-               escaped(d, origin->name), escaped(d, origin->target), escaped(d, origin->module),
-               escaped(d, tensorString(d->arena, op->source->result)), escaped(d, place),
-               escaped(d, baseName(place)));
-    if (report->calls && step->kind != REPORT_REGION)
+    const Source *source = op->source;
+    textFormat(out,
+               "<tr title=\"%s\"><td class=\"op\"><span>%s</span> "
+               "<span>%s</span></td><td>%s</td><td>%s</td><td>%s</td>",
+               escaped(d, sourceString(d->arena, source)), escaped(d, source->origin.name),
+               escaped(d, source->origin.target), escaped(d, source->origin.module),
+               escaped(d, tensorString(d->arena, source->result)), escaped(d, sourcePlace(d->arena, source)));
+    if (step->runs && step->kind != REPORT_REGION)
       writeElement(d, out, "td", "figure",
                    secondsString(d->arena, stepSeconds(report, step) * shares[op - step->ops.items]));
     textFormat(out, "</tr>\n");
@@ -148,8 +155,8 @@ static void writeStep(const Document *d, Text *out, StepPlace place) {
   const Report *report = d->reports.items[place.report];
   const ReportStep *step = place.step;
   bool isRegion = step->kind == REPORT_REGION;
-  textFormat(out, "<section id=\"%s\" tabindex=\"0\" class=\"step %s\" style=\"--depth:%d\"><h3>",
-             stepId(d, place), STEP_CLASSES[step->kind], step->depth);
+  textFormat(out, "<section id=\"%s\" tabindex=\"0\" class=\"step %s%s\" style=\"--depth:%d\"><h3>",
+             stepId(d, place), STEP_CLASSES[step->kind], step->runsOnce ? " once" : "", step->depth);
   writeElement(d, out, "span", "title", stepTitle(d->arena, step));
   writeElement(d, out, "span", "module", commonModule(d, step));
   writeElement(d, out, "span", "ops", step->kind == REPORT_FALLBACK ? step->name : opList(d, step));

@@ -30,11 +30,13 @@ static const Source *sourceFor(Reading *r, MlirLocation location) {
   const InputOp *op = tableGet(r->inputOps, own.ptr);
   const char *target = *read.target || !op ? read.target : op->name;
   ValueType result;
-  bool hasResult = op && op->result.ptr && readType(r->report->pool, op->result, &result) && !result.isScalar;
+  bool hasResult = op && op->result.ptr && readType(r->report->pool, op->result, &result) &&
+                   !result.isScalar && !op->isScope;
   source = NEW(r->arena, Source, 1);
   *source = (Source){{validText(r->arena, read.name), validText(r->arena, target),
                       validText(r->arena, read.module), frames, read.frameCount},
                      location,
+                     op && op->isScope,
                      hasResult ? COPY(r->arena, &result, 1) : NULL};
   tableSet(&r->sources, location.ptr, source);
   return source;
@@ -46,6 +48,13 @@ Sources sourcesOf(Reading *r, MlirLocation location) {
   originSetAdd(&set, location);
   EACH(member, set.members) PUSH(r->arena, sources, sourceFor(r, *member));
   return sources;
+}
+
+const Source *mainSource(Reading *r, MlirLocation location) {
+  Sources sources = sourcesOf(r, location);
+  EACH(source, sources)
+    if (!(*source)->isScope) return *source;
+  return sources.count ? sources.items[0] : NULL;
 }
 
 static bool takeName(Reading *r, const char *name) {
@@ -130,8 +139,8 @@ static const char *optionalText(Arena *arena, MlirOperation op, const char *attr
 static void hideAddedDimensions(Reading *r, MlirValue value, MlirValue contents) {
   if (tableGet(&r->buffers, value.ptr)) return;
   ReportBuffer *buffer = bufferFor(r, value);
-  Sources sources = sourcesOf(r, mlirValueGetLocation(contents));
-  const ValueType *wanted = sources.count ? sources.items[sources.count - 1]->result : NULL;
+  const Source *source = mainSource(r, mlirValueGetLocation(contents));
+  const ValueType *wanted = source ? source->result : NULL;
   ValueType shown = buffer->type;
   unsigned hidden = 0;
   shown.shape.rank = 0;
@@ -157,10 +166,10 @@ static void readKernel(Reading *r, MlirOperation kernel, const ReportStep *regio
   describeOutputs(r, kernel, step);
   step->boundary = optionalText(r->arena, kernel, "boundary");
   if (!consumer.ptr || !mlirAttributeIsALocation(consumer)) return;
-  Sources consumers = sourcesOf(r, mlirLocationFromAttribute(consumer));
-  if (consumers.count) step->consumer = consumers.items[consumers.count - 1];
+  step->consumer = mainSource(r, mlirLocationFromAttribute(consumer));
   step->isInternal =
-      step->boundary && step->ops.count && step->ops.items[step->ops.count - 1].source == step->consumer;
+      step->boundary && step->consumer && operandCount(terminatorOf(kernel, 0)) &&
+      step->consumer == mainSource(r, mlirValueGetLocation(operandAt(terminatorOf(kernel, 0), 0)));
   // A remedy follows the semicolon, and there is none within an op.
   if (step->isInternal) step->boundary = arenaString(r->arena, step->boundary, strcspn(step->boundary, ";"));
 }
@@ -253,7 +262,8 @@ static Stage surveyInput(Arena *arena, MlirOperation module, Table *inputOps) {
                        opInDialect(mlirOperationGetParentOperation(*op), "linalg");
     EACH(member, set.members) {
       if (isAuxiliary && (tableGet(inputOps, member->ptr) || opIs(*op, "fuse.kernel"))) continue;
-      InputOp input = {opName(*op), resultCount(*op) ? typeOf(resultAt(*op, 0)) : (MlirType){0}};
+      InputOp input = {opName(*op), resultCount(*op) ? typeOf(resultAt(*op, 0)) : (MlirType){0},
+                       member + 1 < set.members.items + set.members.count};
       tableSet(inputOps, member->ptr, COPY(arena, &input, 1));
     }
   }

@@ -8,6 +8,7 @@
 typedef struct {
   const char *name;
   MlirType result;
+  bool isScope; ///< The origin was not the op's innermost.
 } InputOp;
 
 typedef struct {
@@ -24,6 +25,9 @@ typedef struct {
 // In build.c.
 
 Sources sourcesOf(Reading *r, MlirLocation location);
+/// The node that an op mainly is: the first, into which others were merged or folded. Null if it has no
+/// origin.
+const Source *mainSource(Reading *r, MlirLocation location);
 ReportBuffer *bufferFor(Reading *r, MlirValue value);
 /// `prefix` and the next number that makes a new name.
 const char *freshName(Reading *r, const char *prefix);

@@ -10,6 +10,7 @@
 typedef struct {
   FuseOrigin origin; ///< If the front end gave no target, it is the name of the op in the input.
   MlirLocation location;
+  bool isScope;            ///< It holds nodes, and is not one itself.
   const ValueType *result; ///< The first tensor that it gives in the input, or null.
 } Source;
 
@@ -69,7 +70,7 @@ struct ReportStep {
   TrafficList reads, writes;
   const char *reason;     ///< Why it is a fallback or a reference kernel, or null.
   const char *boundary;   ///< Why its first output is stored, or null.
-  bool isInternal;        ///< Whether `consumer` is the rest of the step's own last op.
+  bool isInternal;        ///< Whether `consumer` is the rest of the node that makes the first output.
   const Source *consumer; ///< What `boundary` is about, or null.
   int64_t runs;           ///< These two are totals over the report's calls.
   double seconds;
@@ -120,7 +121,7 @@ const char *tensorString(Arena *arena, const ValueType *type);
 const char *layoutString(Arena *arena, const ValueType *type);
 /// Its name, or else its target.
 const char *sourceName(const Source *source);
-/// Such as `model.py:12`; empty if it is unknown.
+/// Such as `model.py:12`, with no folder; empty if it is unknown.
 const char *sourcePlace(Arena *arena, const Source *source);
 /// Such as `relu_1 (aten.relu.default) in layer1.0 at model.py:12`.
 const char *sourceString(Arena *arena, const Source *source);

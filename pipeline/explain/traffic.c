@@ -43,14 +43,11 @@ static void addOps(Meter *m, MlirLocation location) {
   }
 }
 
-/// Nodes that were merged into one op share its work equally.
+/// A node that was merged or folded into another costs nothing.
 static void charge(Meter *m, MlirOperation op, Expr count, double cost) {
-  Sources sources = sourcesOf(m->r, locationOf(op));
-  EACH(source, sources) {
-    uintptr_t position = (uintptr_t)tableGet(&m->positions, *source);
-    if (position)
-      PUSH(m->r->arena, m->step->ops.items[position - 1].work, (Work){count, cost / sources.count});
-  }
+  const Source *source = mainSource(m->r, locationOf(op));
+  uintptr_t position = source ? (uintptr_t)tableGet(&m->positions, source) : 0;
+  if (position) PUSH(m->r->arena, m->step->ops.items[position - 1].work, (Work){count, cost});
 }
 
 /// 1 for a scalar, or for a tensor whose sizes are unknown.
@@ -141,7 +138,9 @@ void measureKernel(Reading *r, MlirOperation kernel, ReportStep *step) {
 }
 
 void measureWhole(Reading *r, MlirOperation op, ReportStep *step) {
-  addOps(&(Meter){r, step, {.arena = r->arena}, {.arena = r->arena}}, locationOf(op));
+  Meter m = {r, step, {.arena = r->arena}, {.arena = r->arena}};
+  addOps(&m, locationOf(op));
+  charge(&m, op, exprConstant(r->report->pool, 1), 1);
   for (int i = 0; i < operandCount(op); i++) addTraffic(r, step, operandAt(op, i), NULL, false);
   for (int i = 0; i < resultCount(op); i++) addTraffic(r, step, resultAt(op, i), NULL, true);
 }

@@ -2,6 +2,7 @@
 #include "pipeline/explain/report.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 bool isKernelStep(const ReportStep *step) {
   return step->kind == REPORT_KERNEL || step->kind == REPORT_REFERENCE_KERNEL;
@@ -132,7 +133,7 @@ const char *sourceName(const Source *source) {
 
 const char *sourcePlace(Arena *arena, const Source *source) {
   const FuseFrame *frame = source->origin.frames;
-  return source->origin.frameCount ? arenaFormat(arena, "%s:%d", frame->file, frame->line) : "";
+  return source->origin.frameCount ? arenaFormat(arena, "%s:%d", basename(frame->file), frame->line) : "";
 }
 
 const char *sourceString(Arena *arena, const Source *source) {
@@ -141,7 +142,7 @@ const char *sourceString(Arena *arena, const Source *source) {
   textFormat(&text, "%s", sourceName(source));
   if (*origin->name && *origin->target) textFormat(&text, " (%s)", origin->target);
   if (*origin->module) textFormat(&text, " in %s", origin->module);
-  if (origin->frameCount) textFormat(&text, " at %s", sourcePlace(arena, source));
+  if (origin->frameCount) textFormat(&text, " at %s:%d", origin->frames->file, origin->frames->line);
   return textString(&text);
 }
 
@@ -171,6 +172,7 @@ const char *boundarySentence(Arena *arena, const ReportStep *step) {
   if (step->isInternal)
     return arenaFormat(arena, "%s is stored for the rest of %s: %s.", name, sourceName(step->consumer),
                        step->boundary);
-  return arenaFormat(arena, "%s is not fused into %s: %s.", name, sourceString(arena, step->consumer),
-                     step->boundary);
+  const char *module = step->consumer->origin.module, *place = sourcePlace(arena, step->consumer);
+  return arenaFormat(arena, "%s is not fused into %s%s%s%s%s: %s.", name, sourceName(step->consumer),
+                     *module ? " in " : "", module, *place ? " at " : "", place, step->boundary);
 }

@@ -43,3 +43,16 @@ fuse.graph @two(%x: !row) -> (!row, !row) {
   %b = fuse.neg %a : (!row) -> !row loc("flipped")
   fuse.return %a, %b : !row, !row
 }
+
+// A duplicate is among the origins, and is charged for nothing.
+// RUN: fuse-run %s --function merged --explain=json | FileCheck %s --check-prefix=MERGED
+// MERGED:      "ops"
+// MERGED:      "name": "again"
+// MERGED-NOT:  "name"
+// MERGED:      "share": 0.0{{$}}
+fuse.graph @merged(%x: !row) -> !row {
+  %a = fuse.exp %x : (!row) -> !row loc("first")
+  %b = fuse.exp %x : (!row) -> !row loc("again")
+  %y = fuse.add %a, %b : (!row, !row) -> !row
+  fuse.return %y : !row
+}

@@ -39,6 +39,7 @@ def test_kernels_boundaries_and_fallbacks_point_at_the_model():
     assert first["bytes"] == 2 * 8 * 16 * 4
     assert first["boundary"]["consumer"]["module"] == "inner.0"
     assert first["seconds"] is None
+    assert {"x", "inner.0.weight"} <= {buffer["name"] for buffer in explanation.graphs[0]["buffers"]}
     (fallback,) = explanation.fallbacks
     assert fallback["name"] == "explained.twice.default"
     assert fallback["reason"] in " ".join(str(explanation).split())
@@ -51,7 +52,7 @@ def test_a_profile_adds_up_and_has_the_backward_graph():
         x.sin().sum().backward()
 
     explanation = fuse_mlir.explain(step, torch.randn(64, requires_grad=True), profile=True)
-    assert [graph["name"] for graph in explanation.graphs] == ["forward", "backward"]
+    assert [graph["name"] for graph in explanation.graphs] == ["step", "step backward"]
     assert "aten.cos.default" in targets(explanation.kernels[-1])
     assert all(kernel["seconds"] > 0 and kernel["runs"] >= 3 for kernel in explanation.kernels)
     total = sum(graph["seconds"] for graph in explanation.graphs)
@@ -66,7 +67,7 @@ def test_a_graph_break_is_a_boundary():
 
     first, second = fuse_mlir.explain(broken, torch.randn(4)).graphs
     assert f"test_explain.py:{broken.__code__.co_firstlineno + 2}" in first["note"]
-    assert (second["name"], second["note"]) == ("forward #2", "")
+    assert (second["name"], second["note"]) == ("broken #2", "")
 
 
 @pytest.mark.skipif("isolate_recompiles" not in inspect.signature(torch.compile).parameters, reason="an older PyTorch")

@@ -15,7 +15,7 @@ from torch.fx import GraphModule
 from ._native import Executable, Graph
 from .decompositions import decompositions
 from .freezing import weight_positions
-from .origins import Frame, Origin
+from .origins import Frame, Origin, name_inputs
 from .overlaps import eager_on_overlap
 from .progress import progress
 from .tally import count_compile
@@ -84,6 +84,7 @@ def compile_module(
 
     def compile_forward(graph: GraphModule, _inputs: Sequence[Any], freeze: bool = False) -> Boxed:
         nonlocal writes_inputs
+        name_inputs(graph, module)
         translation = Translation(graph, settings.fallback, weights=weight_positions() if freeze else frozenset())
         writes_inputs = bool(translation.written_inputs)
         return _compile_graph(translation, watch)

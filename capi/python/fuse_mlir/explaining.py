@@ -121,14 +121,15 @@ def explain(
     """
     ran: list[tuple[str, _native.Explanation]] = []
     settings = read_options(options or {})
+    original: Callable[..., Any] = getattr(function, "_orig_mod", function)
+    name = getattr(original, "__name__", type(original).__name__)
 
     def backend(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        titles = {False: ("forward", _graph_break(module)), True: ("backward", "")}
+        titles = {False: (name, _graph_break(module)), True: (f"{name} backward", "")}
         return compile_module(
             module, inputs, settings, lambda is_backward, *parts: _Graph(ran, *titles[is_backward], *parts)
         )
 
-    original: Callable[..., Any] = getattr(function, "_orig_mod", function)
     compiled = torch.compile(original, backend=backend, dynamic=dynamic, **_ISOLATED)
     # Past its limit Dynamo would run the function eagerly, and there would be nothing to explain.
     with torch._dynamo.config.patch(recompile_limit=torch._dynamo.config.accumulated_recompile_limit):

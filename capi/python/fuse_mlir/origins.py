@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import torch
 from torch._ops import HigherOrderOperator, OpOverload
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 
 CALLED = "fuse_mlir.called"
 """In a node's `meta`: the function that the node stands for, if that is not its target."""
+_INPUT_NAME = "fuse_mlir.input_name"
 
 _FRAME = re.compile(r'^ *File "(.*)", line (\d+), in (.*)$', re.MULTILINE)
 # Dynamo writes a module's path as the expression that reaches it, such as `L['self']._modules['layers'][0]`.
 _PATH_ROOT = re.compile(r"^L\['(self|fn)'\]|^[LG](?=\[)")
 _PATH_WORD = re.compile(r"\w+")
+_CONTAINERS = ("_modules", "_parameters", "_buffers")
 _LIBRARY_FOLDERS = tuple(f"{Path(file).parent}/" for file in (torch.__file__, __file__))
 
 
@@ -57,12 +59,28 @@ def target_name(node: Node) -> str:
     return f"{home.removeprefix('_')}.{called.__name__}"
 
 
+def _dotted(path: str) -> str:
+    return ".".join(word for word in _PATH_WORD.findall(_PATH_ROOT.sub("", path)) if word not in _CONTAINERS)
+
+
+def name_inputs(graph: GraphModule, captured: GraphModule) -> None:
+    """Calls AOTAutograd's placeholders what the user calls them, such as `conv1.weight`, as Dynamo's graph knows."""
+    sources = [
+        getattr(node.meta.get("grapharg"), "source", None) for node in captured.graph.find_nodes(op="placeholder")
+    ]
+    for node in graph.graph.find_nodes(op="placeholder"):
+        position = getattr(node.meta.get("desc"), "idx", len(sources))
+        path = getattr(sources[position], "name", None) if position < len(sources) else None
+        if isinstance(path, str):
+            node.meta[_INPUT_NAME] = _dotted(path)
+
+
 def _module_path(node: Node) -> str:
     stack = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack")
     if not stack:
         return ""
     path, _ = next(reversed(stack.values()))
-    return ".".join(word for word in _PATH_WORD.findall(_PATH_ROOT.sub("", path)) if word != "_modules")
+    return _dotted(path)
 
 
 def users_frames(frames: list[Frame]) -> list[Frame]:
@@ -76,4 +94,4 @@ def _frames(node: Node) -> list[Frame]:
 
 
 def origin_of(node: Node) -> Origin:
-    return Origin(node.name, target_name(node), _module_path(node), _frames(node))
+    return Origin(node.meta.get(_INPUT_NAME) or node.name, target_name(node), _module_path(node), _frames(node))
