@@ -31,7 +31,9 @@ def embed_both_ways(sentences: list[str]) -> tuple[torch.Tensor, torch.Tensor]:
         return torch.nn.functional.normalize((states * mask[..., None]).sum(1), dim=1)
 
     arguments = tokens["input_ids"], tokens["attention_mask"]
-    return torch.compile(embed, backend="fuse", fullgraph=True)(*arguments), embed(*arguments)
+    return torch.compile(embed, backend="fuse", fullgraph=True, options={"freeze": True, "fallback": False})(
+        *arguments
+    ), embed(*arguments)
 
 
 def main() -> int:
@@ -39,9 +41,8 @@ def main() -> int:
     similarities = (embeddings @ embeddings.T).fill_diagonal_(-1)
     for sentence, row in zip(SENTENCES, similarities, strict=True):
         print(f"{sentence}\n    nearest ({row.max():.2f}): {SENTENCES[int(row.argmax())]}")
-    totals = fuse_mlir.counters()
     difference = (embeddings - expected).abs().max().item()
-    print(f"{totals.kernels} kernels; left to PyTorch: {dict(totals.fallbacks) or 'nothing'}")
+    print(f"{fuse_mlir.counters().kernels} kernels in one native call")
     print(f"largest difference from eager: {difference:.1e}")
     return 0 if difference <= TOLERANCE else 1
 

@@ -11,7 +11,7 @@ enum { TAPS = 3, MAX_SIDE = 6 };
 static const double POINTS[][MAX_SIDE - 1] = {[2] = {0, 1, -1}, [4] = {0, 0.625, -0.625, 1.5, -1.5}};
 
 /// In multiplications: reading a weight from memory, and moving an element through a transform.
-static const double WEIGHT_COST = 10, TRANSFORM_COST = 50;
+static const double WEIGHT_COST = 20, TRANSFORM_COST = 50;
 /// Transformed tensors beyond this would leave the caches, and take more memory than the layer is worth.
 static const double MAX_TRANSFORMED_ELEMENTS = 1 << 23;
 
@@ -186,6 +186,19 @@ static MlirValue padToTiles(Arranger *r, const Product *product, const Loops *lo
   return storeOperand(r, finishMap(&nest, value));
 }
 
+/// Threads divide a tensor along its outermost dimensions. Dividing the tiles keeps each in one core's cache
+/// from transform to transform, but has every core read all the weights.
+static MlirValue storeTransformed(Arranger *r, const Loops *loops, const Expr *tiles, MlirValue tensor) {
+  static const int64_t TILES_FIRST[] = {2, 3, 0, 1, 4, 5}, TILES_LAST[] = {0, 1, 2, 3, 4, 5};
+  double channels = exprEstimate(lengthOf(loops->channel)), filters = exprEstimate(lengthOf(loops->filter));
+  double count = exprEstimate(lengthOf(loops->images)) * exprEstimate(tiles[0]) * exprEstimate(tiles[1]);
+  bool dividesTiles = channels * filters < 2 * count * (channels + filters);
+  setAttribute(definerOf(tensor), ORDER_ATTRIBUTE,
+               mlirDenseI64ArrayGet(r->function->b.context, LENGTH(TILES_LAST),
+                                    dividesTiles ? TILES_FIRST : TILES_LAST));
+  return storeOperand(r, tensor);
+}
+
 /// The sums over the channels of the transformed input and weights: `[i, j, image, tile, tile, filter]`.
 static MlirValue multiplyTransformed(Arranger *r, const Product *product, const Loops *loops,
                                      const Transforms *t, const Expr *tiles) {
@@ -211,7 +224,7 @@ static MlirValue multiplyTransformed(Arranger *r, const Product *product, const 
   input = transform(&nest, &t->input, input, &padded,
                     (Expr[]){at[2], exprScale(at[3], outputs), exprScale(at[4], outputs), at[5]},
                     (int[]){1, 2}, at);
-  input = storeOperand(r, finishMap(&nest, input));
+  input = storeTransformed(r, loops, tiles, finishMap(&nest, input));
 
   nest = beginNest(f, (Shape){6, {side, side, images, tiles[0], tiles[1], filters}});
   Expr channel = addReducedLoop(&nest, channels);
@@ -226,7 +239,7 @@ static MlirValue multiplyTransformed(Arranger *r, const Product *product, const 
     arrangeProduct(r, &transformed);
     f->b = after;
   }
-  return storeOperand(r, sums);
+  return storeTransformed(r, loops, tiles, sums);
 }
 
 bool useWinograd(Arranger *r, const Product *product) {

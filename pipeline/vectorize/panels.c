@@ -1,6 +1,7 @@
 // Schedules a contraction as a product of two matrices, whatever loops its rows, columns and steps are
 // made of. A task takes a block of rows and a panel of columns that is one tile wide. The panel is read
 // in place if the operand is already laid out so, and is otherwise copied to scratch space.
+#include "pipeline/linalg/index.h"
 #include "pipeline/vectorize/contraction.h"
 
 #include <math.h>
@@ -156,12 +157,23 @@ static ExprList blockSteps(Panels *s, int64_t most) {
   return blocks;
 }
 
+/// Whether the rows are outermost in the left operand. The kernel that stored it divided them among the
+/// threads.
+static bool rowsLead(const Panels *s) {
+  Term load = onlyLoad(s->p->kernel->terms.arena, s->c.left);
+  if (!load || !s->rows.count || !s->inPlace) return false;
+  EACH(batch, s->batches)
+    if (firstStep(load->expr, *batch) > firstStep(load->expr, s->rows.items[0])) return false;
+  return s->batches.count;
+}
+
 /// The rows of a task, in multiples of `unit`.
 static int64_t blockRows(const Panels *s, double steps, bool isBlocked, int64_t unit) {
   double rows = tripsIn(s->rows), columns = tripsIn(s->columns);
   bool isCached = steps * columns * typeBytes(s->c.right->type) <= CACHED_BYTES;
   double most = !s->inPlace ? COPIED_ROWS / (1 + isBlocked) : isCached ? FEW_ROWS : STREAMED_ROWS;
-  double others = tripsIn(s->batches) * ceil(columns / (double)s->width), count = fmax(ceil(rows / most), 1);
+  double others = rowsLead(s) ? 1 : tripsIn(s->batches) * ceil(columns / (double)s->width),
+         count = fmax(ceil(rows / most), 1);
   double least = s->inPlace ? 2.0 * s->tile.rows : FEW_ROWS;
   while (rows / (count + 1) >= least &&
          (count * others < 2 || (count * others < ENOUGH_TASKS && fmod(count * others, 2))))
@@ -277,8 +289,9 @@ bool schedulePanels(Program *p, Phase *phase) {
   task.sums = addScratch(phase, sum->type,
                          exprConstant(t->exprs, s.width * (blocks.count ? task.rows : chunkRows(&s))));
   task.firstSum = exprScale(task.chunk.start, blocks.count > 0);
-  phase->tasks = s.batches;
-  appendLoop(t->arena, &phase->tasks, task.block.loop);
+  if (rowsLead(&s)) appendLoop(t->arena, &phase->tasks, task.block.loop);
+  EACH(batch, s.batches) PUSH(t->arena, phase->tasks, *batch);
+  if (!rowsLead(&s)) appendLoop(t->arena, &phase->tasks, task.block.loop);
   appendLoop(t->arena, &phase->tasks, task.panel.loop);
   phase->rows = LOOPS(t->arena, task.chunk.loop);
   if (blocks.count) { // All blocks of steps are summed before the first epilogue.

@@ -7,7 +7,6 @@ import torch
 from torch import nn
 
 import fuse_mlir
-from fuse_mlir.freezing import drop_packed_weights
 from parity import assert_same, sample
 
 
@@ -31,7 +30,7 @@ def test_a_change_is_seen_unless_it_bypasses_the_version_counter():
     assert_same(before := function(x), layer(x))
     layer.weight.data.mul_(2)
     assert torch.equal(function(x), before)
-    drop_packed_weights()
+    fuse_mlir.drop_packed_weights()
     assert_same(function(x), layer(x))
     assert fuse_mlir.counters().compiles == 1
 
