@@ -9,6 +9,7 @@
 #include <mlir-c/RegisterEverything.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 static MlirDialectRegistry registry;
 
@@ -56,7 +57,13 @@ static MlirLogicalResult collectDiagnostic(MlirDiagnostic diagnostic, void *data
 FuseStatus *takeDiagnostics(FuseGraph *graph, FuseStatusCode code) {
   long length = ftell(graph->diagnostics);
   if (length < 0 || fflush(graph->diagnostics)) return statusOutOfMemory();
-  FuseStatus *status = statusFormat(code, "%.*s", (int)length, graph->diagnosticText);
+  // A pass can say so only in words, and if even that failed, nothing was said.
+  static const char NO_MEMORY[] = "out of memory";
+  long tail = length - (long)strlen(NO_MEMORY);
+  bool lacksMemory =
+      !length || (tail >= 0 && memcmp(graph->diagnosticText + tail, NO_MEMORY, strlen(NO_MEMORY)) == 0);
+  FuseStatus *status =
+      lacksMemory ? statusOutOfMemory() : statusFormat(code, "%.*s", (int)length, graph->diagnosticText);
   (void)fseek(graph->diagnostics, 0, SEEK_SET);
   return status;
 }

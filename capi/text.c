@@ -1,14 +1,12 @@
 // Graphs as text: parsing and printing.
 #include "capi/handles.h"
 #include "dialect/glue.h"
+#include "dialect/limits.h"
 
 #include <errno.h>
 #include <llvm/Config/llvm-config.h>
 #include <stdlib.h>
 #include <string.h>
-
-/// MLIR's parser recurses, and needs about a kilobyte of stack for each level.
-enum { MAX_NESTING = 200 };
 
 typedef struct {
   FuseGraph *graph;
@@ -18,24 +16,9 @@ typedef struct {
 } Parse;
 
 static FuseStatus *checkNesting(const char *text, const char *name) {
-  int depth = 0, line = 1;
-  for (const char *at = text; *at; at++) {
-    if (*at == '"') {
-      while (at[1] && at[1] != '"' && at[1] != '\n') at += at[1] == '\\' && at[2] ? 2 : 1;
-      at += at[1] == '"';
-    } else if (*at == '/' && at[1] == '/') {
-      at += strcspn(at, "\n") - 1;
-    } else if (strchr("([{<", *at) && at[1] != '=') {
-      depth++;
-    } else if (depth && strchr(")]}>", *at) && !(*at == '>' && (at[-1] == '-' || at[1] == '='))) {
-      depth--;
-    }
-    line += *at == '\n';
-    if (depth > MAX_NESTING)
-      return statusFormat(FUSE_ERROR_GRAPH, "%s:%d: brackets are nested more than %d deep", name, line,
-                          MAX_NESTING);
-  }
-  return NULL;
+  int line;
+  const char *problem = whyTooDeep(text, &line);
+  return problem ? statusFormat(FUSE_ERROR_GRAPH, "%s:%d: %s", name, line, problem) : NULL;
 }
 
 static FuseStatus *readFile(Arena *arena, Parse *job) {
@@ -80,7 +63,7 @@ static FuseStatus *chooseFunction(Arena *arena, const Parse *job, MlirOperation 
 
 /// Bytecode begins with a magic number, a version of one byte, and the name of what wrote it.
 static FuseStatus *explainBytecode(const Parse *job, const char *bytes, FuseStatus *status) {
-  static const char MAGIC[] = "ML\xEFR";
+  static const char MAGIC[] = BYTECODE_MAGIC;
   if (job->length <= sizeof MAGIC || memcmp(bytes, MAGIC, strlen(MAGIC)) != 0) return status;
   const char *producer = bytes + sizeof MAGIC;
   if (strncmp(producer, "MLIR", strlen("MLIR")) != 0 ||

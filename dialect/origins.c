@@ -1,5 +1,7 @@
 #include "dialect/origins.h"
 
+#include "dialect/limits.h"
+
 static MlirLocation frameLocation(MlirContext context, const FuseFrame *frame) {
   MlirLocation place = mlirLocationFileLineColGet(context, stringRef(frame->file ? frame->file : ""),
                                                   (unsigned)frame->line, (unsigned)frame->column);
@@ -14,9 +16,10 @@ static MlirNamedAttribute textField(MlirContext context, const char *name, const
 
 MlirLocation originCreate(MlirContext context, const FuseOrigin *origin) {
   MlirLocation stack = mlirLocationUnknownGet(context);
-  for (int i = origin->frameCount - 1; i >= 0; i--) {
+  int kept = origin->frameCount < MAX_FRAMES ? origin->frameCount : MAX_FRAMES;
+  for (int i = kept - 1; i >= 0; i--) {
     MlirLocation frame = frameLocation(context, &origin->frames[i]);
-    stack = i == origin->frameCount - 1 ? frame : mlirLocationCallSiteGet(frame, stack);
+    stack = i == kept - 1 ? frame : mlirLocationCallSiteGet(frame, stack);
   }
   MlirLocation named = mlirLocationNameGet(context, stringRef(origin->name ? origin->name : ""), stack);
   MlirNamedAttribute fields[] = {textField(context, "target", origin->target),

@@ -73,7 +73,8 @@ typedef struct KeptBlock KeptBlock;
 
 typedef struct {
   void (*run)(Frame *frame);
-  void (*evaluate)(int64_t *sizes); ///< Fills in all that follows the symbols.
+  /// Fills in all that follows the symbols. If that overflows, it makes the first symbol INT64_MIN.
+  void (*evaluate)(int64_t *sizes);
   int inputCount, outputCount, bufferCount, stepCount, requirementCount;
   int symbolCount, sizeCount;
   int widestStep; ///< The most operands and results that a step has.

@@ -93,6 +93,8 @@ static FuseStatus *bindSymbols(const RunProgram *program, const DLTensor *inputs
 FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_t *sizes) {
   FuseStatus *status = program->symbolCount ? bindSymbols(program, inputs, sizes) : NULL;
   if (!status && program->sizeCount) program->evaluate(sizes);
+  if (!status && program->symbolCount && sizes[0] == INT64_MIN)
+    return statusFormat(FUSE_ERROR_ARGUMENT, "with these inputs, a size overflows 64 bits");
   for (int i = 0; !status && i < program->inputCount; i++)
     status = checkTensor(program, sizes, &program->buffers[i], &inputs[i], "input", i);
   for (int i = 0; !status && i < program->requirementCount; i++) {

@@ -18,6 +18,7 @@ typedef struct {
   Table layouts;     ///< From an operand of a call-out to the type that it must have.
   Table ties;
   AttributeList requirements;
+  Table counted; ///< The numbers of elements that have a requirement.
 } Bufferizer;
 
 /// `value` must end up in `buffer`, which starts with the contents `old`, if that is not null.
@@ -173,7 +174,32 @@ static bool checkStorable(Block *block, MlirValue value) {
                  typeString(block->b.arena, typeOf(value)));
 }
 
+static void addRequirement(Block *block, Expr value, bool isEquality, FuseStatusCode code,
+                           MlirAttribute message) {
+  Builder *b = &block->b;
+  Fields fields =
+      FIELDS({"value", writeSize(b->context, value)},
+             {"is_equality", mlirBoolAttrGet(b->context, isEquality)}, {"code", integerAttribute(b, code)},
+             {"message", message}, {"origin", mlirLocationGetAttribute(b->origin)});
+  PUSH(b->arena, block->z->requirements, dictionaryAttribute(b, fields));
+}
+
+/// A call checks each size that it evaluates for overflow. These requirements always hold, and make it
+/// evaluate the sizes of tensors that are never stored.
+static void requireCountable(Block *block, MlirOperation kernel) {
+  Analysis *a = block->z->analysis;
+  EACH_OP(op, blockOf(kernel, 0)) {
+    const Shape *shape = resultCount(op) && isTensor(resultAt(op, 0)) ? shapeOf(a, resultAt(op, 0)) : NULL;
+    Expr total = shape ? elementTotal(a->pool, shape) : NULL;
+    if (!total || total->kind <= EXPR_SYMBOL || tableGet(&block->z->counted, total)) continue;
+    tableSet(&block->z->counted, total, total);
+    addRequirement(block, exprMax(total, exprConstant(a->pool, 0)), false, FUSE_ERROR_ARGUMENT,
+                   stringAttribute(&block->b, "a size overflows 64 bits"));
+  }
+}
+
 static bool bufferizeKernel(Block *block, MlirOperation kernel) {
+  requireCountable(block, kernel);
   ValueList operands = {0};
   for (int i = 0; i < segmentSize(kernel, 0); i++) {
     if (!checkStorable(block, operandAt(kernel, i))) return false;
@@ -265,11 +291,7 @@ static bool bufferizeOp(Block *block, MlirOperation op) {
   if (opIs(op, "fuse.call_out")) return bufferizeCallOut(block, op);
   if (layoutsOf(op).ptr) return bufferizeControlFlow(block, op);
   if (opIs(op, "cf.assert") && readComparison(block->z->analysis, operandAt(op, 0), &value, &isEquality)) {
-    Fields fields = FIELDS({"value", writeSize(b->context, value)},
-                           {"is_equality", mlirBoolAttrGet(b->context, isEquality)},
-                           {"code", integerAttribute(b, assertCode(op))}, {"message", attributeOf(op, "msg")},
-                           {"origin", mlirLocationGetAttribute(b->origin)});
-    PUSH(b->arena, block->z->requirements, dictionaryAttribute(b, fields));
+    addRequirement(block, value, isEquality, assertCode(op), attributeOf(op, "msg"));
     return true;
   }
   return opInDialect(op, "arith") || opInDialect(op, "affine") || opIs(op, "tensor.dim") ||
@@ -382,7 +404,7 @@ static bool bufferizeFunction(Arena *arena, MlirOperation function, bool inPlace
   Analysis a = analysisOf(poolFor(arena, function), function);
   Builder outer = builderBefore(arena, function), b = builderInNewBlock(&outer, 0, NULL);
   Table empty = {.arena = arena};
-  Bufferizer z = {&a, inPlace, b, empty, empty, empty, {0}};
+  Bufferizer z = {&a, inPlace, b, empty, empty, empty, {0}, empty};
   z.constants.before = definerOf(buildInteger(&b, indexType(&b), 0));
   bool succeeded = bufferizeBlock(&z, blockOf(function, 0), b, bindInterface(&z, function, b.block));
   mlirOperationDestroy(z.constants.before);

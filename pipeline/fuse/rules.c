@@ -6,6 +6,7 @@
 
 // Bounds that keep code generation quick and the vectorizer's recursion shallow.
 enum { MAX_MEMBERS = 200, MAX_OUTPUTS = 16, MAX_PLANNED_LOOPS = 40, MAX_DEMANDS = 24, MAX_COPIES = 4 };
+enum { MAX_VALUES = 4096 };
 
 /// Each reshape of a transposed tensor can multiply the size of an index.
 enum { MAX_INDEX_WEIGHT = 150 };
@@ -73,8 +74,10 @@ const char *refusalText(Refusal refusal) {
 bool isLongReduction(const Unit *unit) { return !isShortReduction(unit->s); }
 
 bool isFull(const Kernel *kernel) {
+  int values = 0;
+  EACH(member, kernel->members) values += (*member)->s ? (*member)->s->valueCount : 0;
   return kernel->members.count >= MAX_MEMBERS || kernel->outputs.count >= MAX_OUTPUTS ||
-         kernel->extents.count >= MAX_PLANNED_LOOPS;
+         kernel->extents.count >= MAX_PLANNED_LOOPS || values >= MAX_VALUES;
 }
 
 LoopSet demandLoops(const Unit *unit, const Demand *demand) {

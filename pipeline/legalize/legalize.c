@@ -1,6 +1,7 @@
 // fuse-legalize: sorts the nodes of each graph, or names a cycle. It first turns strict regions into tags on
 // their nodes, and gives an op without an origin that of its first user, or else of the op that holds it.
 #include "pipeline/legalize/legalize.h"
+#include "dialect/limits.h"
 #include "dialect/marks.h"
 #include "dialect/origins.h"
 #include "pipeline/legalize/order.h"
@@ -87,6 +88,7 @@ bool checkSorted(Arena *arena, MlirOperation graph) {
 }
 
 static bool run(Pass *pass) {
+  if (!checkOpCount(pass->arena, pass->module)) return false;
   inheritOrigins(pass->arena, pass->module);
   EACH_OP(op, blockOf(pass->module, 0))
     if (opIs(op, "fuse.graph") && !(dissolveStrictRegions(pass->arena, op) && sortGraph(pass->arena, op)))

@@ -50,6 +50,7 @@ typedef struct {
   Access *operands;   ///< The inputs, then the destinations.
   LIST(Access) reads; ///< The operands that the body uses, and its `tensor.extract` ops.
   double cost;        ///< Of one iteration, as in scalar_ops.h.
+  int valueCount;     ///< In its body, with the scalars that it captures.
   /// Why the vectorizer cannot take it, or null. If set, the other fields may be incomplete.
   const char *unsupported;
 } Structured;

@@ -9,6 +9,8 @@
 enum { CONTRACTION_REUSE = 2 };
 /// A multiplication and an addition, with a conversion of each factor.
 static const double PRODUCT_COST = 4;
+/// The vectorizer recurses along a chain of values.
+enum { MAX_BODY_VALUES = 4096 };
 
 typedef struct {
   Analysis *analysis;
@@ -177,6 +179,8 @@ static void readBody(Analysis *a, Structured *s) {
     else readCaptured(&reader, access->tensor);
   }
   EACH_OP(op, body) readBodyOp(&reader, op, false);
+  s->valueCount = (int)reader.varies.count;
+  if (s->valueCount > MAX_BODY_VALUES) refuse(s, "its body has more than 4096 values");
 }
 
 static bool hasOneUse(MlirValue value) {

@@ -212,6 +212,27 @@ static MlirValue evaluateSize(Expr size, void *data) {
   return value;
 }
 
+/// Whether any of the block's arithmetic wraps.
+static MlirValue anyOverflow(Builder *b) {
+  static const char *const CHECKED[][2] = {{"arith.addi", "llvm.intr.sadd.with.overflow"},
+                                           {"arith.subi", "llvm.intr.ssub.with.overflow"},
+                                           {"arith.muli", "llvm.intr.smul.with.overflow"}};
+  MlirType flag = integerType(b, 1);
+  MlirType pair = mlirLLVMStructTypeLiteralGet(b->context, 2, (MlirType[]){integerType(b, 64), flag}, false);
+  OpList ops = opsOf(b->arena, b->block);
+  MlirValue any = buildInteger(b, flag, 0);
+  EACH(op, ops) {
+    for (int i = 0; i < LENGTH(CHECKED); i++) {
+      if (!opIs(*op, CHECKED[i][0])) continue;
+      MlirValue both = buildValue(b, CHECKED[i][1], pair, VALUES(operandAt(*op, 0), operandAt(*op, 1)));
+      Field second = {"position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){1})};
+      any = buildBinary(b, "arith.ori", any,
+                        buildValueWith(b, "llvm.extractvalue", flag, VALUES(both), FIELDS(second)));
+    }
+  }
+  return any;
+}
+
 static bool defineEvaluation(Tables *t, const char *name) {
   Evaluation e = {builderInNewBlock(&t->b, 1, (MlirType[]){pointerType(&t->b)}), {.arena = t->b.arena}, NULL};
   MlirType word = integerType(&e.b, 64);
@@ -219,6 +240,11 @@ static bool defineEvaluation(Tables *t, const char *name) {
     MlirValue slot = elementPointer(&e.b, argumentAt(e.b.block, 0), word, buildInteger(&e.b, word, i));
     if (i < t->symbolCount) tableSet(&e.values, t->sizes.items[i], loadFrom(&e.b, slot, word).ptr);
     else storeTo(&e.b, slot, evaluateSize(t->sizes.items[i], &e));
+  }
+  if (t->symbolCount && t->sizes.count > t->symbolCount) {
+    MlirValue overflows = anyOverflow(&e.b), first = {tableGet(&e.values, t->sizes.items[0])};
+    storeTo(&e.b, argumentAt(e.b.block, 0),
+            buildSelect(&e.b, overflows, buildInteger(&e.b, word, INT64_MIN), first));
   }
   defineFunction(&e.b, t->module, name);
   return !e.unbound ||

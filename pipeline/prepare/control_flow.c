@@ -43,8 +43,9 @@ static ValueList boxAll(Function *f, ValueList values) {
   return values;
 }
 
-static MlirValue storedCondition(Function *f, MlirValue condition) {
-  return unbox(&f->b, box(f, condition), typeOf(condition));
+/// The same scalar, read from a tensor.
+static MlirValue stored(Function *f, MlirValue scalar) {
+  return unbox(&f->b, box(f, scalar), typeOf(scalar));
 }
 
 /// Starts a block whose arguments are boxes of `types`, and gives their contents.
@@ -66,7 +67,7 @@ static MlirBlock endBlock(Function *f, ValueList yielded) {
 
 static MlirOperation convertIf(Function *f, MlirOperation op) {
   Builder outer = f->b;
-  MlirValue condition = storedCondition(f, operandAt(op, 0));
+  MlirValue condition = stored(f, operandAt(op, 0));
   MlirBlock blocks[2];
   for (int i = 0; i < 2; i++) {
     beginBlock(f, (TypeList){0});
@@ -113,8 +114,8 @@ static MlirOperation convertLoop(Function *f, MlirOperation op) {
   MlirValue goesOn = beginBlock(f, types).items[0];
   MlirBlock test = f->b.block;
   if (opIs(op, "scf.for"))
-    goesOn = storedCondition(f, compareIntegers(&f->b, attributeOf(op, "unsignedCmp").ptr ? INT_ULT : INT_SLT,
-                                                goesOn, operandAt(op, 1)));
+    goesOn = stored(f, compareIntegers(&f->b, attributeOf(op, "unsignedCmp").ptr ? INT_ULT : INT_SLT, goesOn,
+                                       operandAt(op, 1)));
   PUSH(arena, passed, goesOn);
   for (int i = 0; i < types.count; i++) PUSH(arena, passed, argumentAt(test, i));
   buildOp(&f->b, "scf.condition", (OpParts){.operands = ALL(passed)});
@@ -139,6 +140,31 @@ OpList convertControlFlow(Function *f, MlirOperation op) {
     PUSH(f->b.arena, added, marker);
   PUSH(f->b.arena, added, converted);
   return added;
+}
+
+void storeDeepScalars(Function *f) {
+  enum { MAX_DEPTH = 256 };
+  Table depths = {.arena = f->b.arena};
+  OpList ops = opsWithin(f->b.arena, f->op);
+  EACH(op, ops) {
+    MlirOperation parent = mlirOperationGetParentOperation(*op);
+    bool isBetweenTensors =
+        parent.ptr == f->op.ptr || (tableGet(&depths, parent.ptr) && opInDialect(parent, "scf"));
+    intptr_t depth = 0;
+    for (int i = 0; isBetweenTensors && i < operandCount(*op); i++) {
+      MlirValue operand = operandAt(*op, i);
+      intptr_t own = isTensor(operand) || !definerOf(operand).ptr
+                         ? 0
+                         : (intptr_t)tableGet(&depths, definerOf(operand).ptr);
+      if (own >= MAX_DEPTH && canBeCarried(typeOf(operand))) {
+        f->b = builderBefore(f->b.arena, *op);
+        mlirOperationSetOperand(*op, i, stored(f, operand));
+      } else if (own > depth) {
+        depth = own;
+      }
+    }
+    if (isBetweenTensors) tableSet(&depths, op->ptr, (const void *)(depth + 1));
+  }
 }
 
 bool placeAssertions(Arena *arena, MlirOperation function) {

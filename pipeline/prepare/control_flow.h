@@ -11,6 +11,9 @@ bool isCoarseControlFlow(Arena *arena, MlirOperation op);
 /// that block, in order. `op` is left with no uses and no contents, for the caller to erase.
 OpList convertControlFlow(Function *f, MlirOperation op);
 
+/// Kernels read the scalars that they use by recursion, so this puts tensors into long chains of them.
+void storeDeepScalars(Function *f);
+
 /// Makes each assertion in a block a kernel, since one that stands alone is checked before anything runs.
 bool placeAssertions(Arena *arena, MlirOperation function);
 

@@ -117,6 +117,7 @@ bool adoptFunction(Arena *arena, MlirOperation *function, bool boxesResults) {
   expandScalarOps(arena, *function);
   Function f = openFunction(poolFor(arena, *function), *function);
   boxScalarResults(&f, boxesResults);
+  storeDeepScalars(&f);
   if (!closeFunction(&f)) return false;
   // Whether sizes stay known inside loops shows only by trying. If not, each loop is a reference kernel.
   MlirOperation spare = {0};

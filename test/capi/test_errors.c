@@ -1,6 +1,8 @@
 // Failures of compiling and running. After each, a good call must still work.
 #include "support.h"
 
+#include <string.h>
+
 static void forEachMode(FuseGraph *graph, void (*check)(const FuseExecutable *)) {
   for (FuseMode mode = FUSE_MODE_FUSED; mode <= FUSE_MODE_REFERENCE; mode++) {
     FuseExecutable *executable;
@@ -189,8 +191,48 @@ TEST(anIntermediateThatCannotBeAllocatedIsAStatus) {
   fuseGraphDestroy(graph);
 }
 
+/// n * n is 0 in 64 bits.
+TEST(sizesThatOverflowAtRunTimeAreRefused) {
+  for (FuseMode mode = FUSE_MODE_FUSED; mode <= FUSE_MODE_REFERENCE; mode++) {
+    FuseGraph *graph = newGraph();
+    FuseValue square = fuseFull(graph, fuseGraphAddSizeInput(graph, "n"), FUSE_SIZES(N, N), FUSE_F32);
+    fuseGraphAddOutput(graph, fuseSum(graph, square, (FuseInts){0}, false, NULL), NO_STRIDES);
+    FuseExecutable *executable;
+    ASSERT_OK(
+        fuseCompile(graph, &(FuseCompileOptions){sizeof(FuseCompileOptions), .mode = mode}, &executable));
+    int64_t size = INT64_C(1) << 32;
+    float sum = 0;
+    DLTensor input = SCALAR(FUSE_I64, &size), output = SCALAR(FUSE_F32, &sum);
+    ASSERT_FAILS(fuseRun(executable, &input, 1, &output, 1, NULL), FUSE_ERROR_ARGUMENT, "overflows 64 bits");
+    size = 3;
+    ASSERT_OK(fuseRun(executable, &input, 1, &output, 1, NULL));
+    ASSERT_FLOATS(&sum, 27);
+    fuseExecutableDestroy(executable);
+    fuseGraphDestroy(graph);
+  }
+}
+
+static bool readN(void *user, const char *name, int64_t *value) {
+  *value = *(const int64_t *)user;
+  return strcmp(name, "n") == 0;
+}
+
+TEST(sizeExpressionsEvaluateOrSayWhyNot) {
+  int64_t n = 7, value;
+  ASSERT_OK(fuseSizeEvaluate(FUSE_SYMBOL("(2 - n)//2 + max(n*n, 3)"), readN, &n, &value));
+  assert_int_equal(value, 46);
+  ASSERT_FAILS(fuseSizeEvaluate(FUSE_SYMBOL("n + m"), readN, &n, &value), FUSE_ERROR_ARGUMENT,
+               "'m' has no value");
+  ASSERT_FAILS(fuseSizeEvaluate(FUSE_SYMBOL("n +"), readN, &n, &value), FUSE_ERROR_ARGUMENT,
+               "not a size expression");
+  n = INT64_MAX;
+  ASSERT_FAILS(fuseSizeEvaluate(FUSE_SYMBOL("2*n"), readN, &n, &value), FUSE_ERROR_ARGUMENT, "overflows");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(sizesThatOverflowAtRunTimeAreRefused),
+      cmocka_unit_test(sizeExpressionsEvaluateOrSayWhyNot),
       cmocka_unit_test(aStatusOwnsItsMessage),
       cmocka_unit_test(nullArgumentsAreRefused),
       cmocka_unit_test(nullHandlesAreHarmless),

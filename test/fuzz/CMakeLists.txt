@@ -9,3 +9,5 @@ foreach(name api cache npy)
   fuse_warnings(fuzz-${name})
 endforeach()
 target_sources(fuzz-npy PRIVATE ${PROJECT_SOURCE_DIR}/tools/fuse-run/npy.c ${PROJECT_SOURCE_DIR}/tools/fuse-run/tensor.c)
+# The library itself is linked too, and clang leaves the sanitizers' runtimes to programs.
+target_link_options(fuse-mlir PRIVATE LINKER:-z,undefs)

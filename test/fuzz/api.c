@@ -151,10 +151,9 @@ static bool readSymbol(void *data, const char *name, int64_t *value) {
   return true;
 }
 
-static int64_t evaluate(Script *s, FuseSize size, int64_t *symbols) {
-  Expr parsed =
-      size.expression ? exprParse(exprPoolCreate(s->arena), size.expression, strlen(size.expression)) : NULL;
-  return parsed && !exprEvaluate(parsed, readSymbol, symbols, &size.value) ? 0 : size.value;
+static int64_t evaluate(FuseSize size, int64_t *symbols) {
+  fuseStatusDestroy(fuseSizeEvaluate(size, readSymbol, symbols, &size.value));
+  return size.value;
 }
 
 /// Its memory is exactly what the layout reaches, and holds zeros and ones. False if that is too much.
@@ -190,8 +189,8 @@ static void run(Script *s, const FuseExecutable *executable) {
     FuseLayout *layout = &layouts[i];
     *layout = (FuseLayout){.dtype = type->dtype, .rank = type->sizes.count};
     for (int64_t dim = layout->rank - 1, stride = 1; dim >= 0; stride *= layout->sizes[dim--]) {
-      layout->sizes[dim] = evaluate(s, type->sizes.items[dim], symbols);
-      layout->strides[dim] = type->strides.count ? evaluate(s, type->strides.items[dim], symbols) : stride;
+      layout->sizes[dim] = evaluate(type->sizes.items[dim], symbols);
+      layout->strides[dim] = type->strides.count ? evaluate(type->strides.items[dim], symbols) : stride;
     }
     if (!makeTensor(s, layout, &tensors[i])) return;
   }

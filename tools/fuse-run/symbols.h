@@ -20,7 +20,7 @@ bool isUnboundSymbol(const Symbols *symbols, FuseSize size);
 /// Hides any earlier value of the name.
 void bindSymbol(Symbols *symbols, const char *name, size_t length, int64_t value);
 
-/// False if a symbol has no value, or the arithmetic overflows or divides by zero.
+/// False if a symbol has no value, or the arithmetic overflows.
 bool evaluateSize(Symbols *symbols, FuseSize size, int64_t *value);
 
 void freeSymbols(Symbols *symbols);

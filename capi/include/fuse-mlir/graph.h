@@ -43,16 +43,34 @@ typedef struct {
   FuseSizes strides; ///< In elements. With none, the layout is row-major.
 } FuseType;
 
-// Literals for C: `FUSE_SIZES(FUSE_SYMBOL("n"), FUSE_SIZE(64))`, `FUSE_INTS(1, 0)`.
+// Literals: `FUSE_SIZES(FUSE_SYMBOL("n"), FUSE_SIZE(64))`, `FUSE_INTS(1, 0)`. A list lasts until the end of
+// its block in C, and of its statement in C++.
+#ifdef __cplusplus
+extern "C++" {
+#include <initializer_list>
+template <typename List, typename Item> List fuseListOf(std::initializer_list<Item> items) {
+  return List{items.begin(), static_cast<int>(items.size())};
+}
+}
+#define FUSE_LIST(List, Item, ...) (fuseListOf<List, Item>({__VA_ARGS__}))
+#define FUSE_LITERAL(Type) Type
+#else
 #define FUSE_LIST(List, Item, ...)                                                                           \
   ((List){(Item[]){__VA_ARGS__}, sizeof((Item[]){__VA_ARGS__}) / sizeof(Item)})
+#define FUSE_LITERAL(Type) (Type)
+#endif
 #define FUSE_VALUES(...) FUSE_LIST(FuseValues, FuseValue, __VA_ARGS__)
 #define FUSE_INTS(...) FUSE_LIST(FuseInts, int64_t, __VA_ARGS__)
 #define FUSE_SIZES(...) FUSE_LIST(FuseSizes, FuseSize, __VA_ARGS__)
-#define FUSE_SIZE(number) ((FuseSize){(number), NULL})
-#define FUSE_SYMBOL(text) ((FuseSize){0, (text)})
+#define FUSE_SIZE(number) (FUSE_LITERAL(FuseSize){(number), NULL})
+#define FUSE_SYMBOL(text) (FUSE_LITERAL(FuseSize){0, (text)})
 /// For an optional operand.
-#define FUSE_ABSENT ((FuseValue){NULL})
+#define FUSE_ABSENT (FUSE_LITERAL(FuseValue){NULL})
+
+/// Stores the value of the symbol `name`, or returns false if it has none.
+typedef bool (*FuseSymbolFunction)(void *user, const char *name, int64_t *value);
+/// Fails if a symbol has no value, or the arithmetic overflows.
+FUSE_API FuseStatus *fuseSizeEvaluate(FuseSize size, FuseSymbolFunction read, void *user, int64_t *value);
 
 FUSE_API FuseStatus *fuseGraphCreate(FuseGraph **graph);
 
