@@ -53,7 +53,7 @@ static bool isWanted(const Compilation *c, const char *stage) {
 }
 
 static void writeText(const Compilation *c, const char *text) {
-  c->options.write(c->options.user, text, strlen(text));
+  if (c->options.write) c->options.write(c->options.user, text, strlen(text));
 }
 
 static void writeHeading(const Compilation *c, const char *stage) {

@@ -165,7 +165,8 @@ MlirStringRef packEntry(CacheEntry *entry, MlirAttribute interface, Objects obje
 bool unpackEntry(CacheEntry *entry, MlirStringRef bytes, MlirAttribute *interface, Objects *objects) {
   MlirStringRef text, part;
   LIST(MlirStringRef) parts = {0};
-  if (!takePart(&bytes, &text) || !text.length || text.data[--text.length]) return false;
+  if (!takePart(&bytes, &text) || !text.length || text.data[text.length - 1]) return false;
+  text.length--;
   while (takePart(&bytes, &part)) PUSH(entry->arena, parts, part);
   MlirAttribute parsed = bytes.length ? (MlirAttribute){0} : mlirAttributeParseGet(entry->context, text);
   if (!parsed.ptr) return false;

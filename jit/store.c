@@ -110,6 +110,7 @@ typedef struct {
 typedef struct {
   Arena *arena;
   DIR *folder;
+  int descriptor;
   LIST(Listed) files;
   int64_t bytes;
 } Listing;
@@ -125,10 +126,10 @@ static void listFiles(void *data) {
     if ((length != NAME_DIGITS + strlen(SUFFIX) && !isTemporary) ||
         strspn(name, "0123456789abcdef") != NAME_DIGITS ||
         strncmp(name + NAME_DIGITS, SUFFIX, strlen(SUFFIX)) != 0 ||
-        fstatat(dirfd(listing->folder), name, &facts, AT_SYMLINK_NOFOLLOW))
+        fstatat(listing->descriptor, name, &facts, AT_SYMLINK_NOFOLLOW))
       continue;
     if (isTemporary && time(NULL) - facts.st_mtime > ABANDONED_SECONDS) {
-      unlinkat(dirfd(listing->folder), name, 0);
+      unlinkat(listing->descriptor, name, 0);
       continue;
     }
     Listed listed = {.bytes = facts.st_size,
@@ -145,15 +146,20 @@ static int oldestFirst(const void *a, const void *b) {
 }
 
 static void trim(Arena *arena, const Store *store) {
-  Listing listing = {.arena = arena, .folder = opendir(store->folder)};
-  if (!listing.folder) return;
+  Listing listing = {.arena = arena, .descriptor = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  if (listing.descriptor < 0) return;
+  listing.folder = fdopendir(listing.descriptor);
+  if (!listing.folder) {
+    close(listing.descriptor);
+    return;
+  }
   arenaGuard(arena, listFiles, &listing);
   int count = listing.files.count;
   if (count && (listing.bytes > store->limit || count > MAX_ENTRIES))
     qsort(listing.files.items, (size_t)count, sizeof(Listed), oldestFirst);
   EACH(file, listing.files) {
     if (listing.bytes <= store->limit && count <= MAX_ENTRIES) break;
-    unlinkat(dirfd(listing.folder), file->name, 0);
+    unlinkat(listing.descriptor, file->name, 0);
     listing.bytes -= file->bytes;
     count--;
   }

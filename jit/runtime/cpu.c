@@ -47,8 +47,8 @@ static const struct {
 };
 enum { FEATURE_COUNT = sizeof FEATURES / sizeof *FEATURES };
 
-static int featureNamed(const char *name, size_t length) {
-  int i = 0;
+static size_t featureNamed(const char *name, size_t length) {
+  size_t i = 0;
   while (i < FEATURE_COUNT &&
          (strlen(FEATURES[i].name) != length || memcmp(FEATURES[i].name, name, length) != 0))
     i++;
@@ -58,11 +58,11 @@ static int featureNamed(const char *name, size_t length) {
 bool isCheckedFeature(const char *name, size_t length) { return featureNamed(name, length) < FEATURE_COUNT; }
 
 FuseStatus *checkFeatures(const char *cpu, const char *features) {
-  int missing = FEATURE_COUNT;
+  size_t missing = FEATURE_COUNT;
   for (size_t length; *features; features += length + (features[length] == ',')) {
     length = strcspn(features, ",");
-    int feature = featureNamed(features, length);
-    if (feature == FEATURE_COUNT)
+    size_t feature = featureNamed(features, length);
+    if (feature >= FEATURE_COUNT)
       return statusFormat(FUSE_ERROR_ARGUMENT,
                           "the code needs the CPU feature %.*s, which only a later runtime can check",
                           (int)length, features);

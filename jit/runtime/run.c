@@ -65,8 +65,9 @@ static void returnContext(RunContext *context) {
 /// Puts an export's weights among the caller's inputs.
 static bool addWeights(const Frame *frame, const DLTensor **inputs) {
   const RunProgram *program = frame->program;
-  if (!poolReserve(&frame->context->inputs, (size_t)program->inputCount * sizeof(DLTensor))) return false;
-  DLTensor *all = (DLTensor *)frame->context->inputs.bytes;
+  Pool *pool = &frame->context->inputs;
+  if (!poolReserve(pool, ((size_t)program->inputCount + 1) * sizeof(DLTensor)) || !pool->bytes) return false;
+  DLTensor *all = (DLTensor *)pool->bytes;
   for (int i = 0, given = 0; i < program->inputCount; i++)
     all[i] = isWeight(program, i) ? program->weights[i] : (*inputs)[given++];
   *inputs = all;

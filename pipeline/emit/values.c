@@ -12,9 +12,9 @@ Builder beginKernelFunction(const Builder *outer) {
 
 MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Expr symbol) {
   int position = 0;
-  // By name, since each version of a kernel has a pool of its own.
+  // By text, since each version of a kernel has a pool of its own. A sort passes whole sizes.
   while (position < operands->symbols.count &&
-         strcmp(operands->symbols.items[position]->name, symbol->name) != 0)
+         strcmp(exprString(operands->symbols.items[position]), exprString(symbol)) != 0)
     position++;
   if (position == operands->symbols.count) PUSH(b->arena, operands->symbols, symbol);
   return loadWord(b, arguments, 1 + operands->first + position, integerType(b, 64));

@@ -49,7 +49,7 @@ def suite_lines(suite: ModuleType, names: list[str], dynamic: bool, results: dic
         statistics.median(each.first_call[who] for each in results.values()) for who in ("fuse", "inductor")
     )
     yield ""
-    yield f"The speed-ups' geometric mean is **{statistics.geometric_mean(speedups):.2f}**; the least is {min(speedups):.2f}."
+    yield f"The speed-ups' geometric mean is **{statistics.geometric_mean(speedups):.2f}**."
     yield f"The median first call takes **{ours:.2f} s**, against {theirs:.2f} s for Inductor."
 
 
