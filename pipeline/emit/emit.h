@@ -20,7 +20,7 @@ typedef struct {
 } SizeOperands;
 
 /// Loads the value of `symbol` in a kernel's function, and adds it to the operands if it is new.
-MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Expr symbol);
+MlirValue loadSize(Builder *b, MlirValue arguments, SizeOperands *operands, Expr size);
 
 void emitPhase(const Phase *phase, Builder *function, Externals *externals, SizeOperands *sizes);
 

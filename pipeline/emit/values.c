@@ -10,7 +10,7 @@ Builder beginKernelFunction(const Builder *outer) {
   return builderInNewBlock(outer, 4, (MlirType[]){pointer, pointer, counter, counter});
 }
 
-MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Expr symbol) {
+static MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Expr symbol) {
   int position = 0;
   // By text, since each version of a kernel has a pool of its own. A sort passes whole sizes.
   while (position < operands->symbols.count &&
@@ -18,6 +18,22 @@ MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Ex
     position++;
   if (position == operands->symbols.count) PUSH(b->arena, operands->symbols, symbol);
   return loadWord(b, arguments, 1 + operands->first + position, integerType(b, 64));
+}
+
+typedef struct {
+  Builder *b;
+  MlirValue arguments;
+  SizeOperands *operands;
+} SizeLoader;
+
+static MlirValue loadPart(Expr size, void *data) {
+  const SizeLoader *loader = data;
+  if (size->kind == EXPR_SYMBOL) return loadSymbol(loader->b, loader->arguments, loader->operands, size);
+  return buildExpr(loader->b, integerType(loader->b, 64), size, loadPart, data);
+}
+
+MlirValue loadSize(Builder *b, MlirValue arguments, SizeOperands *operands, Expr size) {
+  return loadPart(size, &(SizeLoader){b, arguments, operands});
 }
 
 MlirValue frameOf(Emitter *e) {

@@ -2,7 +2,6 @@
 // loops. It shares no arithmetic or indexing with the vectorizer, which makes it an oracle.
 #include "dialect/origins.h"
 #include "jit/runtime/symbols.h"
-#include "pipeline/linalg/index.h"
 #include "pipeline/linalg/ordered.h"
 #include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/passes.h"
@@ -25,12 +24,6 @@ typedef struct {
   SizeOperands *sizes;
 } Entry;
 
-static MlirValue sizeWord(Expr size, void *data) {
-  Entry *entry = data;
-  if (size->kind == EXPR_SYMBOL) return loadSymbol(&entry->b, entry->arguments, entry->sizes, size);
-  return buildExpr(&entry->b, integerType(&entry->b, 64), size, sizeWord, entry);
-}
-
 static MlirValue insertField(Builder *b, MlirValue descriptor, MlirValue value, int field, int item) {
   Field position = {"position", mlirDenseI64ArrayGet(b->context, item < 0 ? 1 : 2, (int64_t[]){field, item})};
   return buildValueWith(b, "llvm.insertvalue", typeOf(descriptor), VALUES(descriptor, value),
@@ -51,8 +44,10 @@ static MlirValue memrefOf(Entry *entry, int position, const ValueType *type, Mli
   descriptor = insertField(b, descriptor, buildInteger(b, word, 0), 2, -1);
   int64_t sizes[MAX_RANK], strides[MAX_RANK];
   for (int i = 0; i < rank; i++) {
-    descriptor = insertField(b, descriptor, sizeWord(type->shape.sizes[i], entry), 3, i);
-    descriptor = insertField(b, descriptor, sizeWord(type->strides[i], entry), 4, i);
+    descriptor =
+        insertField(b, descriptor, loadSize(b, entry->arguments, entry->sizes, type->shape.sizes[i]), 3, i);
+    descriptor =
+        insertField(b, descriptor, loadSize(b, entry->arguments, entry->sizes, type->strides[i]), 4, i);
     sizes[i] = mlirShapedTypeGetDimSize(tensorType, i);
     strides[i] = mlirShapedTypeGetDynamicStrideOrOffset();
   }
@@ -69,7 +64,9 @@ static MlirValue inputOf(Entry *entry, int position, const ValueType *type, Mlir
     return buildValueWith(b, "bufferization.to_tensor", wanted, VALUES(memref),
                           FIELDS({"restrict", mlirUnitAttrGet(b->context)}));
   }
-  if (type->value) return buildValue(b, "arith.index_cast", wanted, VALUES(sizeWord(type->value, entry)));
+  if (type->value)
+    return buildValue(b, "arith.index_cast", wanted,
+                      VALUES(loadSize(b, entry->arguments, entry->sizes, type->value)));
   return loadFrom(b, loadWord(b, entry->arguments, 1 + position, pointerType(b)), wanted);
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 
 static void storeWord(LayoutWriter *w, Expr size) {
   MlirType word = integerType(&w->b, 64);
-  MlirValue value = loadSymbol(&w->b, argumentAt(w->b.block, PARAMETER_ARGUMENTS), w->sizes, size);
+  MlirValue value = loadSize(&w->b, argumentAt(w->b.block, PARAMETER_ARGUMENTS), w->sizes, size);
   MlirValue place = buildInteger(&w->b, word, w->stored++);
   storeTo(&w->b, elementPointer(&w->b, argumentAt(w->b.block, PARAMETER_SCRATCH), word, place), value);
 }
