@@ -207,6 +207,7 @@ FuseStatus *fuseCompile(FuseGraph *graph, const FuseCompileOptions *options, Fus
   Job job = {{.graph = graph}, createExecutable(), NULL};
   FuseStatus *status =
       job.executable ? runCompilation(&job.c, options, compileOrRecall) : statusOutOfMemory();
+  if (!status) job.executable->program.acceptsUnaligned = job.c.options.acceptsUnaligned;
   if (status) fuseExecutableDestroy(job.executable);
   else *executable = job.executable;
   return status;

@@ -233,8 +233,9 @@ static PyObject *dropPacked(PyObject *object, PyObject *name) {
 // Lifetime.
 
 static bool compile(Executable *self, FuseGraph *graph) {
+  FuseCompileOptions options = {.structSize = sizeof options, .acceptsUnaligned = true};
   PyThreadState *thread = PyEval_SaveThread();
-  FuseStatus *status = fuseCompile(graph, NULL, &self->executable);
+  FuseStatus *status = fuseCompile(graph, &options, &self->executable);
   PyEval_RestoreThread(thread);
   if (!succeeded(status)) return false;
   self->inputCount = fuseExecutableGetInputCount(self->executable);

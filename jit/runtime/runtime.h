@@ -84,6 +84,7 @@ typedef struct {
   const RunRequirement *requirements;
   RunSize arenaBytes;
   int64_t keptBytes;
+  bool acceptsUnaligned;
   BufferNumbers frozen; ///< The inputs that what is kept follows from.
   DLTensor *weights;    ///< Of an export, by input: the frozen ones, which the caller does not pass.
 } RunProgram;

@@ -53,7 +53,9 @@ FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const R
       return mismatch(program, sizes, buffer->strides[i], strideAt(tensor, i), role, position, "stride", i);
   if (!isEmpty && !tensor->data)
     return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d has no data", role, position);
-  if (!isEmpty && (uintptr_t)dataOf(tensor) & (tensor->dtype.bits / 8U - 1))
+  // Kernels use no instruction that needs alignment, on any target; the runtime itself reads only sizes.
+  bool mustAlign = !program->acceptsUnaligned || buffer->kind == BUFFER_SIZE;
+  if (!isEmpty && mustAlign && (uintptr_t)dataOf(tensor) & (tensor->dtype.bits / 8U - 1))
     return statusFormat(FUSE_ERROR_ARGUMENT, "%s %d is not aligned to the size of an element", role,
                         position);
   if (buffer->kind == BUFFER_SIZE && *(const int64_t *)dataOf(tensor) != sizeIn(sizes, buffer->value))

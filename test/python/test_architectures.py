@@ -1,10 +1,13 @@
 """Twelve published architectures with random weights, each as one native call.
 
 By default they are narrowed, or cut to a block of each kind, to keep the suite quick. With FULL_MODELS=1 in the
-environment they have their smallest published widths, and transformers have four layers.
+environment they have their smallest published widths, transformers have four layers, and the
+larger pretrained examples run too.
 """
 
 import os
+import runpy
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,6 +18,8 @@ from transformers import AutoConfig, AutoModel
 import fuse_mlir
 
 FULL = bool(os.environ.get("FULL_MODELS"))
+EXAMPLES = Path(__file__).parents[2] / "examples"
+DOWNLOADS = pytest.mark.skipif(not FULL, reason="it downloads a model; set FULL_MODELS=1")
 SIDE = 224 if FULL else 64
 LAYERS = 4 if FULL else 1
 
@@ -114,3 +119,20 @@ def test_static_sizes(name, freeze):
 @pytest.mark.parametrize("name", ["resnet18", "bert", "llama"])
 def test_symbolic_sizes(name, freeze):
     check_model(name, [(2, 8), (5, 30)], freeze=freeze)
+
+
+@DOWNLOADS
+def test_resnet_example():
+    example = runpy.run_path(str(EXAMPLES / "resnet.py"))
+    got, want = example["classify_both_ways"](example["chequers"]())
+    assert got.topk(5).indices.tolist() == want.topk(5).indices.tolist()
+
+
+@DOWNLOADS
+def test_generate_example():
+    writer = runpy.run_path(str(EXAMPLES / "generate.py"))["Writer"]()
+    forward = writer.compiled()
+    writer.write(forward, 3)
+    compiles = fuse_mlir.counters().compiles
+    assert writer.write(forward, 40) == writer.write(writer.eager, 40)
+    assert fuse_mlir.counters().compiles == compiles

@@ -103,3 +103,13 @@ def test_weights_inside_a_branch():
 
     function, x = frozen(either), sample(3, 19)
     assert_same([function(x), function(-x)], [either(x), either(-x)])
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_weights_at_odd_addresses(freeze):
+    """As safetensors maps them from some files."""
+    layer, x = nn.Linear(19, 40), sample(13, 19)
+    want, memory = layer(x), bytearray(b"?" + layer.weight.numpy().tobytes())
+    layer.weight.data = torch.frombuffer(memory, dtype=torch.float32, offset=1).view(40, 19)
+    assert layer.weight.data_ptr() % 4
+    assert_same(torch.compile(layer, backend="fuse", options={"freeze": freeze})(x), want)

@@ -27,6 +27,9 @@ typedef struct {
   const char *stages;
   bool writeOrigins; ///< Whether MLIR stages are written with their locations.
   FuseDebugInfo debugInfo;
+  /// Lets tensors start at any address, as those that are mapped from a file may. Such runs are a little
+  /// slower.
+  bool acceptsUnaligned;
 } FuseCompileOptions;
 
 /// `options` may be null. The graph is not changed, and may be extended and compiled again.
