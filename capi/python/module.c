@@ -5,10 +5,12 @@
 
 Torch torch;
 
-static PyObject *graphError, *outOfRangeError;
+static PyObject *graphError, *outOfRangeError, *divisionError, *checkError;
 
 static PyObject *exceptionFor(FuseStatusCode code) {
   if (code == FUSE_ERROR_GRAPH) return graphError;
+  if (code == FUSE_ERROR_ZERO_DIVISION) return divisionError;
+  if (code == FUSE_ERROR_ASSERTION) return checkError;
   if (code == FUSE_ERROR_FILE) return PyExc_OSError;
   return code == FUSE_ERROR_INDEX ? outOfRangeError : PyExc_RuntimeError;
 }
@@ -48,7 +50,14 @@ static bool addExceptions(PyObject *module) {
                       PyTuple_Pack(1, PyExc_RuntimeError), &graphError) &&
          addException(module, "fuse_mlir.OutOfRangeError",
                       "An index was out of range. Eager PyTorch raises either base, depending on the op.",
-                      PyTuple_Pack(2, PyExc_IndexError, PyExc_RuntimeError), &outOfRangeError);
+                      PyTuple_Pack(2, PyExc_IndexError, PyExc_RuntimeError), &outOfRangeError) &&
+         addException(module, "fuse_mlir.DivisionError",
+                      "An integer was divided by zero. Eager raises one base for a number, and the other for "
+                      "a tensor.",
+                      PyTuple_Pack(2, PyExc_ZeroDivisionError, PyExc_RuntimeError), &divisionError) &&
+         addException(module, "fuse_mlir.CheckError",
+                      "A check failed. Eager raises one base for `assert`, and the other for `torch._check`.",
+                      PyTuple_Pack(2, PyExc_AssertionError, PyExc_RuntimeError), &checkError);
 }
 
 static bool addDTypes(PyObject *module) {

@@ -90,6 +90,24 @@ def test_branch_that_gives_what_native_code_cannot_hold_runs_in_pytorch():
     assert fuse_mlir.counters().fallbacks == {"cond": 1}
 
 
+def test_nested_compile_region_is_part_of_its_caller():
+    block = torch.compiler.nested_compile_region(lambda x, weight: (x * weight).tanh())
+    check_gradients(lambda x, weight: block(block(x, weight), weight) + 1, sample(4, 19), sample(19))
+
+
+def test_errors_have_the_types_of_pythons():
+    def share(x, count):
+        torch._assert(x.sum() > 0, "no weight")
+        return x * (12 // count.item())
+
+    function = compiled(share)
+    assert_same(function(torch.ones(3), torch.tensor([5])), torch.full((3,), 2.0))
+    with pytest.raises(AssertionError, match="no weight"):
+        function(-torch.ones(3), torch.tensor([5]))
+    with pytest.raises(ZeroDivisionError, match=place_of(share, 2)):
+        function(torch.ones(3), torch.tensor([0]))
+
+
 def test_arithmetic_on_items():
     def scale(x, count):
         n, total = count.item(), x.sum().item()

@@ -95,6 +95,16 @@ def test_regions_in_branches_and_loops_are_checked():
     assert place_of(failing) in str(failure_of(loop(failing), x))
 
 
+def test_region_in_a_branch_that_runs_in_pytorch_fails():
+    def branch(x):
+        with strict_fusion():
+            y = x + 1
+        return y * 1j
+
+    failure = str(failure_of(lambda x: torch.cond(x.sum() > 0, branch, branch, (x,)), sample(3)))
+    assert f"{place_of(branch)}: Found unfused operators" in failure
+
+
 def test_backward_graph_is_not_checked():
     def layer(x, weight):
         with strict_fusion():

@@ -4,7 +4,7 @@
 import torch  # noqa: F401
 
 try:
-    from ._native import GraphError, OutOfRangeError
+    from ._native import CheckError, DivisionError, GraphError, OutOfRangeError
 except ImportError as error:
     raise ImportError(
         f"{error}\nfuse-mlir needs the libraries of MLIR 22, LLVM 22, Sleef and Jansson. On Debian:\n"
@@ -19,7 +19,9 @@ from .strict import strict_fusion
 from .tally import Counters, counters, reset_counters
 
 __all__ = [
+    "CheckError",
     "Counters",
+    "DivisionError",
     "Explanation",
     "FallbackError",
     "GraphError",

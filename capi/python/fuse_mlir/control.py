@@ -1,4 +1,4 @@
-"""Branches and loops, opened up: their subgraphs become part of the one list of nodes, between markers.
+"""Branches, loops and calls, opened up: their subgraphs join the one list of nodes, the first two between markers.
 
 A marker stands for one call of the C API. Its arguments are what a block takes or yields, and where it gives values,
 `getitem` nodes pick them. A block that reads an outer value reads the outer node itself.
@@ -39,6 +39,7 @@ BEGIN_LOOP_BODY = Marker("begin_loop_body", True, True)
 END_WHILE = Marker("end_while", True, False)
 
 _COND, _WHILE_LOOP = torch.ops.higher_order.cond, torch.ops.higher_order.while_loop
+_CALL = torch.ops.higher_order.invoke_subgraph
 
 
 class _Opener:
@@ -57,19 +58,26 @@ class _Opener:
         for node in graph.nodes:
             if node in copies or node.op == "output":
                 continue
-            if node.target in (_COND, _WHILE_LOOP) and self._is_native(node):
-                arguments = map_arg(node.args, copies.__getitem__)
+            arguments: Any = map_arg(node.args, copies.__getitem__)
+            if node.target is _CALL:
+                copies[node] = tuple(self.copy(str(arguments[0].target), arguments[2:]))
+            elif node.target is operator.getitem and isinstance(arguments[0], tuple):
+                copies[node] = arguments[0][arguments[1]]
+            elif node.target in (_COND, _WHILE_LOOP) and self._is_native(node, arguments):
                 copies[node] = (self._open_cond if node.target is _COND else self._open_loop)(node, *arguments)
-                continue
-            copies[node] = self.graph.node_copy(node, copies.__getitem__)
-            if node.op == "get_attr" and path:
-                copies[node].target = f"{path}.{node.target}"
+            else:
+                copies[node] = self.graph.node_copy(node, copies.__getitem__)
+                if node.op == "get_attr" and path:
+                    copies[node].target = f"{path}.{node.target}"
         return map_arg(graph.output_node().args[0], copies.__getitem__)
 
-    def _is_native(self, node: Node) -> bool:
+    def _is_native(self, node: Node, arguments: Sequence[Any]) -> bool:
         """A keyword says that the subgraphs change their operands."""
         results = node.meta.get("val")
-        return isinstance(results, list | tuple) and not node.kwargs and all(map(self._can_cross, results))
+        given, blocks = (arguments[0], arguments[1:3]) if node.target is _COND else (arguments[2], arguments[:2])
+        crossing = tree_leaves([given, *(self._graph_at(str(block.target)).output_node().args for block in blocks)])
+        values = [value.meta.get("val") if isinstance(value, Node) else value for value in crossing]
+        return isinstance(results, list | tuple) and not node.kwargs and all(map(self._can_cross, (*values, *results)))
 
     def _mark(self, marker: Marker, node: Node, arguments: Any, results: Sequence[Any] | None = None) -> Node:
         mark = self.graph.create_node("call_function", marker, tuple(tree_leaves(arguments)), name=node.name)
@@ -98,7 +106,7 @@ class _Opener:
 
 def open_control_flow(module: GraphModule, can_cross: Callable[[Any], bool]) -> Graph:
     """`can_cross` says whether native code can take a traced value out of a block. If not, the op stays whole."""
-    if not any(module.graph.find_nodes(op="call_function", target=target) for target in (_COND, _WHILE_LOOP)):
+    if not any(module.graph.find_nodes(op="call_function", target=target) for target in (_COND, _WHILE_LOOP, _CALL)):
         return module.graph
     opener = _Opener(module, can_cross)
     opener.graph.output(opener.copy("", None))

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import torch
 import torch._dynamo
 from torch._guards import TracingContext
-from torch.fx import Graph, Node
+from torch.fx import Graph, GraphModule, Node
 
 from . import _native
 from .control import Marker
-from .origins import Frame, Origin, users_frames
+from .origins import Frame, Origin, origin_of, users_frames
 
 _TARGET = "fuse_mlir.strict_fusion"
 _entries = itertools.count()
@@ -48,6 +48,10 @@ def marks_of(node: Node) -> dict[str, _Stack]:
     return {key: stack for key, stack in annotations.items() if isinstance(key, str) and key.startswith(_TARGET)}
 
 
+def _origin(stack: _Stack) -> Origin:
+    return Origin("strict_fusion", _TARGET, "", users_frames([Frame(*frame) for frame in stack]))
+
+
 class Regions:
     """Begins and ends the native graph's regions as the nodes go by.
 
@@ -66,6 +70,15 @@ class Regions:
     @property
     def are_open(self) -> bool:
         return any(self._open)
+
+    def refuse_within(self, subgraph: GraphModule, user: Node) -> None:
+        """The compiler never sees a subgraph that runs in PyTorch, so a region there would pass unchecked."""
+        graphs = [part.graph for part in subgraph.modules() if isinstance(part, GraphModule)]
+        marks = [mark for graph in graphs for node in graph.nodes for mark in marks_of(node).items()]
+        for key, stack in marks if self._is_checked else ():
+            if key not in marks_of(user):
+                message = f"Found unfused operators: the region is inside {origin_of(user)}, which runs in PyTorch"
+                raise _native.GraphError(f"{_origin(stack)}: {message}")
 
     def _end_from(self, depth: int) -> None:
         for _ in self._open[-1][depth:]:
@@ -86,8 +99,7 @@ class Regions:
             if key in self._numbers:
                 self._native.resume_strict(self._numbers[key])
             else:
-                origin = Origin("strict_fusion", _TARGET, "", users_frames([Frame(*frame) for frame in stack]))
-                self._numbers[key] = self._native.begin_strict(origin, self._is_checked)
+                self._numbers[key] = self._native.begin_strict(_origin(stack), self._is_checked)
             here.append(key)
 
     def after(self, node: Node) -> None:

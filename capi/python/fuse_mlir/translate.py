@@ -105,6 +105,8 @@ class Translation:
         if node.users:  # The subgraphs of control flow that was opened have none.
             constant = self._constants[node] = operator.attrgetter(str(node.target))(self._module)
             node.meta["val"] = constant
+            if isinstance(constant, GraphModule):
+                self._regions.refuse_within(constant, next(iter(node.users)))
             self._values.add_constant(node, constant, is_frozen=bool(self._frozen))
 
     def _add_marker(self, node: Node, marker: Marker) -> None:
