@@ -141,25 +141,42 @@ static int availableCores(void) {
   return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
 }
 
-/// Gives each function to the part that has least so far. Returns how many parts are worth having.
+typedef struct {
+  int position, size;
+} Sized;
+
+static int largestFirst(const void *a, const void *b) {
+  const Sized *x = a, *y = b;
+  return x->size != y->size ? y->size - x->size : x->position - y->position;
+}
+
+/// Gives each function, the largest first, to the part that has least so far. Returns how many parts are
+/// worth having.
 static int divideFunctions(Arena *arena, LLVMModuleRef module, int most, const int **owners) {
   LIST(int) parts = {0};
-  int loads[MAX_PARTS] = {0}, used = 1;
+  LIST(Sized) functions = {0};
   LLVMContextRef context = LLVMGetModuleContext(module);
   LLVMAttributeRef neverThrows =
       LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind")), 0);
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
-    int lightest = 0;
-    for (int i = 1; i < used; i++) lightest = loads[i] < loads[lightest] ? i : lightest;
     bool isShared = LLVMIsDeclaration(function) || LLVMGetFirstUse(function);
-    int size = isShared ? 0 : instructionCount(function);
-    if (used < most && loads[lightest] >= MIN_PART_INSTRUCTIONS && 3 * size >= MIN_PART_INSTRUCTIONS)
-      lightest = used++;
-    loads[lightest] += size;
-    PUSH(arena, parts, isShared ? -1 : lightest);
+    if (!isShared) PUSH(arena, functions, (Sized){parts.count, instructionCount(function)});
+    PUSH(arena, parts, -1);
     LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, neverThrows);
     if (isShared && !LLVMIsDeclaration(function)) LLVMSetLinkage(function, LLVMInternalLinkage);
+  }
+  if (functions.count) qsort(functions.items, (size_t)functions.count, sizeof(Sized), largestFirst);
+  int loads[MAX_PARTS] = {0}, used = 1, left = 0;
+  EACH(function, functions) left += function->size;
+  EACH(function, functions) {
+    int lightest = 0;
+    for (int i = 1; i < used; i++) lightest = loads[i] < loads[lightest] ? i : lightest;
+    if (used < most && loads[lightest] >= MIN_PART_INSTRUCTIONS && left >= MIN_PART_INSTRUCTIONS)
+      lightest = used++;
+    loads[lightest] += function->size;
+    left -= function->size;
+    parts.items[function->position] = lightest;
   }
   *owners = parts.items;
   return used;

@@ -42,7 +42,7 @@ def suite_lines(suite: ModuleType, names: list[str], dynamic: bool, results: dic
         result = results[name] = measure(program, rules)
         cells = [f"`{name}`", *(f"{1e6 * time:,.0f}" for time in result.seconds.values()), f"{result.speedup:.2f}"]
         if has_limit:
-            cells.append(", ".join(f"{share:.0%}" for share in bandwidth.kernel_shares(*program, rules)))
+            cells.append(", ".join(f"{share:.0%}" for share in bandwidth.kernel_shares(program[0], program[1], rules)))
         yield f"| {' | '.join(cells)} |"
     speedups = [result.speedup for result in results.values()]
     ours, theirs = (
