@@ -74,6 +74,7 @@ MlirValue splat(Builder *b, MlirValue scalar, int width);
 /// Lane `i` is lane `first + i * step` of `x` and `y` laid end to end.
 MlirValue pickLanes(Builder *b, MlirValue x, MlirValue y, int count, int first, int step);
 MlirValue shuffle(Builder *b, MlirValue x, MlirValue y, int count, const int64_t *lanes);
+MlirValue firstLane(Builder *b, MlirValue vector);
 /// `0, 1, 2, ...`
 MlirValue laneNumbers(Builder *b, int width, MlirType element);
 /// True in the lanes below the i32 `count`.

@@ -8,8 +8,9 @@
 
 /// The additions that one f32 accumulator takes before it is added to the total.
 enum { SUM_BLOCK = 256 };
-/// Bodies up to these costs are unrolled four times and twice.
-static const double TINY_BODY = 16, SMALL_BODY = 48;
+/// Bodies up to these costs are unrolled four times and twice. With 32 registers, two copies of a long chain
+/// of functions still fit, and hide each other's latency.
+static const double TINY_BODY = 16, SMALL_BODY = 48, LONG_BODY = 144;
 
 typedef struct {
   ExprList loops;
@@ -199,6 +200,25 @@ static MlirValue accumulate(Scope *scope, const LoopNest *nest, Term reduction, 
   return nest->isVector && scope->mask.ptr ? buildSelect(b, scope->mask, next, total) : next;
 }
 
+/// Records the scan's value, and returns the total so far. Along lanes it doubles its reach at each step.
+static MlirValue advanceScan(Scope *scope, const LoopNest *nest, Term scan, MlirValue total) {
+  Builder *b = &scope->b;
+  if (nest->isVector) {
+    MlirValue prefix = vectorOf(scope, scan->operands[0]);
+    MlirValue identity = identityOf(scope, scan, scan->type, scope->width);
+    b->origin = scan->origin;
+    if (scope->mask.ptr) prefix = buildSelect(b, scope->mask, prefix, identity);
+    for (int reach = 1; reach < scope->width; reach *= 2)
+      prefix = emitCombine(b, scan->name,
+                           pickLanes(b, identity, prefix, scope->width, scope->width - reach, 1), prefix);
+    total = emitCombine(b, scan->name, total, prefix);
+  } else {
+    total = accumulate(scope, nest, scan, scan->operands[0], total);
+  }
+  tableSet(&scopeFor(scope, scan->loops)->values, scan, total.ptr);
+  return nest->isVector ? pickLanes(b, total, total, scope->width, scope->width - 1, 0) : total;
+}
+
 static void emitBody(Scope *scope, const LoopNest *nest, MlirValue *totals) {
   const RowStage *stage = nest->stage;
   if (!stage) {
@@ -210,9 +230,9 @@ static void emitBody(Scope *scope, const LoopNest *nest, MlirValue *totals) {
   EACH(transposition, stage->transpositions) emitTransposition(scope, transposition);
   for (int i = 0; i < nest->reductions.count; i++) {
     Term reduction = nest->reductions.items[i];
-    totals[i] = accumulate(scope, nest, reduction, reduction->operands[0], totals[i]);
-    if (reduction->kind == TERM_SCAN)
-      tableSet(&scopeFor(scope, reduction->loops)->values, reduction, totals[i].ptr);
+    totals[i] = reduction->kind == TERM_SCAN
+                    ? advanceScan(scope, nest, reduction, totals[i])
+                    : accumulate(scope, nest, reduction, reduction->operands[0], totals[i]);
   }
   // Every load comes before every store, which LLVM could not arrange: it does not know that they never
   // alias.
@@ -240,6 +260,8 @@ static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
   Table seen = {.arena = arena};
   TermList terms = {0};
   if (nest->stage && nest->stage->transpositions.count) return 1;
+  EACH(total, nest->reductions)
+    if ((*total)->kind == TERM_SCAN) return 1;
   EACH(stage, e->phase->stages) {
     // What an earlier stage has reduced or stored is not computed here.
     if (nest->stage && stage != nest->stage)
@@ -258,10 +280,10 @@ static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
   }
   // Reductions inside the loop wait on their accumulators, whatever else there is to do.
   if (!nest->stage && registers) cost = fmin(cost, SMALL_BODY);
-  int unroll = e->phase->unroll     ? e->phase->unroll
-               : cost <= TINY_BODY  ? MAX_UNROLL
-               : cost <= SMALL_BODY ? 2
-                                    : 1;
+  int unroll = e->phase->unroll    ? e->phase->unroll
+               : cost <= TINY_BODY ? MAX_UNROLL
+               : cost <= (e->phase->kernel->target->registers >= 32 ? LONG_BODY : SMALL_BODY) ? 2
+                                                                                              : 1;
   while (!e->phase->unroll && unroll > 1 && 2 * unroll * registers > e->phase->kernel->target->registers)
     unroll /= 2;
   while (unroll > 1 && (int64_t)unroll * e->lanes > extentOf(loop)->high) unroll /= 2;
@@ -310,11 +332,7 @@ static void emitNest(Scope *scope, ExprList loops, const RowStage *stage) {
     MlirValue total = totals[i];
     if (reduction->kind == TERM_SCAN) continue;
     b->origin = reduction->origin;
-    if (nest.isVector) {
-      Field position = {"static_position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0})};
-      total = buildValueWith(b, "vector.extract", elementOf(typeOf(total)),
-                             VALUES(foldLanes(b, reduction, total, 1)), FIELDS(position));
-    }
+    if (nest.isVector) total = firstLane(b, foldLanes(b, reduction, total, 1));
     MlirType type = shapedLike(typeOf(total), reduction->type);
     if (!mlirTypeEqual(type, typeOf(total))) total = buildValue(b, "arith.truncf", type, VALUES(total));
     tableSet(&scope->values, reduction, total.ptr);

@@ -102,6 +102,56 @@ static MlirValue spanMask(Scope *scope, int stride) {
                     scope->width * stride);
 }
 
+static MlirValue gather(Builder *b, MlirValue addresses, MlirType element, MlirValue mask) {
+  return loadMasked(b, "llvm.intr.masked.gather", addresses, vectorType(widthOf(mask), element), mask);
+}
+
+/// Indices that are computed, as for resampling, often lie within one register of the first. A load and a
+/// permutation are then several times as fast as a gather.
+static MlirValue gatherNearby(Scope *scope, const Buffer *buffer, MlirValue indices, MlirValue mask) {
+  Emitter *e = scope->emitter;
+  Builder *b = &scope->b;
+  int width = widthOf(indices);
+  if (width > e->lanes) {
+    MlirValue halves[2];
+    for (int i = 0; i < 2; i++)
+      halves[i] = gatherNearby(scope, buffer, pickLanes(b, indices, indices, width / 2, i * width / 2, 1),
+                               pickLanes(b, mask, mask, width / 2, i * width / 2, 1));
+    return pickLanes(b, halves[0], halves[1], width, 0, 1);
+  }
+  MlirType type = vectorType(width, buffer->element), wide = integerType(b, 64);
+  MlirValue base = baseOf(e, buffer), first = firstLane(b, indices);
+  MlirValue steps = buildBinary(b, "arith.subi", indices, splat(b, first, width));
+  if (typeBytes(typeOf(first)) < 8) first = buildValue(b, "arith.extsi", wide, VALUES(first));
+  MlirValue isFar = anyLane(
+      b, bothMasks(b, mask, compareIntegers(b, INT_UGE, steps, buildInteger(b, typeOf(steps), width))));
+  MlirValue starts =
+      scalarIndex(scope, exprMax(exprOffset(buffer->length, 1 - width), exprScale(buffer->length, 0)));
+  isFar = buildBinary(b, "arith.ori", isFar, compareIntegers(b, INT_UGE, first, starts));
+
+  Builder far = builderInNewBlock(b, 0, NULL), near = builderInNewBlock(b, 0, NULL);
+  MlirValue gathered =
+      gather(&far, elementPointer(&far, base, buffer->element, indices), buffer->element, mask);
+  buildOp(&far, "scf.yield", (OpParts){.operands = VALUES(gathered)});
+  if (typeBytes(typeOf(steps)) > 4)
+    steps = buildValue(&near, "arith.trunci", vectorType(width, integerType(b, 32)), VALUES(steps));
+  MlirValue window = loadFrom(&near, elementPointer(&near, base, buffer->element, first), type);
+  MlirValue picked = callExternal(&near, e->externals,
+                                  width == 16 ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps",
+                                  type, VALUES(window, steps));
+  buildOp(&near, "scf.yield",
+          (OpParts){.operands = VALUES(buildSelect(&near, mask, picked, zeroOf(&near, type)))});
+  return resultAt(
+      buildOp(b, "scf.if", (OpParts){VALUES(isFar), TYPES(type), {0}, BLOCKS(far.block, near.block)}), 0);
+}
+
+static MlirValue loadIrregular(Scope *scope, Term load, MlirValue mask) {
+  if (!exprStride(load->expr, scope->vector) && load->buffer->length && mlirTypeIsAF32(load->type) &&
+      scope->emitter->lanes >= 8 && hasFeature(scope->emitter->phase->kernel->target, "avx2"))
+    return gatherNearby(scope, load->buffer, vectorIndex(scope, load->expr), mask);
+  return gather(&scope->b, scatteredAddresses(scope, load->buffer, load->expr), load->type, mask);
+}
+
 MlirValue emitLoad(Scope *scope, Term load) {
   Builder *b = &scope->b;
   if (!variesAcrossLanes(scope, load->loops))
@@ -112,10 +162,7 @@ MlirValue emitLoad(Scope *scope, Term load) {
                (stride == IRREGULAR && guard != scope->emitter->terms->always);
   MlirValue mask = masks ? bothMasks(b, vectorOf(scope, guard), scope->mask) : scope->mask;
   MlirType type = vectorType(width, load->type);
-  if (stride == IRREGULAR) {
-    MlirValue addresses = scatteredAddresses(scope, load->buffer, load->expr);
-    return loadMasked(b, "llvm.intr.masked.gather", addresses, type, allLanes(scope, mask));
-  }
+  if (stride == IRREGULAR) return loadIrregular(scope, load, allLanes(scope, mask));
   MlirValue address =
       guardedAddress(scope, load, stride < 0 ? exprOffset(load->expr, 1 - width) : load->expr);
   if (stride == 1) return loadMasked(b, "llvm.intr.masked.load", address, type, mask);

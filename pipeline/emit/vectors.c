@@ -22,6 +22,11 @@ MlirValue pickLanes(Builder *b, MlirValue x, MlirValue y, int count, int first, 
   return shuffle(b, x, y, count, lanes);
 }
 
+MlirValue firstLane(Builder *b, MlirValue vector) {
+  Field position = {"static_position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0})};
+  return buildValueWith(b, "vector.extract", elementOf(typeOf(vector)), VALUES(vector), FIELDS(position));
+}
+
 MlirValue laneNumbers(Builder *b, int width, MlirType element) {
   int32_t narrow[MAX_ACCESS_WIDTH];
   int64_t wide[MAX_ACCESS_WIDTH];

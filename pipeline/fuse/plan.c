@@ -220,6 +220,22 @@ static bool joinSibling(Plan *plan, Unit *unit, LoopOrder *orders) {
   return true;
 }
 
+/// Makes a copy an output of the kernel that its original would be an output of.
+static bool joinOriginal(Plan *plan, Unit *unit, LoopOrder *orders) {
+  Unit *original = unit->original;
+  if (!original || resultCount(original->op) != 1) return false;
+  mergeDemands(plan, original);
+  original->deadline = deadlineOf(plan, original);
+  Kernel *kernel = firstConsumer(original);
+  if (!canJoin(plan, original, orders) || kernel->hasContraction || whyApart(plan, unit, kernel))
+    return false;
+  Demand demand = demandOver(plan, unit, kernel, orders[0]);
+  if (!coverResults(plan, unit, &demand, orders)) return false;
+  addOutputs(plan, unit, kernel, orders);
+  inlineAt(plan, unit, demand);
+  return true;
+}
+
 static void startKernel(Plan *plan, Unit *unit, Refusal boundary, LoopOrder *orders) {
   const Structured *s = unit->s;
   Kernel *kernel = addKernel(plan, unit);
@@ -366,7 +382,7 @@ static void place(Plan *plan, Unit *unit) {
   if (!refusal && !mustStore) return;
   if (unit->region && unit->region->home && !(refusal && unit->isFree)) {
     if ((refusal = joinHome(plan, unit, orders))) startKernel(plan, unit, refusal, orders);
-  } else if (!joinSibling(plan, unit, orders)) {
+  } else if (!joinOriginal(plan, unit, orders) && !joinSibling(plan, unit, orders)) {
     startKernel(plan, unit, refusal ? refusal : whyStored(unit), orders);
   }
 }

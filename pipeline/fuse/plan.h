@@ -77,6 +77,8 @@ typedef struct Unit {
   /// The highest number among its consumers that need it in memory; -1 if none, 0 for the return.
   int storedFor;
   MlirValue whole; ///< The tensor whose elements it rearranges, all of them, if that is all it does.
+  /// For a result that only copies what other ops use too: that op, and the other way round.
+  struct Unit *original, *copy;
   /// The kernel that overwrites a tensor that it reads, or 0. It must be in one that runs before.
   int deadline;
   Region *region;

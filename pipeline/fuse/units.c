@@ -12,6 +12,11 @@ static double elementsOf(const Plan *plan, MlirValue tensor) {
   return exprEstimate(elementTotal(plan->analysis->pool, shapeOf(plan->analysis, tensor)));
 }
 
+static bool hasOneUse(MlirValue value) {
+  MlirOpOperand use = mlirValueGetFirstUse(value);
+  return use.ptr && !mlirOpOperandGetNextUse(use).ptr;
+}
+
 static void estimateCost(const Plan *plan, Unit *unit) {
   const Structured *s = unit->s;
   double repeats = 1, largest = -1;
@@ -22,8 +27,7 @@ static void estimateCost(const Plan *plan, Unit *unit) {
   EACH(read, s->reads) {
     const Unit *producer = producerOf(plan, read->tensor);
     bool isPlain = producer && producer->s && !isContraction(producer->s);
-    bool isOwn = isPlain && !isLongReduction(producer) &&
-                 !mlirOpOperandGetNextUse(mlirValueGetFirstUse(read->tensor)).ptr;
+    bool isOwn = isPlain && !isLongReduction(producer) && hasOneUse(read->tensor);
     double elements = elementsOf(plan, read->tensor);
     unit->inlineCost +=
         fmin(repeats, elements / fmax(unit->elements, 1)) * (isOwn ? producer->inlineCost : LOAD_COST);
@@ -91,6 +95,19 @@ static Region *regionOf(const Plan *plan, MlirOperation op) {
   return region;
 }
 
+/// Writing to an input ends in such a copy. Placed beside its original, it can share that op's kernel.
+static void findOriginal(const Plan *plan, Unit *unit) {
+  MlirValue result = resultAt(unit->op, 0), read = unit->s->reads.items[0].tensor;
+  Unit *original = producerOf(plan, read);
+  if (!original || !original->s || original->copy || original->region || unit->region ||
+      unit->elements <= 1 || hasOneUse(read) || !hasOneUse(result) ||
+      !mlirTypeEqual(typeOf(read), typeOf(result)) ||
+      mlirOpOperandGetOwner(mlirValueGetFirstUse(result)).ptr != mlirBlockGetTerminator(plan->block).ptr)
+    return;
+  unit->original = original;
+  original->copy = unit;
+}
+
 UnitList findUnits(Plan *plan) {
   Arena *arena = plan->analysis->pool->arena;
   MlirOperation end = mlirBlockGetTerminator(plan->block);
@@ -109,7 +126,13 @@ UnitList findUnits(Plan *plan) {
         elementsOf(plan, s->reads.items[0].tensor) == unit->elements)
       unit->whole = wholeOf(plan, s->reads.items[0].tensor);
     tableSet(&plan->units, op.ptr, unit);
-    PUSH(arena, units, unit);
+    if (unit->whole.ptr && plan->mode == FUSE_MODE_FUSED) findOriginal(plan, unit);
+    if (!unit->original) PUSH(arena, units, unit);
   }
-  return units;
+  UnitList ordered = {0};
+  EACH(unit, units) {
+    PUSH(arena, ordered, *unit);
+    if ((*unit)->copy) PUSH(arena, ordered, (*unit)->copy);
+  }
+  return ordered;
 }

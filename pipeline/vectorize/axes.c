@@ -54,21 +54,29 @@ static double costWith(const Program *p, TermList terms, ExprList all, LoopSet c
     if (vector && term->kind == TERM_LOAD)
       cost = transposedLoop(p, term, vector) ? TRANSPOSE_COST : accessCost(p, term->expr, vector, false);
     if (vector && containsLoop(term->over, vector)) total += HORIZONTAL_COST * tripsOver(all, term->loops);
+    if (vector && term->kind == TERM_SCAN && !containsLoop(p->shared, vector)) cost += HORIZONTAL_COST;
     total += count * cost;
   }
   return total;
 }
 
-LoopSet chooseVectorLoops(const Program *p) {
+/// A scan can run along lanes, but for a product of floats, which might overflow in another order.
+static LoopSet orderedLoops(const Program *p) {
+  if (!p->isOrdered) return 0;
+  const Store *store = p->stores.items;
+  Term scan = store->value->scan;
+  bool isFree = scan && !termIs(scan, "arith.mulf") && store->loops.count == 1;
+  return isFree ? 0 : bitsOf(store->loops);
+}
+
+/// Adds the loop that gains most, until none does or one is shared.
+static LoopSet chooseAmong(const Program *p, TermList terms, ExprList all, LoopSet allowed) {
   LoopSet chosen = 0;
-  TermList terms = programTerms(p);
-  ExprList all = programLoops(p);
-  LoopSet bounding = boundingLoops(all) | (p->isOrdered ? bitsOf(p->stores.items[0].loops) : 0);
   for (double least = costWith(p, terms, all, 0);;) {
     LoopSet best = 0;
     // Inner loops come later in the lists, and win a tie.
     for (int i = all.count - 1; i >= 0; i--) {
-      LoopSet candidate = bitOf(all.items[i]) & ~chosen & ~bounding;
+      LoopSet candidate = bitOf(all.items[i]) & ~chosen & allowed;
       double cost = candidate ? costWith(p, terms, all, chosen | candidate) : INFINITY;
       if (cost >= least) continue;
       least = cost;
@@ -77,4 +85,15 @@ LoopSet chooseVectorLoops(const Program *p) {
     chosen |= best;
     if (!best || (best & bitsOf(p->shared))) return chosen;
   }
+}
+
+LoopSet chooseVectorLoops(const Program *p) {
+  TermList terms = programTerms(p);
+  ExprList all = programLoops(p);
+  LoopSet allowed = ~(boundingLoops(all) | orderedLoops(p)), chosen = chooseAmong(p, terms, all, allowed);
+  if (!(chosen & bitsOf(p->shared))) return chosen;
+  // A shared loop serves every stage at once, so it can beat each loop of the row and still lose to all of
+  // them.
+  LoopSet inner = chooseAmong(p, terms, all, allowed & ~bitsOf(p->shared));
+  return costWith(p, terms, all, inner) < costWith(p, terms, all, chosen) ? inner : chosen;
 }

@@ -70,3 +70,14 @@ fuse.graph @in_a_branch(%x: !t, %row: !row, %c: i1) {
   }
   fuse.return
 }
+
+// An optimizer's step: the state that the parameter's kernel reads is also written by it.
+// CHECK-LABEL: @fuse.run.momentum
+// CHECK: fuse.kernel {{.*}} outs(%arg0, %arg1
+fuse.graph @momentum(%parameter: !t, %velocity: !t, %gradient: !t) {
+  %faster = fuse.add %velocity, %gradient : (!t, !t) -> !t
+  %moved = fuse.sub %parameter, %faster : (!t, !t) -> !t
+  %first = fuse.write %parameter, %moved : !t, !t
+  %second = fuse.write %velocity, %faster : !t, !t
+  fuse.return
+}

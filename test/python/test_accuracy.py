@@ -34,14 +34,42 @@ def error_in_ulps(got, exact):
     return torch.where(ordinary, errors.nan_to_num(torch.inf), torch.where(same, 0, torch.inf))
 
 
+BOUNDS = {
+    0.5: ["sqrt"],
+    1: ["log10", "tan", "asin", "acos", "atan"],
+    1.5: ["exp", "exp2", "erfc", "rsqrt", "asinh", "acosh", "atanh"],
+    2: ["expm1", "log", "log2", "log1p"],
+    2.5: ["sinh", "cosh"],
+    3.5: ["sin", "cos"],
+    6: ["tanh"],
+    7: ["erf"],
+}
+
+
 @pytest.mark.usefixtures("_each_cpu")
-@pytest.mark.parametrize(
-    ("name", "bound"), [("exp", 1.5), ("erf", 7), ("tanh", 6), ("log", 2), ("log1p", 2), ("sin", 3.5), ("cos", 3.5)]
-)
-def test_error_bound(name, bound):
-    function, x = getattr(torch, name), floats()
-    errors = error_in_ulps(compiled(lambda x: function(x))(x), function(x.double()))
-    assert errors.max() <= bound, f"{errors.max()} ULP at {x[errors.argmax()].item()}"
+@pytest.mark.parametrize("bound", BOUNDS)
+def test_error_bound(bound):
+    functions, x = [getattr(torch, name) for name in BOUNDS[bound]], floats()
+    for function, got in zip(functions, compiled(lambda x: [f(x) for f in functions])(x), strict=True):
+        errors = error_in_ulps(got, function(x.double()))
+        assert errors.max() <= bound, f"{function.__name__}: {errors.max()} ULP at {x[errors.argmax()].item()}"
+
+
+def test_hyperbolic_functions_of_large_doubles():
+    x = torch.tensor([709.9, -710.4, 711], dtype=torch.float64).repeat(16)
+    got = compiled(lambda x: (x.sinh(), x.cosh(), (x * 1e200).asinh(), (x.abs() * 1e200).acosh()))(x)
+    half, logarithm = (x.abs() / 2).exp(), (x.abs() * 2e200).log()
+    want = (half / 2 * half * x.sign(), half / 2 * half, logarithm * x.sign(), logarithm)
+    torch.testing.assert_close(got, want, rtol=1e-14, atol=0)
+
+
+@pytest.mark.usefixtures("_each_cpu")
+def test_error_bound_of_powers():
+    special = torch.tensor([*SPECIAL_VALUES, 2, -2, 3, -3, 0.5, 1e-40])
+    bases = torch.cat([floats()[::101], 1 + torch.arange(-500, 500) * 2.0**-23, special])[:, None]
+    exponents = torch.cat([torch.linspace(-30, 30, 97), torch.logspace(-3, 9, 25), special])
+    errors = error_in_ulps(compiled(lambda x, y: x**y)(bases, exponents), bases.double() ** exponents.double())
+    assert errors.max() <= 1.5
 
 
 @pytest.mark.usefixtures("_each_cpu")
@@ -55,6 +83,8 @@ def test_kernels_of_each_kind():
             "columns": (x.sum(0), x.argmax(0)),
             "transpose": x.t().contiguous(),
             "gather": x[:, index] + 1,
+            "resampling": F.interpolate(x[None, None], scale_factor=1.7, mode="bilinear"),
+            "scans": (x.cumsum(1), x.cumprod(1), x.cummax(1).values, whole.cumsum(0)),
             "join": torch.cat([x[:, 5:], -x[:, :5]], 1),
             "16 bits": (narrow * 2, narrow.half().sum(1)),
             "integers": (whole // 7, whole.to(torch.int8) * 3 > 0),

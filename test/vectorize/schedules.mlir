@@ -145,3 +145,14 @@ fuse.graph @symbolic_windows(%x: !planes) -> !pooled {
   %y, %at = fuse.max_pool2d %x {window = [3], stride = [2]} : (!planes) -> (!pooled, !positions)
   fuse.return %y : !pooled
 }
+
+// -----
+
+// A running sum is made along lanes, and so are the reductions before it.
+// CHECK-LABEL: @fuse.run.running_rows
+// CHECK: arith.addf {{.*}} : vector<16xf64>
+fuse.graph @running_rows(%a: !fuse.tensor<[50, 203], f32>) -> !fuse.tensor<[50, 203], f32> {
+  %p = fuse.softmax %a {dim = 1} : (!fuse.tensor<[50, 203], f32>) -> !fuse.tensor<[50, 203], f32>
+  %y = fuse.cumsum %p {dim = 1} : (!fuse.tensor<[50, 203], f32>) -> !fuse.tensor<[50, 203], f32>
+  fuse.return %y : !fuse.tensor<[50, 203], f32>
+}
