@@ -211,7 +211,7 @@ void emitStore(Scope *scope, const Store *store) {
   storeMasked(b, "llvm.intr.masked.store", addressOf(scope, store->buffer, store->offset), value, mask);
 }
 
-void emitPrefetch(Scope *scope, const Prefetch *prefetch) {
+static void prefetchLine(Scope *scope, const Prefetch *prefetch, int lane) {
   enum { INTO_L2 = 2, INTO_L1 = 3, DATA_CACHE = 1 };
   Builder *b = &scope->b;
   MlirType number = integerType(b, 32);
@@ -219,11 +219,14 @@ void emitPrefetch(Scope *scope, const Prefetch *prefetch) {
       FIELDS({"rw", mlirIntegerAttrGet(number, prefetch->purpose == FOR_WRITING)},
              {"hint", mlirIntegerAttrGet(number, prefetch->purpose == FOR_LATER ? INTO_L2 : INTO_L1)},
              {"cache", mlirIntegerAttrGet(number, DATA_CACHE)});
+  MlirValue address = addressOf(scope, prefetch->buffer, exprOffset(prefetch->offset, lane));
+  buildOp(b, "llvm.intr.prefetch", (OpParts){.operands = VALUES(address), .attributes = fields});
+}
+
+void emitPrefetch(Scope *scope, const Prefetch *prefetch) {
   for (int lane = 0; scope->vector && lane < scope->width;
-       lane += CACHE_LINE / typeBytes(prefetch->buffer->element)) {
-    MlirValue address = addressOf(scope, prefetch->buffer, exprOffset(prefetch->offset, lane));
-    buildOp(b, "llvm.intr.prefetch", (OpParts){.operands = VALUES(address), .attributes = fields});
-  }
+       lane += CACHE_LINE / typeBytes(prefetch->buffer->element))
+    prefetchLine(scope, prefetch, lane);
 }
 
 /// Swaps the blocks off the diagonal, for each block size in turn.
@@ -243,16 +246,16 @@ static void transposeRegisters(Builder *b, MlirValue *rows, int size) {
   }
 }
 
-void emitTransposition(Scope *scope, const Transposition *transposition) {
+static void transposeBlock(Scope *scope, const Transposition *transposition, int start) {
   Builder *b = &scope->b;
   Term load = transposition->load;
-  Expr along = transposition->along, zero = exprConstant(along->pool, 0),
-       length = extentOf(transposition->across);
-  Expr first = exprSubstituteLoop(load->expr, transposition->across, zero), step = exprStride(first, along);
+  Expr along = transposition->along, length = exprOffset(extentOf(transposition->across), -start);
+  Expr first = exprSubstituteLoop(load->expr, transposition->across, exprConstant(along->pool, start)),
+       step = exprStride(first, along);
   int size = scope->width;
   b->origin = load->origin;
   MlirValue mask = {0}, rows[MAX_WIDTH];
-  if (!exprIs(length, size))
+  if (length->low < size)
     mask = lanesBelow(
         b, buildValue(b, "arith.trunci", integerType(b, 32), VALUES(scalarIndex(scope, length))), size);
   for (int row = 0; row < size; row++) {
@@ -261,11 +264,18 @@ void emitTransposition(Scope *scope, const Transposition *transposition) {
     if (scope->mask.ptr) position = exprMin(position, exprSubtract(exprOffset(extentOf(along), -1), along));
     MlirValue address = addressOf(scope, load->buffer, exprAdd(first, exprMultiply(position, step)));
     rows[row] = loadMasked(b, "llvm.intr.masked.load", address, vectorType(size, load->type), mask);
+    // No hardware prefetcher follows a column of lines.
+    prefetchLine(scope, &(Prefetch){load->buffer, exprAdd(first, exprScale(step, row + size)), FOR_LATER}, 0);
   }
   transposeRegisters(b, rows, size);
   for (int row = 0; row < size; row++) {
-    Expr position =
-        exprSubstituteLoop(transposition->position, transposition->across, exprConstant(along->pool, row));
+    Expr position = exprSubstituteLoop(transposition->position, transposition->across,
+                                       exprConstant(along->pool, start + row));
     storeTo(b, addressOf(scope, transposition->tile, position), rows[row]);
   }
+}
+
+void emitTransposition(Scope *scope, const Transposition *transposition) {
+  for (int start = 0; start < transposition->height; start += scope->width)
+    transposeBlock(scope, transposition, start);
 }

@@ -104,7 +104,8 @@ void transposeLoads(Program *p, Phase *phase, StageList *stages, Term term, Expr
     Expr position = exprAdd(exprScale(across, inWholeVectors(p, along)), along);
     Buffer *tile = addScratch(phase, load->type,
                               exprConstant(t->exprs, inWholeVectors(p, along) * inWholeVectors(p, across)));
-    Transposition block = {rewriteTerm(tiling, load), row, column, tile, rewriteExpr(tiling, position)};
+    Transposition block = {rewriteTerm(tiling, load), row, column, tile, rewriteExpr(tiling, position),
+                           p->kernel->lanes};
     RowStage *stage = appendStage(t->arena, stages, LOOPS(t->arena, columns.loop, rows.loop, column));
     PUSH(t->arena, stage->transpositions, block);
     tableSet(&r->done, load, termLoad(t, tile, position, t->always));

@@ -2,6 +2,7 @@
 #include "pipeline/vectorize/program.h"
 
 #include <math.h>
+#include <string.h>
 
 /// How far ahead a stream is fetched. From 1024 to 4096 measure alike on Ice Lake.
 enum { STREAM_DISTANCE = 2048 };
@@ -50,6 +51,11 @@ static Accesses streamsOf(const Phase *phase, const RowStage *stage) {
   return streams;
 }
 
+/// Zen's own prefetcher keeps up with a plain stream, and more requests only get in its way.
+static bool followsStreams(const Target *target) {
+  return strncmp(target->cpu, "znver", strlen("znver")) == 0;
+}
+
 /// A stream runs on into the next row, or else jumps there.
 static void prefetchAhead(Phase *phase, RowStage *stage) {
   ExprList loops = loopsAround(phase, stage);
@@ -61,6 +67,7 @@ static void prefetchAhead(Phase *phase, RowStage *stage) {
     double length = fmax(exprEstimate(extentOf(vector)), 1);
     if (next && exprEstimate(next) > 2 * length && length < 2 * exprEstimate(ahead))
       ahead = exprScale(next, (int64_t)ceil(exprEstimate(ahead) / length));
+    else if (followsStreams(phase->kernel->target)) continue;
     PUSH(vector->pool->arena, stage->prefetches,
          (Prefetch){stream->buffer, exprAdd(stream->offset, ahead), stream->purpose});
   }

@@ -90,6 +90,7 @@ typedef struct {
   Expr across, along;
   const Buffer *tile;
   Expr position;
+  int height; ///< The tile's rows: one block, or several side by side.
 } Transposition;
 
 typedef struct {

@@ -54,19 +54,20 @@ void stageStores(Phase *phase, StoreList stores) {
   }
 }
 
-static void addCosts(Arena *arena, Term term, LoopSet loops, Table *seen, double *cost) {
-  if (!(term->loops & loops) || tableGet(seen, term)) return;
+/// What is in `reloads` costs a load.
+static double costOnce(Arena *arena, Term term, LoopSet loops, const Table *reloads, Table *seen) {
+  if (!(term->loops & loops) || tableGet(seen, term)) return 0;
   tableSet(seen, term, term);
-  *cost += term->kind == TERM_LOAD ? ROW_LOAD_COST : termCost(term);
-  if (term->kind == TERM_REDUCE) *cost += tripsOver(term->over, ~(LoopSet)0);
+  if (tableGet(reloads, term)) return ROW_LOAD_COST;
+  double cost = term->kind == TERM_LOAD ? ROW_LOAD_COST : termCost(term);
+  if (term->kind == TERM_REDUCE) cost += tripsOver(term->over, ~(LoopSet)0);
   TermList inputs = termInputs(arena, term);
-  EACH(input, inputs) addCosts(arena, *input, loops, seen, cost);
+  EACH(input, inputs) cost += costOnce(arena, *input, loops, reloads, seen);
+  return cost;
 }
 
 double costWithin(Arena *arena, Term term, LoopSet loops) {
-  double cost = 0;
-  addCosts(arena, term, loops, &(Table){.arena = arena}, &cost);
-  return cost;
+  return costOnce(arena, term, loops, &(Table){.arena = arena}, &(Table){.arena = arena});
 }
 
 /// The reductions that are emitted once a row, in an order in which each follows those that it needs.
@@ -132,8 +133,9 @@ static void findReuse(RowBuffers *buffers, Term term) {
   RowStage *producer = tableGet(&buffers->firstStage, term);
   if (producer && sameLoops(producer->loops, buffers->stage->loops) &&
       !mlirTypeEqual(term->type, t->always->type) &&
-      (costWithin(t->arena, term, bitsOf(buffers->stage->loops)) > RECOMPUTE_LIMIT ||
-       isScattered(buffers, term))) {
+      (tableGet(&buffers->reloads, term) || isScattered(buffers, term) ||
+       costOnce(t->arena, term, bitsOf(buffers->stage->loops), &buffers->reloads,
+                &(Table){.arena = t->arena}) > RECOMPUTE_LIMIT)) {
     keepInRowBuffer(buffers, producer, term);
     return;
   }

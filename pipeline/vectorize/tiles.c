@@ -6,6 +6,8 @@
 enum { TRANSPOSED_LENGTH = 256, PACKED_LENGTH = 1024, MAX_TRANSPOSED = 6, MAX_PACKED = 12 };
 /// The longest row that is transposed whole; a tile of them stays in the L2 cache.
 static const double MAX_TRANSPOSED_ROW = 4096;
+/// From this many rows, a tile is two blocks high, and so takes two neighbouring lines from each page.
+static const double MANY_ROWS = 512;
 /// A value that the next loop does not change is packed if it costs more than this.
 static const double PACKING_LIMIT = 5;
 
@@ -53,7 +55,7 @@ static TermList findTransposed(const Program *p, Expr vector, Expr *row) {
 
 /// Has `stage` transpose each load into a tile of rows of `length`, and `packing` read it from there.
 static void packTransposed(Phase *phase, RowStage *stage, TermList loads, Rewriter *tiling, Rewriter *packing,
-                           Expr row, Expr column, Expr length) {
+                           Expr row, Expr column, Expr length, int height) {
   Terms *t = &phase->kernel->terms;
   int lanes = phase->kernel->lanes;
   // Whole vectors, and one more: a pitch of a power of two would put the rows into the same cache sets.
@@ -61,8 +63,8 @@ static void packTransposed(Phase *phase, RowStage *stage, TermList loads, Rewrit
   Expr position = exprAdd(exprMultiply(row, pitch), column);
   EACH(item, loads) {
     Term load = rewriteTerm(tiling, *item);
-    const Buffer *tile = addScratch(phase, load->type, exprScale(pitch, lanes));
-    PUSH(t->arena, stage->transpositions, (Transposition){load, row, column, tile, position});
+    const Buffer *tile = addScratch(phase, load->type, exprScale(pitch, height));
+    PUSH(t->arena, stage->transpositions, (Transposition){load, row, column, tile, position, height});
     tableSet(&packing->done, load, termLoad(t, tile, position, t->always));
   }
 }
@@ -78,8 +80,8 @@ bool schedulePackedTiles(Program *p, Phase *phase, Expr vector) {
 
   Expr length = exprConstant(t->exprs, transposed.count ? TRANSPOSED_LENGTH : PACKED_LENGTH);
   Rewriter *tiling = rewriterCreate(t), *packing = rewriterCreate(t);
-  Tile rows =
-      tileLoop(p, tiling, row, exprConstant(t->exprs, transposed.count ? p->kernel->lanes : PACKED_ROWS));
+  int height = p->kernel->lanes * (exprEstimate(extentOf(row)) >= MANY_ROWS ? 2 : 1);
+  Tile rows = tileLoop(p, tiling, row, exprConstant(t->exprs, transposed.count ? height : PACKED_ROWS));
   Tile columns = tileLoop(p, tiling, vector, length);
   phase->tasks = withoutLoops(t->arena, p->shared, bitOf(row) | bitOf(vector));
   appendLoop(t->arena, &phase->tasks, rows.outer);
@@ -90,7 +92,7 @@ bool schedulePackedTiles(Program *p, Phase *phase, Expr vector) {
   ExprList along = {0};
   appendLoop(t->arena, &along, columns.inner);
   RowStage *pack = addPackingStage(phase, along);
-  packTransposed(phase, pack, transposed, tiling, packing, rows.inner, columns.inner, length);
+  packTransposed(phase, pack, transposed, tiling, packing, rows.inner, columns.inner, length, height);
   EACH(item, repeated) {
     Term term = rewriteTerm(tiling, *item);
     const Buffer *buffer = addScratch(phase, term->type, length);
@@ -116,7 +118,7 @@ bool scheduleTransposedRows(Program *p, Phase *phase) {
     appendLoop(t->arena, &phase->rows, rows.inner);
     appendLoop(t->arena, &along, *vector);
     packTransposed(phase, addPackingStage(phase, along), transposed, tiling, packing, rows.inner, *vector,
-                   extentOf(*vector));
+                   extentOf(*vector), p->kernel->lanes);
     p->stores = rewriteStores(packing, rewriteStores(tiling, p->stores));
     stageRows(p, phase);
     return true;

@@ -18,7 +18,19 @@ fuse.graph @transposed_tiles(%a: !fuse.tensor<[45, 300], f32>, %b: !fuse.tensor<
 
 // -----
 
-// So is one that rows are reduced from.
+// A tall tile takes two blocks, of which the last may be partly or wholly past the end.
+// CHECK-LABEL: @fuse.run.tall_tiles
+// CHECK-COUNT-128: vector.shuffle
+fuse.graph @tall_tiles(%a: !fuse.tensor<[37, 519], f32>, %b: !fuse.tensor<[37, 531], f32>)
+    -> (!fuse.tensor<[519, 37], f32>, !fuse.tensor<[531, 37], f32>) {
+  %s = fuse.permute %a {dims = [1, 0]} : (!fuse.tensor<[37, 519], f32>) -> !fuse.tensor<[519, 37], f32>
+  %t = fuse.permute %b {dims = [1, 0]} : (!fuse.tensor<[37, 531], f32>) -> !fuse.tensor<[531, 37], f32>
+  fuse.return %s, %t : !fuse.tensor<[519, 37], f32>, !fuse.tensor<[531, 37], f32>
+}
+
+// -----
+
+// An operand that rows are reduced from is transposed too.
 // CHECK-LABEL: @fuse.run.transposed_rows
 // CHECK-COUNT-64: vector.shuffle
 fuse.graph @transposed_rows(%a: !fuse.tensor<[2, 100, 45], f32>)
