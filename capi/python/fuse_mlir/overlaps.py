@@ -20,7 +20,7 @@ _log = logging.getLogger("fuse_mlir")
 _REASON = "an input that it changes shares memory with another, which was not so when it was traced"
 
 
-class _OverlapError(Exception):
+class _OverlapError(RuntimeError):
     pass
 
 
@@ -33,7 +33,7 @@ def check_overlaps(written: set[int], inputs: list[Any]) -> None:
     for position in written:
         for other in sharers[inputs[position].untyped_storage()]:
             if other != position and compute_overlapping_tensors([inputs[position], inputs[other]], False):
-                raise _OverlapError
+                raise _OverlapError(f"the graph cannot run: {_REASON}")
 
 
 def eager_on_overlap(compiled: Callable[..., Any], module: GraphModule, allow_fallback: bool) -> Callable[..., Any]:

@@ -35,8 +35,8 @@ def _repeat(x: Tensor, repeats: list[int]) -> Tensor:
 
 @decomposes(aten.gather.default)
 def _gather_nothing(x: Tensor, _dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
-    """Eager takes an empty index of any rank."""
-    if index.dim() == x.dim() or index.numel() != 0:
+    """Eager takes an empty index of any rank and dtype."""
+    if index.numel() != 0:
         raise KeptWholeError
     return x.new_zeros(index.shape)
 
