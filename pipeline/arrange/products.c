@@ -8,6 +8,7 @@
 
 /// Narrower results are better served by dot products.
 static const double MIN_COLUMNS = 4;
+static const double MAX_WINDOW = 1024;
 /// The rows and columns from which a transposed copy pays, and the size from which it is needed.
 static const double TRANSPOSED_SIDE = 256, TRANSPOSED_ELEMENTS = 1 << 16;
 
@@ -222,8 +223,9 @@ void arrangeProduct(Arranger *r, const Product *product) {
   const Structured *s = product->s;
   Access result = s->operands[s->inputCount];
   result.tensor = resultAt(s->op, 0);
-  if (!product->columns && product->slides &&
-      2 * tripsIn(s, product->batches) >= r->target->vectorBits / 32.0) {
+  // A weight's gradient has a window as large as the image, which is not worth turning.
+  bool isDepthwise = !product->columns && product->slides && tripsIn(s, s->reduced) <= MAX_WINDOW;
+  if (isDepthwise && 2 * tripsIn(s, product->batches) >= r->target->vectorBits / 32.0) {
     arrangeDepthwise(r, product);
     chooseLayout(r, &result, 0, product->batches);
     return;

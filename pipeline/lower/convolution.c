@@ -4,15 +4,19 @@
 typedef struct {
   int axes;
   Window windows[MAX_RANK];
+  Expr positions[MAX_RANK];       ///< Of the window, along each axis.
   Expr groups, filters, channels; ///< The last two are those of one group.
 } Convolution;
 
 static Convolution readConvolution(Lowering *l) {
-  const Shape *input = &operand(l, "input")->shape;
+  const Shape *input = &operand(l, "input")->shape, *result = &resultType(l, 0)->shape;
   Convolution c = {.axes = input->rank - 2, .groups = exprConstant(l->pool, nodeInt(l->node, "groups", 1))};
-  c.filters = exprFloorDivide(resultType(l, 0)->shape.sizes[1], c.groups);
+  c.filters = exprFloorDivide(result->sizes[1], c.groups);
   c.channels = exprFloorDivide(input->sizes[1], c.groups);
-  for (int axis = 0; axis < c.axes; axis++) readWindow(l->node, axis, c.axes, &c.windows[axis]);
+  for (int axis = 0; axis < c.axes; axis++) {
+    readWindow(l->node, axis, c.axes, &c.windows[axis]);
+    c.positions[axis] = result->sizes[2 + axis];
+  }
   return c;
 }
 
@@ -28,7 +32,7 @@ static Tensor padInput(Lowering *l, const Convolution *c, const Expr *margins, b
   for (int axis = 0; axis < c->axes; axis++) {
     Window window = c->windows[axis];
     window.padding = 0;
-    Expr last = exprOffset(resultType(l, 0)->shape.sizes[2 + axis], -1);
+    Expr last = exprOffset(c->positions[axis], -1);
     shape.sizes[2 + axis] = exprOffset(windowPosition(&window, last, exprOffset(window.size, -1)), 1);
     isInside &=
         exprIs(margins[axis], 0) && (!isTransposed || shape.sizes[2 + axis] == input->shape.sizes[2 + axis]);
@@ -40,26 +44,18 @@ static Tensor padInput(Lowering *l, const Convolution *c, const Expr *margins, b
   return mapResult(&nest, readInside(&nest, input, nest.index, scalarLiteral(&nest.b, input->dtype, 0)));
 }
 
-/// The weights as `[group, filter, channel, taps...]`. Those of a transposed convolution are flipped too.
-static Tensor groupWeights(Lowering *l, const Convolution *c, bool isTransposed) {
-  const Tensor *weight = operand(l, "weight");
+/// A nest over `[group, filter, channel, taps...]`.
+static Nest beginWeights(Lowering *l, const Convolution *c) {
   Shape shape = {3 + c->axes, {c->groups, c->filters, c->channels}};
   for (int axis = 0; axis < c->axes; axis++) shape.sizes[3 + axis] = c->windows[axis].size;
-  Nest nest = beginNest(l->function, shape);
-  const Expr *at = nest.index;
-  Expr index[MAX_RANK] = {inGroup(at[0], shape.sizes[1 + isTransposed], at[1 + isTransposed]),
-                          at[2 - isTransposed]};
-  for (int axis = 0; axis < c->axes; axis++)
-    index[2 + axis] =
-        isTransposed ? exprSubtract(exprOffset(shape.sizes[3 + axis], -1), at[3 + axis]) : at[3 + axis];
-  return mapResult(&nest, readAt(&nest, weight, index, weight->dtype));
+  return beginNest(l->function, shape);
 }
 
-static void yieldSums(Lowering *l, const Convolution *c, const Tensor *input, const Tensor *weights) {
-  const Shape *result = &resultType(l, 0)->shape;
+/// The sums as `[batch, group, filter, positions...]`.
+static Tensor convolve(Lowering *l, const Convolution *c, const Tensor *input, const Tensor *weights) {
   DType dtype = computeType(input->dtype);
-  Shape grouped = {3 + c->axes, {result->sizes[0], c->groups, c->filters}};
-  for (int axis = 0; axis < c->axes; axis++) grouped.sizes[3 + axis] = result->sizes[2 + axis];
+  Shape grouped = {3 + c->axes, {input->shape.sizes[0], c->groups, c->filters}};
+  for (int axis = 0; axis < c->axes; axis++) grouped.sizes[3 + axis] = c->positions[axis];
   Nest nest = beginNest(l->function, grouped);
   Expr channel = addReducedLoop(&nest, c->channels);
   Expr source[MAX_RANK] = {nest.index[0], inGroup(nest.index[1], c->channels, channel)};
@@ -71,21 +67,68 @@ static void yieldSums(Lowering *l, const Convolution *c, const Tensor *input, co
     source[2 + axis] = windowPosition(&window, nest.index[3 + axis], tap[3 + axis]);
   }
   Scalar x = readAt(&nest, input, source, dtype);
-  Tensor sums =
-      reduceResult(&nest, scalarMultiply(&nest.b, x, readAt(&nest, weights, tap, dtype)), REDUCE_SUM);
-
-  nest = beginResult(l);
-  Expr index[MAX_RANK];
-  reshapeIndex(result->rank, result->sizes, nest.index, &grouped, index);
-  yieldWithBias(l, mapResult(&nest, readAt(&nest, &sums, index, dtype)), 2);
+  return reduceResult(&nest, scalarMultiply(&nest.b, x, readAt(&nest, weights, tap, dtype)), REDUCE_SUM);
 }
 
 void lowerConvolution(Lowering *l) {
+  const Tensor *weight = operand(l, "weight");
   Convolution c = readConvolution(l);
-  Expr margins[MAX_RANK];
+  Expr margins[MAX_RANK] = {0}, index[MAX_RANK];
   for (int axis = 0; axis < c.axes; axis++) margins[axis] = exprConstant(l->pool, c.windows[axis].padding);
-  Tensor input = padInput(l, &c, margins, false), weights = groupWeights(l, &c, false);
-  yieldSums(l, &c, &input, &weights);
+  Tensor input = padInput(l, &c, margins, false);
+  Nest nest = beginWeights(l, &c);
+  nest.index[1] = inGroup(nest.index[0], c.filters, nest.index[1]);
+  Tensor weights = mapResult(&nest, readAt(&nest, weight, nest.index + 1, weight->dtype));
+  Tensor sums = convolve(l, &c, &input, &weights);
+  nest = beginResult(l);
+  reshapeIndex(nest.shape.rank, nest.shape.sizes, nest.index, &sums.shape, index);
+  yieldWithBias(l, mapResult(&nest, readAt(&nest, &sums, index, sums.dtype)), 2);
+}
+
+/// Outputs that are a stride apart take the same taps. So a convolution with flipped weights, and with
+/// filters for each such phase, gives them all.
+static void yieldPhases(Lowering *l, const Convolution *transposed) {
+  const Tensor *weight = operand(l, "weight");
+  Convolution c = *transposed;
+  Shape phases = {.rank = c.axes + 1};
+  Expr margins[MAX_RANK] = {0}, digits[MAX_RANK], index[MAX_RANK];
+  phases.sizes[c.axes] = c.filters;
+  for (int axis = 0; axis < c.axes; axis++) {
+    Window *window = &c.windows[axis];
+    Expr stride = phases.sizes[axis] = exprConstant(l->pool, window->stride);
+    window->size = exprExactQuotient(window->size, stride);
+    margins[axis] = exprOffset(exprScale(exprOffset(window->size, -1), window->dilation),
+                               -(window->padding / window->stride));
+    c.positions[axis] =
+        exprCeilDivide(exprOffset(c.positions[axis], window->padding % window->stride), stride);
+    window->stride = 1;
+  }
+  c.filters = elementTotal(l->pool, &phases);
+  Tensor input = padInput(l, &c, margins, true);
+  Nest nest = beginWeights(l, &c);
+  unflattenIndex(&phases, nest.index[1], digits);
+  index[0] = inGroup(nest.index[0], c.channels, nest.index[2]);
+  index[1] = digits[c.axes];
+  for (int axis = 0; axis < c.axes; axis++) {
+    Expr flipped = exprSubtract(exprOffset(c.windows[axis].size, -1), nest.index[3 + axis]);
+    index[2 + axis] = inGroup(flipped, phases.sizes[axis], digits[axis]);
+  }
+  Tensor weights = mapResult(&nest, readAt(&nest, weight, index, weight->dtype));
+  Tensor sums = convolve(l, &c, &input, &weights);
+
+  nest = beginResult(l);
+  for (int axis = 0; axis < c.axes; axis++) {
+    const Window *window = &transposed->windows[axis];
+    Expr position = exprOffset(nest.index[2 + axis], window->padding % window->stride);
+    index[3 + axis] = exprFloorDivide(position, phases.sizes[axis]);
+    digits[axis] = exprModulo(position, phases.sizes[axis]);
+  }
+  digits[c.axes] = exprIs(c.groups, 1) ? nest.index[1] : exprModulo(nest.index[1], transposed->filters);
+  index[0] = nest.index[0];
+  index[1] =
+      exprIs(c.groups, 1) ? exprScale(c.groups, 0) : exprFloorDivide(nest.index[1], transposed->filters);
+  index[2] = flattenIndex(l->pool, &phases, digits);
+  yieldWithBias(l, mapResult(&nest, readAt(&nest, &sums, index, sums.dtype)), 2);
 }
 
 /// What each position of the input adds to each tap's output: `[batch, positions..., group, taps * filters]`.
@@ -112,7 +155,7 @@ static Tensor spreadTaps(Lowering *l, const Convolution *c, const Shape *taps) {
   return reduceResult(&nest, scalarMultiply(&nest.b, x, w), REDUCE_SUM);
 }
 
-/// With a stride, most taps miss an output. So the products are made for each input, and then collected.
+/// Where phases differ in their numbers of taps, the products are made for each input, and then collected.
 static void yieldCollectedTaps(Lowering *l, const Convolution *c) {
   Shape taps = {.rank = c->axes + 1};
   for (int axis = 0; axis <= c->axes; axis++)
@@ -148,14 +191,11 @@ static void yieldCollectedTaps(Lowering *l, const Convolution *c) {
 
 void lowerTransposedConvolution(Lowering *l) {
   Convolution c = readConvolution(l);
-  Expr margins[MAX_RANK];
+  bool isEven = true;
   for (int axis = 0; axis < c.axes; axis++) {
     const Window *window = &c.windows[axis];
-    margins[axis] = exprOffset(exprScale(exprOffset(window->size, -1), window->dilation), -window->padding);
-    if (window->stride == 1) continue;
-    yieldCollectedTaps(l, &c);
-    return;
+    isEven &= window->stride == 1 || (window->dilation == 1 &&
+                                      exprExactQuotient(window->size, exprConstant(l->pool, window->stride)));
   }
-  Tensor input = padInput(l, &c, margins, true), weights = groupWeights(l, &c, true);
-  yieldSums(l, &c, &input, &weights);
+  (isEven ? yieldPhases : yieldCollectedTaps)(l, &c);
 }

@@ -130,7 +130,7 @@ def test_resnet_example():
 
 @DOWNLOADS
 def test_generate_example():
-    writer = runpy.run_path(str(EXAMPLES / "generate.py"))["Writer"]()
+    writer = runpy.run_path(str(EXAMPLES / "gpt2.py"))["Writer"]()
     forward = writer.compiled()
     writer.write(forward, 3)
     compiles = fuse_mlir.counters().compiles

@@ -82,6 +82,8 @@ def test_depthwise_convolutions(freeze):
 def test_transposed_convolutions(freeze):
     cases = {
         "doubling": (nn.ConvTranspose2d(20, 18, 4, 2, 1), sample(2, 20, 5, 4)),
+        "stacked": (nn.Sequential(*(nn.ConvTranspose2d(16, 16, 4, 2, 1) for _ in range(2))), sample(1, 16, 3, 4)),
+        "even_phases": (nn.ConvTranspose2d(4, 6, (6, 2), (3, 2), (4, 0), (2, 1), groups=2), sample(2, 4, 5, 3)),
         "uneven": (nn.ConvTranspose2d(6, 8, 3, (2, 3), 1, (1, 2), groups=2), channels_last(1, 6, 4, 5)),
         "unstrided": (nn.ConvTranspose2d(8, 20, 3, 1, (1, 3), (0, 1), dilation=(1, 2), groups=2), sample(1, 8, 6, 7)),
         "dilated": (nn.ConvTranspose1d(5, 7, 3, 2, 1, dilation=2), sample(2, 5, 9)),
