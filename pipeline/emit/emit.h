@@ -19,7 +19,7 @@ typedef struct {
   ExprList symbols;
 } SizeOperands;
 
-/// Loads the value of `symbol` in a kernel's function, and adds it to the operands if it is new.
+/// Computes `size` in a kernel's function, and adds those of its symbols that are new to the operands.
 MlirValue loadSize(Builder *b, MlirValue arguments, SizeOperands *operands, Expr size);
 
 void emitPhase(const Phase *phase, Builder *function, Externals *externals, SizeOperands *sizes);
