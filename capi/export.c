@@ -18,8 +18,6 @@ typedef struct {
   FuseExportOptions options;
 } Job;
 
-static const char *fileName(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
-
 /// The name also stands in comments, where only such characters are sure to be harmless.
 static const char *identifierFor(Arena *arena, const char *name) {
   char *identifier = arenaFormat(arena, "%s%s", isdigit((unsigned char)*name) ? "model_" : "", name);
@@ -112,7 +110,7 @@ static FuseStatus *writeFiles(Arena *arena, const char *path, File *files, int c
 static FuseStatus *exportModule(Compilation *c) {
   const FuseExportOptions *options = &((Job *)c)->options;
   Export e = {.arena = c->arena, .target = c->target};
-  e.name = arenaFormat(c->arena, "%s_exported", identifierFor(c->arena, fileName(options->path)));
+  e.name = arenaFormat(c->arena, "%s_exported", identifierFor(c->arena, basename(options->path)));
   FuseStatus *status = lowerModule(c);
   if (!status) status = readExport(&e, c->interface);
   if (!status) status = packWeights(&e, options->weights, options->weightCount);
@@ -133,7 +131,7 @@ FuseStatus *fuseExport(FuseGraph *graph, const FuseCompileOptions *compileOption
   FuseStatus *status = readOptions(options, &job.options, sizeof job.options);
   if (status) return status;
   if (!job.options.path || (job.options.weightCount && !job.options.weights)) return nullArgument(__func__);
-  if (!*fileName(job.options.path))
+  if (!*basename(job.options.path))
     return statusFormat(FUSE_ERROR_ARGUMENT, "the path '%s' must end with a name for the files",
                         job.options.path);
   return runCompilation(&job.c, compileOptions, exportModule);

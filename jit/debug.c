@@ -60,13 +60,17 @@ static MlirLocation lineOf(Chooser *c, MlirLocation location) {
 bool addLineTables(Arena *arena, MlirOperation module) {
   Chooser c = {arena, {.arena = arena}};
   EACH_OP(function, blockOf(module, 0)) {
+    // The functions that start kernels and compute sizes get no lines, so that a breakpoint stops only in
+    // kernels.
+    const char *name = stringOf(attributeOf(function, "sym_name"));
+    bool isKernel = !name || strncmp(name, "fuse.", strlen("fuse.")) != 0;
     MlirLocation own = lineOf(&c, locationOf(function));
-    if (!hasOrigin(own))
+    if (!isKernel || !hasOrigin(own))
       own = mlirLocationFileLineColGet(mlirOperationGetContext(module), stringRef("graph"), 0, 0);
     OpList ops = opsWithin(arena, function);
     EACH(op, ops) {
       MlirLocation line = lineOf(&c, locationOf(*op));
-      mlirOperationSetLocation(*op, hasOrigin(line) ? line : own);
+      mlirOperationSetLocation(*op, isKernel && hasOrigin(line) ? line : own);
     }
   }
   return runPipeline(arena, module, "ensure-debug-info-scope-on-llvm-func{emission-kind=Full}");
