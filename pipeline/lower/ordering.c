@@ -30,7 +30,7 @@ static Tensor sortedPositions(Lowering *l, int dim) {
   moveLast(wanted.sizes, rows.rank, dim);
   Nest nest = beginNest(l->function, rows);
   Expr index[MAX_RANK];
-  for (int i = 0; i < rows.rank; i++) index[i] = nest.index[i == dim ? rows.rank - 1 : i - (i > dim)];
+  for (int i = 0, next = 0; i < rows.rank; i++) index[i] = nest.index[i == dim ? rows.rank - 1 : next++];
   Scalar key = sortKey(&nest.b, readAt(&nest, input, index, computeType(input->dtype)));
   Tensor keys = mapResult(&nest, nodeHas(l->node, "descending") ? scalarNot(&nest.b, key) : key);
   Builder *b = &l->function->b;
@@ -64,7 +64,7 @@ void lowerSort(Lowering *l) {
   Tensor positions = sortedPositions(l, dim);
   Nest nest = beginResult(l);
   MlirValue position = readPosition(&nest, &positions, dim).value;
-  nest.index[dim] =
+  nest.index[nodeDim(l->node)] =
       dataIndex(&nest, buildValue(&nest.b, "arith.index_cast", indexType(&nest.b), VALUES(position)));
   yieldInputAt(l, &nest, nest.index);
   if (dim == positions.shape.rank - 1) {
