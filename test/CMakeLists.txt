@@ -17,7 +17,7 @@ foreach(source ${c_tests})
   target_link_libraries(${name} PRIVATE fuse-test-support)
   fuse_warnings(${name})
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1:quarantine_size_mb=4)
 endforeach()
 target_sources(test_random_graphs PRIVATE capi/random_graphs/generate.c capi/random_graphs/interpret.c
                capi/random_graphs/print.c)

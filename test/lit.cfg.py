@@ -25,7 +25,10 @@ config.available_features |= {"avx2"} & set(Path("/proc/cpuinfo").read_text("utf
 # A finding must be a crash, or a test that expects an error would pass.
 if config.is_sanitized:
     config.available_features.add("sanitized")
-    config.environment["ASAN_OPTIONS"] = "abort_on_error=1:allocator_may_return_null=1"
+    # A small quarantine and short stacks halve the time, most of which is in LLVM's allocations.
+    config.environment["ASAN_OPTIONS"] = (
+        "abort_on_error=1:allocator_may_return_null=1:quarantine_size_mb=4:malloc_context_size=4"
+    )
     config.environment["UBSAN_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"
 
 # So that the whole suite can be run as code for another CPU.
@@ -36,7 +39,8 @@ headers = [f"-I{source.parent / 'capi/include'}", f"-I{build / 'include'}"]
 config.substitutions += [
     # lit does not quote paths. Its own substitutions come after these.
     *((rf"%{name}\b", f"'%{name}'") for name in "sSt"),
-    ("%plugin", shlex.quote(str(build / "lib/FusePlugin.so"))),
+    # Stock mlir-opt cannot load a sanitized plugin.
+    ("%plugin", shlex.quote(str(Path(config.base_build or build) / "lib/FusePlugin.so"))),
     ("%examples", shlex.quote(str(source.parent / "examples"))),
     ("%source", shlex.quote(str(source.parent))),
     ("%build", shlex.quote(str(build))),

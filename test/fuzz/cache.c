@@ -1,4 +1,4 @@
-// The reader of the disk cache. Any bytes in an entry's file are a miss. Any contents behind a right checksum
+// The reader of the disk cache. A file with a wrong checksum is a miss. Any contents behind a right checksum
 // are unpacked or refused; the objects in them are code, which is trusted, so they are not linked here.
 #include "jit/cache.h"
 #include "dialect/glue.h"
@@ -34,12 +34,17 @@ static void unpack(Arena *arena, MlirStringRef contents) {
   mlirContextDestroy(entry.context);
 }
 
-static void overwriteEntry(Arena *arena, const Store *store, MlirStringRef bytes) {
+/// Returns whether the file begins as it did: the fuzzer learns checksums from the comparisons that it sees.
+static bool overwriteEntry(Arena *arena, const Store *store, MlirStringRef bytes) {
   glob_t found;
   if (glob(arenaFormat(arena, "%s/*", store->folder), 0, NULL, &found) || found.gl_pathc != 1) abort();
-  FILE *file = fopen(found.gl_pathv[0], "wb");
-  if (!file || fwrite(bytes.data, 1, bytes.length, file) != bytes.length || fclose(file)) abort();
+  Digest checksum;
+  FILE *file = fopen(found.gl_pathv[0], "rb");
+  if (!file || !fread(&checksum, sizeof checksum, 1, file) || !(file = freopen(NULL, "wb", file)) ||
+      fwrite(bytes.data, 1, bytes.length, file) != bytes.length || fclose(file))
+    abort();
   globfree(&found);
+  return bytes.length >= sizeof checksum && memcmp(bytes.data, &checksum, sizeof checksum) == 0;
 }
 
 static void tryEntry(Arena *arena, void *data) {
@@ -52,8 +57,8 @@ static void tryEntry(Arena *arena, void *data) {
   storeWrite(arena, &store, &KEY, contents);
   if (!storeRead(arena, &store, &KEY, &read) || !mlirStringRefEqual(read, contents)) abort();
   unpack(arena, read);
-  overwriteEntry(arena, &store, bytes);
-  if (storeRead(arena, &store, &KEY, &read)) abort();
+  bool isWhole = overwriteEntry(arena, &store, bytes);
+  if (storeRead(arena, &store, &KEY, &read) != isWhole) abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {

@@ -1,4 +1,3 @@
-// UNSUPPORTED: sanitized
 // Stock mlir-opt fuses hand-written linalg, keeps its locations, and agrees with fuse-opt.
 // DEFINE: %{options} = --pass-pipeline='builtin.module(fuse-fusion-pipeline)' --mlir-print-debuginfo \
 // DEFINE:   --mlir-print-local-scope

@@ -15,7 +15,7 @@
 
 // CHECK:      [0.75, 0.25]
 // CHECK-NEXT: [0.5, 0.5]
-// CHECK:      [6, 8]
+// CHECK:      [7, 8]
 // CHECK-NEXT: [8, 8]
 
 !t = !fuse.tensor<[n, 2], f32>
@@ -29,15 +29,15 @@ fuse.graph @model(%x: !t) -> (!t, !t) {
   %last = fuse.select %totals {dim = 0, index = -1} : (!t) -> !fuse.tensor<[2], f32>
   %four = fuse.constant 4.0 : f64
   %written = fuse.write %last, %four : !fuse.tensor<[2], f32>, f64
-  %doubled = fuse.while(%totals : !t) -> !t {
+  %raised = fuse.while(%totals : !t) -> !t {
   ^bb0(%value: !t):
     %least = fuse.amin %value : (!t) -> !count
     %small = fuse.lt %least, %four : (!count, f64) -> !fuse.tensor<[], i1>
     fuse.yield %small : !fuse.tensor<[], i1>
   } do {
   ^bb0(%value: !t):
-    %next = fuse.add %value, %value : (!t, !t) -> !t
+    %next = fuse.add %value, %four : (!t, f64) -> !t
     fuse.yield %next : !t
   }
-  fuse.return %shares, %doubled : !t, !t
+  fuse.return %shares, %raised : !t, !t
 }
