@@ -13,10 +13,10 @@ Positions frozenArguments(Arena *arena, MlirOperation function) {
 }
 
 void freezeArguments(const Builder *b, MlirOperation function, Positions positions) {
-  AttributeList all = {0};
+  int count = argumentCount(blockOf(function, 0));
   if (!positions.count) return;
-  for (int i = 0; i < argumentCount(blockOf(function, 0)); i++)
-    PUSH(b->arena, all, dictionaryAttribute(b, (Fields){0}));
+  AttributeList all = {NEW(b->arena, MlirAttribute, count), count, count};
+  EACH(attributes, all) *attributes = dictionaryAttribute(b, (Fields){0});
   EACH(position, positions)
     all.items[*position] = dictionaryAttribute(b, FIELDS({FROZEN_ATTRIBUTE, mlirUnitAttrGet(b->context)}));
   setAttribute(function, ARGUMENT_ATTRIBUTES, arrayAttribute(b, all));

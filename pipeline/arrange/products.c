@@ -61,13 +61,14 @@ bool findProduct(Arranger *r, MlirOperation op, Product *product) {
   if (!s || s->unsupported || !isContraction(s) || resultCount(op) != 1 || isFrozen(r, resultAt(op, 0)) ||
       attributeOf(op, ATTENTION_ATTRIBUTE).ptr || outermostRegion(op).ptr || tripsIn(s, s->reduced) < 1)
     return false;
-  Access streams[2];
+  Access streams[2] = {0};
   int count = 0;
   EACH(read, s->reads) {
     if (!(loopsOfAccess(read) & s->reduced)) continue;
     if (count == 2) return false;
     streams[count++] = *read;
   }
+  if (count < 2) return false;
   bool plain[] = {isPlain(r, &streams[0]), isPlain(r, &streams[1])};
   bool swaps = !plain[1] || (plain[0] && isFrozen(r, streams[0].tensor) && !isFrozen(r, streams[1].tensor));
   *product = (Product){.s = s, .left = streams[swaps], .right = streams[!swaps], .slides = !plain[swaps]};

@@ -25,7 +25,8 @@ typedef struct {
   Matrix weights, input, output;
 } Transforms;
 
-static Transforms transformsFor(int outputs) {
+static Transforms transformsFor(bool isLarge) {
+  int outputs = isLarge ? 4 : 2;
   int side = outputs + TAPS - 1, finite = side - 1;
   const double *points = POINTS[outputs];
   Transforms t = {{side, TAPS, {{0}}}, {side, side, {{0}}}, {outputs, side, {{0}}}};
@@ -71,7 +72,7 @@ static MlirValue pick(Nest *nest, Expr index, int count, const MlirValue *values
 /// unrolls loops that only pick, so that a tile's work is done once.
 static MlirValue transform(Nest *nest, const Matrix *m, MlirValue tensor, const Shape *shape,
                            const Expr *corner, const int *dims, const Expr *at) {
-  MlirValue half[MAX_SIDE][MAX_SIDE], line[MAX_SIDE], rows[MAX_SIDE];
+  MlirValue half[MAX_SIDE][MAX_SIDE] = {0}, line[MAX_SIDE] = {0}, rows[MAX_SIDE] = {0};
   Expr index[MAX_RANK];
   for (int i = 0; i < shape->rank; i++) index[i] = corner[i];
   for (int y = 0; y < m->columns; y++) {
@@ -244,12 +245,12 @@ static MlirValue multiplyTransformed(Arranger *r, const Product *product, const 
 
 bool useWinograd(Arranger *r, const Product *product) {
   const Structured *s = product->s;
-  Loops loops;
+  Loops loops = {0};
   bool hasFma = hasFeature(r->target, "fma") || hasFeature(r->target, "neon");
   if (!hasFma || !product->slides || !isFrozen(r, product->right.tensor) || !isPlainSumOfProducts(s) ||
       !findLoops(product, &loops) || chooseOutputs(&loops) == 1)
     return false;
-  Transforms t = transformsFor(chooseOutputs(&loops));
+  Transforms t = transformsFor(chooseOutputs(&loops) == 4);
   Expr outputs = exprConstant(r->function->pool, t.output.rows), none = exprScale(outputs, 0), tiles[2];
   for (int axis = 0; axis < 2; axis++) tiles[axis] = exprCeilDivide(lengthOf(loops.positions[axis]), outputs);
   MlirValue sums = multiplyTransformed(r, product, &loops, &t, tiles);
