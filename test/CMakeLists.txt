@@ -23,3 +23,8 @@ target_sources(test_random_graphs PRIVATE capi/random_graphs/generate.c capi/ran
                capi/random_graphs/print.c)
 target_link_libraries(test_mlir PRIVATE fuse-llvm)
 set_target_properties(test_mlir PROPERTIES LINKER_LANGUAGE CXX)
+
+# tools/fuzz links these. Compiling them here keeps them working, and gives the linter their flags.
+add_library(fuse-harnesses OBJECT fuzz/api.c fuzz/cache.c fuzz/npy.c)
+target_link_libraries(fuse-harnesses PRIVATE fuse-compiler)
+fuse_warnings(fuse-harnesses)

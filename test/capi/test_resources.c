@@ -33,13 +33,19 @@ static FuseStatus *compileAndRun(int constant) {
   return status;
 }
 
+/// True once, after it has been false `*count` times. A negative count never runs out.
+static bool runsOut(int *count) {
+  if (*count < 0) return false;
+  return --*count < 0;
+}
+
 // A killed writer. This comes first, since a process that has started threads cannot fork safely.
 
 static int writesBeforeDeath = -1;
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 ssize_t write(int file, const void *bytes, size_t length) {
-  bool dies = writesBeforeDeath >= 0 && file > STDERR_FILENO && writesBeforeDeath-- == 0;
+  bool dies = file > STDERR_FILENO && runsOut(&writesBeforeDeath);
   ssize_t written = syscall(SYS_write, file, bytes, dies ? length / 2 : length);
   if (dies) (void)raise(SIGKILL);
   return written;
@@ -86,7 +92,7 @@ static int allocationsBeforeFailure = -1;
 static bool failsFor(const void *caller) {
   Dl_info theirs;
   return allocationsBeforeFailure >= 0 && dladdr(caller, &theirs) &&
-         strstr(theirs.dli_fname, "libfuse-mlir") && allocationsBeforeFailure-- == 0;
+         strstr(theirs.dli_fname, "libfuse-mlir") && runsOut(&allocationsBeforeFailure);
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
@@ -145,7 +151,9 @@ TEST(eachFailedAllocationIsAStatus) {
 static size_t mappedPages(void) {
   char pages[32] = "";
   FILE *file = fopen("/proc/self/statm", "r");
-  assert_true(file && fgets(pages, sizeof pages, file) && fclose(file) == 0);
+  if (!file) abort();
+  assert_non_null(fgets(pages, sizeof pages, file));
+  (void)fclose(file);
   return strtoul(pages, NULL, 10);
 }
 
