@@ -50,6 +50,7 @@ static Transforms transformsFor(bool isLarge) {
 static MlirValue combine(Builder *b, const double *row, int count, const MlirValue *values, int step) {
   MlirValue sum = {0};
   for (int k = count - 1; k >= 0; k--) {
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): no matrix has more than MAX_SIDE rows or columns.
     if (row[k] == 0) continue;
     MlirValue x = values[(ptrdiff_t)k * step], factor = buildReal(b, typeOf(x), row[k]);
     if (sum.ptr) sum = buildValue(b, "math.fma", typeOf(x), VALUES(x, factor, sum));
