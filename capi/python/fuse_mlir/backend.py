@@ -82,15 +82,13 @@ def compile_module(
         return flatten_graph_inputs(module, inputs, functools.partial(compile_module, settings=settings, watch=watch))
     writes_inputs = False
 
-    def compile_forward(graph: GraphModule, _inputs: Sequence[Any], freeze: bool = False) -> Boxed:
+    def compile_forward(graph: GraphModule, _inputs: Sequence[Any], freeze: bool) -> Boxed:
         nonlocal writes_inputs
         name_inputs(graph, module)
         translation = Translation(graph, settings.fallback, weights=weight_positions() if freeze else frozenset())
         writes_inputs = bool(translation.written_inputs)
         return _compile_graph(translation, watch)
 
-    # The backward pass may run under a compiled function, where Dynamo would trace our own frames.
-    @torch.compiler.disable
     def compile_backward(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
         return torch.compiler.disable(_compile_graph(Translation(graph, settings.fallback, is_backward=True), watch))
 
@@ -99,9 +97,10 @@ def compile_module(
         compiled: Callable[..., Any] = aot_module_simplified(
             module,
             inputs,
-            fw_compiler=compile_forward,
+            fw_compiler=functools.partial(compile_forward, freeze=False),
             inference_compiler=functools.partial(compile_forward, freeze=settings.freeze),
-            bw_compiler=compile_backward,
+            # The backward pass may run under a compiled function, where Dynamo would trace our own frames.
+            bw_compiler=torch.compiler.disable(compile_backward),
             partition_fn=min_cut_rematerialization_partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
