@@ -135,7 +135,7 @@ MlirType writeType(MlirContext context, const ValueType *type) {
 bool haveSameLayout(ExprPool *pool, MlirType a, MlirType b) {
   ValueType first = valueType(pool, a), second = valueType(pool, b);
   for (int i = 0; i < first.shape.rank; i++)
-    if (!exprIs(first.shape.sizes[i], 1) && first.strides[i] != second.strides[i]) return false;
+    if (first.shape.sizes[i] != exprConstant(pool, 1) && first.strides[i] != second.strides[i]) return false;
   return true;
 }
 

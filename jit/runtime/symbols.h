@@ -11,5 +11,6 @@
 /// Upstream's lowering and LLVM choose these names themselves.
 #define RUNTIME_STAND_INS(X)                                                                                 \
   X("_mlir_memref_to_llvm_alloc", fuseRuntimeAllocate)                                                       \
-  X("_mlir_memref_to_llvm_free", fuseRuntimeFree) X("memrefCopy", fuseRuntimeCopyMemref)                     \
-      X("__truncsfbf2", fuseRuntimeFloatToBfloat) X("__truncdfbf2", fuseRuntimeDoubleToBfloat)
+  X("_mlir_memref_to_llvm_free", fuseRuntimeFree)                                                            \
+  X("memrefCopy", fuseRuntimeCopyMemref) X("__truncsfbf2", fuseRuntimeFloatToBfloat)                         \
+      X("__truncdfbf2", fuseRuntimeDoubleToBfloat)
