@@ -12,5 +12,5 @@
 #define RUNTIME_STAND_INS(X)                                                                                 \
   X("_mlir_memref_to_llvm_alloc", fuseRuntimeAllocate)                                                       \
   X("_mlir_memref_to_llvm_free", fuseRuntimeFree)                                                            \
-  X("memrefCopy", fuseRuntimeCopyMemref) X("__truncsfbf2", fuseRuntimeFloatToBfloat)                         \
-      X("__truncdfbf2", fuseRuntimeDoubleToBfloat)
+  X("memrefCopy", fuseRuntimeCopyMemref)                                                                     \
+  X("__truncsfbf2", fuseRuntimeFloatToBfloat) X("__truncdfbf2", fuseRuntimeDoubleToBfloat)
