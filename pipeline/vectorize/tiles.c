@@ -6,8 +6,10 @@
 enum { TRANSPOSED_LENGTH = 256, PACKED_LENGTH = 1024, MAX_TRANSPOSED = 6, MAX_PACKED = 12 };
 /// The longest row that is transposed whole; a tile of them stays in the L2 cache.
 static const double MAX_TRANSPOSED_ROW = 4096;
-/// From this many rows, a tile is two blocks high, and so takes two neighbouring lines from each page.
+/// From this many rows, a lone transposed tile fills part of the L2 cache, so that every access is a longer
+/// run.
 static const double MANY_ROWS = 512;
+enum { LARGE_TILE_BLOCKS = 4 };
 /// A value that the next loop does not change is packed if it costs more than this.
 static const double PACKING_LIMIT = 5;
 
@@ -78,9 +80,10 @@ bool schedulePackedTiles(Program *p, Phase *phase, Expr vector) {
   EACH(store, p->stores) findRepeated(p, store->value, row, vector, &seen, &repeated);
   if (!transposed.count && (!repeated.count || exprEstimate(extentOf(row)) < 4)) return false;
 
-  Expr length = exprConstant(t->exprs, transposed.count ? TRANSPOSED_LENGTH : PACKED_LENGTH);
+  bool isLarge = transposed.count == 1 && exprEstimate(extentOf(row)) >= MANY_ROWS;
+  Expr length = exprConstant(t->exprs, transposed.count && !isLarge ? TRANSPOSED_LENGTH : PACKED_LENGTH);
   Rewriter *tiling = rewriterCreate(t), *packing = rewriterCreate(t);
-  int height = p->kernel->lanes * (exprEstimate(extentOf(row)) >= MANY_ROWS ? 2 : 1);
+  int height = p->kernel->lanes * (isLarge ? LARGE_TILE_BLOCKS : 1);
   Tile rows = tileLoop(p, tiling, row, exprConstant(t->exprs, transposed.count ? height : PACKED_ROWS));
   Tile columns = tileLoop(p, tiling, vector, length);
   phase->tasks = withoutLoops(t->arena, p->shared, bitOf(row) | bitOf(vector));

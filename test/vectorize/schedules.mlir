@@ -18,7 +18,7 @@ fuse.graph @transposed_tiles(%a: !fuse.tensor<[45, 300], f32>, %b: !fuse.tensor<
 
 // -----
 
-// A tall tile takes two blocks, of which the last may be partly or wholly past the end.
+// A tall tile takes several blocks, of which the last may be partly or wholly past the end.
 // CHECK-LABEL: @fuse.run.tall_tiles
 // CHECK-COUNT-128: vector.shuffle
 fuse.graph @tall_tiles(%a: !fuse.tensor<[37, 519], f32>, %b: !fuse.tensor<[37, 531], f32>)

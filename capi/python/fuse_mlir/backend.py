@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch._dynamo.utils import flatten_graph_inputs
+from torch._dynamo.utils import counters, flatten_graph_inputs
 from torch._functorch.aot_autograd import aot_module_simplified
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
@@ -84,7 +84,8 @@ def compile_module(
 
     def compile_forward(graph: GraphModule, _inputs: Sequence[Any], freeze: bool) -> Boxed:
         nonlocal writes_inputs
-        name_inputs(graph, module)
+        if isinstance(module, GraphModule):  # The wrapper of one that takes lists has other inputs.
+            name_inputs(graph, module)
         translation = Translation(graph, settings.fallback, weights=weight_positions() if freeze else frozenset())
         writes_inputs = bool(translation.written_inputs)
         return _compile_graph(translation, watch)
@@ -92,6 +93,8 @@ def compile_module(
     def compile_backward(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
         return torch.compiler.disable(_compile_graph(Translation(graph, settings.fallback, is_backward=True), watch))
 
+    # By this count, the splitting of graphs for DistributedDataParallel knows that AOTAutograd has run.
+    counters["aot_autograd"]["total"] += 1
     with progress("tracing"):
         # Dynamo's own `aot_autograd` would import much of Inductor, and add a frame to each call.
         compiled: Callable[..., Any] = aot_module_simplified(
