@@ -31,16 +31,7 @@ void bufferRelease(Buffer *buffer) {
   free(buffer);
 }
 
-DLTensor bufferTensor(Buffer *buffer) {
-  FuseLayout *layout = &buffer->layout;
-  return (DLTensor){buffer->data,
-                    {kDLCPU, 0},
-                    layout->rank,
-                    fuseDTypeToDLPack(layout->dtype),
-                    layout->sizes,
-                    layout->strides,
-                    0};
-}
+DLTensor bufferTensor(Buffer *buffer) { return tensorWithLayout(buffer->data, &buffer->layout); }
 
 void storageSetValue(FuseLazy *lazy, Storage *storage, LazyValue value) {
   if (!storage->value.node != !value.node) {

@@ -2,6 +2,7 @@
 #include "native.h"
 
 #include <stddef.h>
+#include <string.h>
 
 typedef struct {
   PyObject base;
@@ -13,7 +14,8 @@ typedef struct {
   PyObject *isWritten;      ///< A byte for each of the leading inputs; empty if none is written.
   PyObject *checkOverlaps;  ///< Gets the inputs if a written one may overlap another, and may raise.
   int hasSymbols;
-  PyObject *fixedLayouts;     ///< Without symbols, every call has the output layouts of the first.
+  FuseLayout *layouts;        ///< Of the outputs: those of the last call, and room for the next one's.
+  PyObject *allocations;      ///< For each of the former, the arguments of `torch.emptyStrided`; or null.
   PyObject *frozen, *watcher; ///< As for nameWeights, or null.
   PyObject *weakReferences;
   PyObject *explanation; ///< That calls add their times to, or null.
@@ -52,28 +54,49 @@ static PyObject *integerTuple(const int64_t *integers, int count) {
   return tuple;
 }
 
-/// For each output, the arguments of `torch.emptyStrided`.
-static PyObject *inferLayouts(const Executable *self, const DLTensor *inputs) {
-  FuseLayout *layouts = PyMem_Calloc((size_t)self->outputCount, sizeof *layouts);
-  if (!layouts) return PyErr_NoMemory();
-  bool inferred = succeeded(
-      fuseExecutableInferOutputs(self->executable, inputs, self->inputCount, layouts, self->outputCount));
-  PyObject *all = inferred ? PyTuple_New(self->outputCount) : NULL;
+static PyObject *describeAllocations(const Executable *self, const FuseLayout *layouts) {
+  PyObject *all = PyTuple_New(self->outputCount);
   for (int i = 0; all && i < self->outputCount; i++) {
-    PyObject *sizes = integerTuple(layouts[i].sizes, layouts[i].rank);
-    PyObject *strides = integerTuple(layouts[i].strides, layouts[i].rank);
-    PyObject *layout = Py_BuildValue("NNO", sizes, strides, PyTuple_GET_ITEM(self->outputDTypes, i));
-    if (layout) PyTuple_SET_ITEM(all, i, layout);
+    const FuseLayout *layout = &layouts[i];
+    PyObject *sizes = integerTuple(layout->sizes, layout->rank);
+    PyObject *strides = integerTuple(layout->strides, layout->rank);
+    PyObject *arguments = Py_BuildValue("NNO", sizes, strides, PyTuple_GET_ITEM(self->outputDTypes, i));
+    if (arguments) PyTuple_SET_ITEM(all, i, arguments);
     else Py_CLEAR(all);
   }
-  PyMem_Free(layouts);
   return all;
 }
 
+/// Most calls have the output layouts of the one before.
+static PyObject *allocationsFor(Executable *self, const DLTensor *inputs) {
+  if (self->allocations && !self->hasSymbols) return Py_NewRef(self->allocations);
+  FuseLayout *next = self->layouts + self->outputCount;
+  size_t bytes = (size_t)self->outputCount * sizeof *next;
+  if (!succeeded(
+          fuseExecutableInferOutputs(self->executable, inputs, self->inputCount, next, self->outputCount)))
+    return NULL;
+  bool isSame = self->allocations;
+  for (int i = 0; isSame && i < self->outputCount; i++) {
+    size_t used = (size_t)next[i].rank * sizeof(int64_t);
+    isSame = !memcmp(next[i].sizes, self->layouts[i].sizes, used) &&
+             !memcmp(next[i].strides, self->layouts[i].strides, used);
+  }
+  if (isSame) return Py_NewRef(self->allocations);
+  // Making tuples may collect garbage, and so let another thread call. Nothing shared changes meanwhile.
+  FuseLayout *own = PyMem_Malloc(bytes + 1);
+  if (!own) return PyErr_NoMemory();
+  PyObject *allocations = describeAllocations(self, memcpy(own, next, bytes));
+  if (allocations) {
+    memcpy(self->layouts, own, bytes);
+    Py_XSETREF(self->allocations, Py_NewRef(allocations));
+  }
+  PyMem_Free(own);
+  return allocations;
+}
+
 static PyObject *allocateOutputs(Executable *self, const DLTensor *inputs, DLTensor *outputs) {
-  PyObject *layouts = self->fixedLayouts ? Py_NewRef(self->fixedLayouts) : inferLayouts(self, inputs);
+  PyObject *layouts = allocationsFor(self, inputs);
   if (!layouts) return NULL;
-  if (!self->hasSymbols && !self->fixedLayouts) self->fixedLayouts = Py_NewRef(layouts);
   PyObject *tensors = PyList_New(self->outputCount);
   for (int i = 0; tensors && i < self->outputCount; i++) {
     PyObject *tensor = PyObject_Call(torch.emptyStrided, PyTuple_GET_ITEM(layouts, i), NULL);
@@ -162,6 +185,13 @@ static PyObject *call(PyObject *object, PyObject *const *arguments, size_t flagg
   return outputs;
 }
 
+static PyObject *callSpread(PyObject *object, PyObject *arguments) {
+  PyObject *inputs = PySequence_List(arguments);
+  PyObject *outputs = inputs ? call(object, &inputs, 1, NULL) : NULL;
+  Py_XDECREF(inputs);
+  return outputs;
+}
+
 // Steps.
 
 /// A list of `count` items of `itemSize` bytes, each made by `describe`.
@@ -240,6 +270,8 @@ static bool compile(Executable *self, FuseGraph *graph) {
   if (!succeeded(status)) return false;
   self->inputCount = fuseExecutableGetInputCount(self->executable);
   self->outputCount = fuseExecutableGetOutputCount(self->executable);
+  self->layouts = PyMem_Calloc(2 * (size_t)self->outputCount, sizeof *self->layouts);
+  if (!self->layouts) return PyErr_NoMemory();
   if (PyTuple_GET_SIZE(self->outputDTypes) == self->outputCount &&
       PyBytes_GET_SIZE(self->isWritten) <= self->inputCount)
     return true;
@@ -277,14 +309,18 @@ static void destroyExecutable(PyObject *object) {
   Py_XDECREF(self->borrowedCounts);
   Py_XDECREF(self->isWritten);
   Py_XDECREF(self->checkOverlaps);
-  Py_XDECREF(self->fixedLayouts);
+  Py_XDECREF(self->allocations);
+  PyMem_Free(self->layouts);
   Py_TYPE(object)->tp_free(object);
 }
 
-static PyMethodDef methods[] = {
-    {"kernels", listKernels, METH_NOARGS, NULL},       {"is_from_cache", isFromCache, METH_NOARGS, NULL},
-    {"profile_into", profileInto, METH_VARARGS, NULL}, {"watch_weights", watchWeights, METH_VARARGS, NULL},
-    {"drop_packed", dropPacked, METH_O, NULL},         {0}};
+static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL},
+                                {"is_from_cache", isFromCache, METH_NOARGS, NULL},
+                                {"profile_into", profileInto, METH_VARARGS, NULL},
+                                {"watch_weights", watchWeights, METH_VARARGS, NULL},
+                                {"drop_packed", dropPacked, METH_O, NULL},
+                                {"call_spread", callSpread, METH_VARARGS, NULL},
+                                {0}};
 
 PyTypeObject ExecutableType = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},

@@ -133,10 +133,7 @@ double exprEstimate(Expr e) {
   switch (e->kind) {
   case EXPR_CONSTANT:
   case EXPR_OPAQUE: return result;
-  case EXPR_SYMBOL: {
-    Expr hint = tableGet(&e->pool->hints, e);
-    return hint ? (double)hint->value : DEFAULT_HINT;
-  }
+  case EXPR_SYMBOL: return exprHint(e) ? (double)exprHint(e)->value : DEFAULT_HINT;
   case EXPR_LOOP: return floor((exprEstimate(e->operands[0]) - 1) / 2);
   case EXPR_FLOORDIV: return floor(exprEstimate(e->operands[0]) / fmax(exprEstimate(e->operands[1]), 1));
   case EXPR_MIN: return fmin(exprEstimate(e->operands[0]), exprEstimate(e->operands[1]));

@@ -146,6 +146,12 @@ static inline void *dataOf(const DLTensor *tensor) {
   return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
 }
 
+/// It points into `layout`.
+static inline DLTensor tensorWithLayout(void *data, FuseLayout *layout) {
+  return (DLTensor){
+      data, {kDLCPU, 0}, layout->rank, fuseDTypeToDLPack(layout->dtype), layout->sizes, layout->strides, 0};
+}
+
 typedef struct {
   int64_t low, high; ///< In bytes from the first element; equal if there is none.
 } Extent;

@@ -87,15 +87,8 @@ static FuseStatus *adoptResult(Frame *frame, const RunStep *step, int position) 
 static FuseStatus *callHost(Frame *frame, const RunStep *step, DLTensor *inputs, FuseLayout *layouts) {
   DLManagedTensor **outputs = (DLManagedTensor **)frame->arguments;
   for (int i = 0; i < step->operands.count; i++) {
-    FuseLayout *layout = &layouts[i];
-    *layout = layoutOf(&frame->program->buffers[step->operands.items[i]], frame->sizes);
-    inputs[i] = (DLTensor){addressOf(frame, step->operands.items[i]),
-                           {kDLCPU, 0},
-                           layout->rank,
-                           fuseDTypeToDLPack(layout->dtype),
-                           layout->sizes,
-                           layout->strides,
-                           0};
+    layouts[i] = layoutOf(&frame->program->buffers[step->operands.items[i]], frame->sizes);
+    inputs[i] = tensorWithLayout(addressOf(frame, step->operands.items[i]), &layouts[i]);
   }
   for (int i = 0; i < step->results.count; i++) outputs[i] = NULL;
   FuseStatus *status = frame->options.callOut(frame->options.user, step->description.name, step->id, inputs,

@@ -87,14 +87,14 @@ static MlirValue reducedSine(Builder *b, MlirValue x, MlirValue magnitude, bool 
   MlirValue cube = buildBinary(b, "arith.mulf", square, size);
   MlirValue value = buildBinary(
       b, "math.copysign", atMost(b, multiplyAdd(b, cube, evaluatePolynomial(b, &SINE, square), size), 1), r);
-  MlirValue sign = buildValue(b, "arith.bitcast", whole, VALUES(biased));
+  MlirValue sign = bitsOfFloat(b, biased);
   sign = buildBinary(b, "arith.shli", sign, buildInteger(b, whole, 31));
   if (!isCosine) {
-    MlirValue bits = buildValue(b, "arith.bitcast", whole, VALUES(x));
+    MlirValue bits = bitsOfFloat(b, x);
     sign = buildBinary(b, "arith.xori", sign,
                        buildBinary(b, "arith.andi", bits, buildInteger(b, whole, INT32_MIN)));
   }
-  value = buildBinary(b, "arith.xori", buildValue(b, "arith.bitcast", whole, VALUES(value)), sign);
+  value = buildBinary(b, "arith.xori", bitsOfFloat(b, value), sign);
   return buildValue(b, "arith.bitcast", typeOf(x), VALUES(value));
 }
 

@@ -12,7 +12,7 @@ Builder beginKernelFunction(const Builder *outer) {
 
 static MlirValue loadSymbol(Builder *b, MlirValue arguments, SizeOperands *operands, Expr symbol) {
   int position = 0;
-  // By text, since each version of a kernel has a pool of its own. A sort passes whole sizes.
+  // By text, since each version of a kernel has a pool of its own.
   while (position < operands->symbols.count &&
          strcmp(exprString(operands->symbols.items[position]), exprString(symbol)) != 0)
     position++;

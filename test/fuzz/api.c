@@ -1,6 +1,7 @@
 // Sequences of calls of the C API, on a graph or on lazy tensors, with mostly plausible arguments. Each call
 // may fail, and none may crash or leak.
 #include "dialect/node.h"
+#include "jit/runtime/runtime.h"
 
 #include <fuse-mlir/fuse-mlir.h>
 #include <math.h>
@@ -168,13 +169,7 @@ static bool makeTensor(Script *s, FuseLayout *layout, DLTensor *tensor) {
   if (before + after > MAX_BYTES) return false;
   char *memory = NEW(s->arena, char, before + after);
   memory[before] = (char)below(s, 2);
-  *tensor = (DLTensor){memory + before,
-                       {kDLCPU, 0},
-                       layout->rank,
-                       fuseDTypeToDLPack(layout->dtype),
-                       layout->sizes,
-                       layout->strides,
-                       0};
+  *tensor = tensorWithLayout(memory + before, layout);
   return true;
 }
 

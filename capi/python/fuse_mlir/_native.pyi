@@ -78,6 +78,7 @@ class Executable:
     def __call__(
         self, inputs: list[Any], callback: Callable[[int, list[torch.Tensor]], list[torch.Tensor | None]] = ..., /
     ) -> list[Any]: ...
+    def call_spread(self, *inputs: Any) -> list[Any]: ...
     def profile_into(self, explanation: Explanation, /) -> None:
         """From now on, calls add their times to the explanation. Only one thread may call it at a time."""
 

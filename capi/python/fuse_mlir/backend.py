@@ -18,6 +18,7 @@ from .freezing import weight_positions
 from .origins import Frame, Origin, name_inputs
 from .overlaps import eager_on_overlap
 from .progress import progress
+from .shortcut import needs_no_wrapper
 from .tally import count_compile
 from .translate import Translation
 
@@ -58,10 +59,12 @@ def _compile_graph(translation: Translation, watch: Watch | None) -> Boxed:
     count_compile(translation.census, len(executable.kernels()), executable.is_from_cache())
     if _log.isEnabledFor(logging.INFO):
         _log_kernels(executable)
-    # This tells AOTAutograd to pass the arguments as one list. Dynamo's wrappers copy only an instance's attributes.
-    boxed = functools.partial(
-        watch(translation.is_backward, translation.native, executable, function) if watch else function
-    )
+    return watch(translation.is_backward, translation.native, executable, function) if watch else function
+
+
+def _marked_as_boxed(function: Boxed) -> Boxed:
+    """Tells AOTAutograd to pass the arguments as one list. Dynamo's wrappers copy only an instance's attributes."""
+    boxed = functools.partial(function)
     vars(boxed)["_boxed_call"] = True
     return boxed
 
@@ -81,17 +84,24 @@ def compile_module(
     if any(isinstance(given, list | tuple | dict) for given in inputs):  # Compiled autograd passes lists.
         return flatten_graph_inputs(module, inputs, functools.partial(compile_module, settings=settings, watch=watch))
     writes_inputs = False
+    shortcut: Callable[..., Any] | None = None
 
-    def compile_forward(graph: GraphModule, _inputs: Sequence[Any], freeze: bool) -> Boxed:
-        nonlocal writes_inputs
-        if isinstance(module, GraphModule):  # The wrapper of one that takes lists has other inputs.
+    def compile_forward(graph: GraphModule, _inputs: Sequence[Any], is_inference: bool) -> Boxed:
+        nonlocal writes_inputs, shortcut
+        is_flat = isinstance(module, GraphModule)  # The wrapper of one that takes lists has other inputs.
+        if is_flat:
             name_inputs(graph, module)
-        translation = Translation(graph, settings.fallback, weights=weight_positions() if freeze else frozenset())
+        weights = weight_positions() if settings.freeze and is_inference else frozenset()
+        translation = Translation(graph, settings.fallback, weights=weights)
         writes_inputs = bool(translation.written_inputs)
-        return _compile_graph(translation, watch)
+        function = _compile_graph(translation, watch)
+        if is_inference and is_flat and isinstance(function, Executable) and needs_no_wrapper(graph, len(inputs)):
+            shortcut = function.call_spread
+        return _marked_as_boxed(function)
 
     def compile_backward(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
-        return torch.compiler.disable(_compile_graph(Translation(graph, settings.fallback, is_backward=True), watch))
+        translation = Translation(graph, settings.fallback, is_backward=True)
+        return torch.compiler.disable(_marked_as_boxed(_compile_graph(translation, watch)))
 
     # By this count, the splitting of graphs for DistributedDataParallel knows that AOTAutograd has run.
     counters["aot_autograd"]["total"] += 1
@@ -100,12 +110,12 @@ def compile_module(
         compiled: Callable[..., Any] = aot_module_simplified(
             module,
             inputs,
-            fw_compiler=functools.partial(compile_forward, freeze=False),
-            inference_compiler=functools.partial(compile_forward, freeze=settings.freeze),
+            fw_compiler=functools.partial(compile_forward, is_inference=False),
+            inference_compiler=functools.partial(compile_forward, is_inference=True),
             # The backward pass may run under a compiled function, where Dynamo would trace our own frames.
             bw_compiler=torch.compiler.disable(compile_backward),
             partition_fn=min_cut_rematerialization_partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )
-    return eager_on_overlap(compiled, module, settings.fallback) if writes_inputs else compiled
+    return eager_on_overlap(compiled, module, settings.fallback) if writes_inputs else shortcut or compiled
