@@ -1,5 +1,6 @@
-// fuse-arrange: decides, before fusion, how the operands of contractions lie in memory, and which work
-// depends on frozen weights alone. It only adds copies and views, and attributes that fusion follows.
+// fuse-arrange: decides, before fusion, how the operands of contractions and reductions lie in memory, and
+// which work depends on frozen weights alone. It only adds copies and views, and attributes that fusion
+// follows.
 #include "pipeline/arrange/arrange.h"
 
 #include "pipeline/passes.h"
@@ -15,7 +16,8 @@ static bool arrangeFunction(Arena *arena, const Target *target, MlirOperation fu
     noteFrozen(&r, *op);
     noteLayout(&r, *op, false);
     f.b = builderBefore(arena, *op);
-    if (findProduct(&r, *op, &product) && !useWinograd(&r, &product)) arrangeProduct(&r, &product);
+    if (!findProduct(&r, *op, &product)) alignLayouts(&r, *op);
+    else if (!useWinograd(&r, &product)) arrangeProduct(&r, &product);
   }
   ops = stepsOf(arena, function);
   EACH(op, ops)

@@ -32,10 +32,29 @@ typedef struct {
 } Layout;
 
 Layout tensorLayout(Arranger *r, MlirValue tensor);
+/// The largest read; among equals, one whose layout was chosen.
+const Access *leadingRead(Arranger *r, const Structured *s);
 /// Gives the op's results the layout of the chosen one that it reads; if `follows`, of any that it reads.
 void noteLayout(Arranger *r, MlirOperation op, bool follows);
 /// Puts the dimensions of `tensor` along which `outer` and then `inner` run last in memory.
 void chooseLayout(Arranger *r, const Access *tensor, LoopSet outer, LoopSet inner);
+
+// In operands.c.
+
+/// Null unless a structured op that the vectorizer takes gives the tensor.
+const Structured *structuredSource(Arranger *r, MlirValue tensor);
+/// Whether each dimension is covered by a loop of its own.
+bool isPlain(Arranger *r, const Access *access);
+void replaceOperand(Arranger *r, const Structured *s, MlirValue old, MlirValue replacement);
+/// Notes an op that this pass has built, with the destination that came with it.
+MlirValue noteNew(Arranger *r, MlirValue tensor);
+/// Has fusion store an op's result, and returns that.
+MlirValue storeOperand(Arranger *r, MlirValue tensor);
+/// Has `user` read a copy of the tensor in which `loops` run along the innermost dimension, and returns it.
+MlirValue turnedCopy(Arranger *r, const Structured *user, Access access, LoopSet loops);
+
+/// In mixed.c. Where the op leads to a reduction, has it read all of its large operands in one order.
+void alignLayouts(Arranger *r, MlirOperation op);
 
 // In products.c.
 
@@ -46,11 +65,6 @@ typedef struct {
   LoopSet rows, columns, batches; ///< The parallel loops of the left operand, of the right one, and of both.
   bool slides;                    ///< Whether the left one is read through a window.
 } Product;
-
-/// Notes an op that this pass has built, with the destination that came with it.
-MlirValue noteNew(Arranger *r, MlirValue tensor);
-/// Has fusion store an op's result, and returns that.
-MlirValue storeOperand(Arranger *r, MlirValue tensor);
 
 bool findProduct(Arranger *r, MlirOperation op, Product *product);
 /// Lays out the operands and the result as the schedules read them best.

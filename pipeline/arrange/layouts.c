@@ -62,8 +62,7 @@ void chooseLayout(Arranger *r, const Access *tensor, LoopSet outer, LoopSet inne
   setLayout(r, tensor->tensor, (Layout){(int)order.dims[order.count - 1], true});
 }
 
-/// The largest read; among equals, one whose layout was chosen.
-static const Access *leadingRead(Arranger *r, const Structured *s) {
+const Access *leadingRead(Arranger *r, const Structured *s) {
   const Access *leading = NULL;
   double largest = 0;
   EACH(read, s->reads) {

@@ -3,7 +3,6 @@
 #include "pipeline/arrange/arrange.h"
 
 #include "dialect/marks.h"
-#include "pipeline/prepare/tensor_ops.h"
 #include "pipeline/tile_shape.h"
 
 /// Narrower results are better served by dot products.
@@ -18,16 +17,11 @@ static double tripsIn(const Structured *s, LoopSet loops) {
   return trips;
 }
 
-static const Structured *producerOf(Arranger *r, MlirValue tensor) {
-  const Structured *s = definerOf(tensor).ptr ? structuredOf(r->analysis, definerOf(tensor)) : NULL;
-  return s && !s->unsupported ? s : NULL;
-}
-
 /// The access to whatever the views behind `access` read. It is guarded if any of them is.
 static Access throughViews(Arranger *r, Access access) {
   enum { MAX_VIEWS = 8 };
   const Structured *s;
-  for (int depth = 0; depth < MAX_VIEWS && (s = producerOf(r, access.tensor)) && isCopy(s) &&
+  for (int depth = 0; depth < MAX_VIEWS && (s = structuredSource(r, access.tensor)) && isCopy(s) &&
                       !attributeOf(s->op, STORED_ATTRIBUTE).ptr;
        depth++) {
     Expr byLoop[MAX_LOOPS];
@@ -41,19 +35,6 @@ static Access throughViews(Arranger *r, Access access) {
     access = source;
   }
   return access;
-}
-
-/// Whether each dimension is covered by a loop of its own.
-static bool isPlain(Arranger *r, const Access *access) {
-  const Shape *shape = shapeOf(r->analysis, access->tensor);
-  LoopSet taken = 0;
-  for (int i = 0; i < access->rank; i++) {
-    if (access->index[i] != exprLoop((int)access->index[i]->value, shape->sizes[i]) ||
-        (taken & access->index[i]->loops))
-      return false;
-    taken |= access->index[i]->loops;
-  }
-  return !access->guarded;
 }
 
 bool findProduct(Arranger *r, MlirOperation op, Product *product) {
@@ -78,27 +59,6 @@ bool findProduct(Arranger *r, MlirOperation op, Product *product) {
   product->batches = left & right;
   product->columns = right & ~left & ~s->reduced;
   return plain[!swaps] && streams[0].tensor.ptr != streams[1].tensor.ptr && isSubset(s->reduced, right);
-}
-
-static void replaceOperand(Arranger *r, const Structured *s, MlirValue old, MlirValue replacement) {
-  OpList users = opsWithin(r->analysis->pool->arena, s->op);
-  EACH(user, users)
-    for (int i = 0; i < (user == users.items ? s->inputCount : operandCount(*user)); i++)
-      if (operandAt(*user, i).ptr == old.ptr) mlirOperationSetOperand(*user, i, replacement);
-}
-
-MlirValue noteNew(Arranger *r, MlirValue tensor) {
-  MlirOperation op = definerOf(tensor);
-  ValueList used = valuesUsedBy(r->analysis->pool->arena, op);
-  EACH(value, used)
-    if (opIs(definerOf(*value), "tensor.empty") || constantOf(*value).ptr) noteFrozen(r, definerOf(*value));
-  noteFrozen(r, op);
-  return tensor;
-}
-
-MlirValue storeOperand(Arranger *r, MlirValue tensor) {
-  keepStored(tensor, isFrozen(r, tensor) ? STORED_FROZEN : STORED_OPERAND);
-  return tensor;
 }
 
 /// Some of an operand's dimensions, in an order.
@@ -174,24 +134,17 @@ static void packPanels(Arranger *r, const Product *product) {
                  noteNew(r, finishMap(&nest, readElement(&nest, panels, &packed, index))));
 }
 
-/// Has `user` read a copy of the tensor in which `loops` run along the innermost dimension.
 static void turnOperand(Arranger *r, const Structured *user, Access access, LoopSet loops) {
-  MlirValue original = access.tensor;
-  int innermost = tensorLayout(r, original).innermost;
-  if (innermost >= 0 && (access.index[innermost]->loops & loops)) return;
-  r->function->b.block = mlirOperationGetBlock(user->op);
-  r->function->b.before = user->op;
-  access.tensor =
-      noteNew(r, buildCopy(r->function, original, shapeOf(r->analysis, original), typeOf(original)));
-  chooseLayout(r, &access, 0, loops);
-  replaceOperand(r, user, original, storeOperand(r, access.tensor));
+  int innermost = tensorLayout(r, access.tensor).innermost;
+  if (innermost < 0 || !(access.index[innermost]->loops & loops))
+    storeOperand(r, turnedCopy(r, user, access, loops));
 }
 
 /// Both operands are read as vectors along the channels. Padding stays a guard, and is applied after the
 /// copy.
 static void arrangeDepthwise(Arranger *r, const Product *product) {
   turnOperand(r, product->s, product->right, product->batches);
-  const Structured *padding = producerOf(r, product->left.tensor);
+  const Structured *padding = structuredSource(r, product->left.tensor);
   if (!padding || !isCopy(padding) || !padding->reads.items[0].guarded) {
     turnOperand(r, product->s, product->left, product->batches);
     return;
@@ -205,7 +158,7 @@ static void arrangeDepthwise(Arranger *r, const Product *product) {
 
 /// Tiles broadcast each element of the left operand many times, so its padding is written out.
 static void storePadding(Arranger *r, const Product *product) {
-  const Structured *view = producerOf(r, product->left.tensor);
+  const Structured *view = structuredSource(r, product->left.tensor);
   if (!view || !isCopy(view) || !throughViews(r, product->left).guarded) return;
   noteLayout(r, view->op, true);
   storeOperand(r, product->left.tensor);

@@ -9,6 +9,8 @@ MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z) {
 }
 
 MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element) {
+  if (strcmp(name, GREATER_NUMBER) == 0)
+    return buildSelect(b, compareFloats(b, FLOAT_OGT, element, total), element, total);
   bool isMax = strcmp(name, "arith.maximumf") == 0;
   if (!isMax && strcmp(name, "arith.minimumf") != 0) return buildBinary(b, name, total, element);
   // The first select is one instruction, and takes a NaN element; the second keeps a NaN total.

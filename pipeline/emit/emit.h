@@ -91,7 +91,7 @@ enum { MAX_WIDTH = 64, MAX_ACCESS_WIDTH = MAX_WIDTH * MAX_SHUFFLED_STRIDE };
 // In memory.c.
 
 MlirValue emitLoad(Scope *scope, Term load);
-void emitStore(Scope *scope, const Store *store);
+void emitStores(Scope *scope, StoreList stores);
 void emitPrefetch(Scope *scope, const Prefetch *prefetch);
 void emitTransposition(Scope *scope, const Transposition *transposition);
 

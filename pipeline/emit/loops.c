@@ -234,10 +234,7 @@ static void emitBody(Scope *scope, const LoopNest *nest, MlirValue *totals) {
                     ? advanceScan(scope, nest, reduction, totals[i])
                     : accumulate(scope, nest, reduction, reduction->operands[0], totals[i]);
   }
-  // Every load comes before every store, which LLVM could not arrange: it does not know that they never
-  // alias.
-  EACH(store, stage->stores) valueOf(scope, store->value);
-  EACH(store, stage->stores) emitStore(scope, store);
+  emitStores(scope, stage->stores);
 }
 
 static void emitLoops(Scope *scope, const LoopNest *nest, int depth, MlirValue *totals) {

@@ -82,6 +82,11 @@ static MlirValue scatteredAddresses(Scope *scope, const Buffer *buffer, Expr off
   return elementPointer(b, first, buffer->element, offsets);
 }
 
+/// A load has to wait for a masked store to reach the cache.
+static MlirValue tailMask(const Scope *scope, const Buffer *buffer) {
+  return buffer->hasSlack ? (MlirValue){0} : scope->mask;
+}
+
 /// A guard that is the same in all lanes needs no mask: where it is false, the load reads the frame's zeros.
 static MlirValue guardedAddress(Scope *scope, Term load, Expr offset) {
   Emitter *e = scope->emitter;
@@ -92,13 +97,14 @@ static MlirValue guardedAddress(Scope *scope, Term load, Expr offset) {
   return buildSelect(&scope->b, valueOf(scope, guard), address, zeros);
 }
 
-/// The lanes of a strided load's whole span, up to the last one that is wanted.
-static MlirValue spanMask(Scope *scope, int stride) {
+/// The lanes of a strided access's span, but for `unwanted` ones at its end.
+static MlirValue spanMask(Scope *scope, int stride, int unwanted) {
+  if (!scope->mask.ptr && !unwanted) return scope->mask;
   Builder *b = &scope->b;
   MlirType counter = integerType(b, 32);
   MlirValue lanes = scope->remaining.ptr ? scope->remaining : buildInteger(b, counter, scope->width);
   MlirValue span = buildBinary(b, "arith.muli", lanes, buildInteger(b, counter, stride));
-  return lanesBelow(b, buildBinary(b, "arith.subi", span, buildInteger(b, counter, stride - 1)),
+  return lanesBelow(b, buildBinary(b, "arith.subi", span, buildInteger(b, counter, unwanted)),
                     scope->width * stride);
 }
 
@@ -152,6 +158,17 @@ static MlirValue loadIrregular(Scope *scope, Term load, MlirValue mask) {
   return gather(&scope->b, scatteredAddresses(scope, load->buffer, load->expr), load->type, mask);
 }
 
+/// The place of a strided load within a group of `stride` elements that lies inside the buffer, or -1. Loads
+/// from one group then share their instructions.
+static int placeInGroup(Term load, int stride) {
+  int64_t constant = load->expr->kind == EXPR_SUM ? load->expr->value : 0;
+  int place = (int)(constant % stride);
+  Expr first = exprOffset(load->expr, -place), length = load->buffer->length;
+  bool isInside = length && place >= 0 && exprNeverNegative(first) &&
+                  exprNeverNegative(exprSubtract(length, exprOffset(first, stride)));
+  return isInside ? place : -1;
+}
+
 MlirValue emitLoad(Scope *scope, Term load) {
   Builder *b = &scope->b;
   if (!variesAcrossLanes(scope, load->loops))
@@ -160,18 +177,18 @@ MlirValue emitLoad(Scope *scope, Term load) {
   int width = scope->width, stride = strideOf(scope, load->expr);
   bool masks = variesAcrossLanes(scope, guard->loops) ||
                (stride == IRREGULAR && guard != scope->emitter->terms->always);
-  MlirValue mask = masks ? bothMasks(b, vectorOf(scope, guard), scope->mask) : scope->mask;
+  MlirValue mask = masks ? bothMasks(b, vectorOf(scope, guard), scope->mask) : tailMask(scope, load->buffer);
   MlirType type = vectorType(width, load->type);
   if (stride == IRREGULAR) return loadIrregular(scope, load, allLanes(scope, mask));
-  MlirValue address =
-      guardedAddress(scope, load, stride < 0 ? exprOffset(load->expr, 1 - width) : load->expr);
+  int place = stride > 1 && !masks ? placeInGroup(load, stride) : -1, skipped = place < 0 ? 0 : place;
+  MlirValue address = guardedAddress(scope, load, exprOffset(load->expr, stride < 0 ? 1 - width : -skipped));
   if (stride == 1) return loadMasked(b, "llvm.intr.masked.load", address, type, mask);
   if (stride == -1)
     return reversed(b, loadMasked(b, "llvm.intr.masked.load", address, type, reversed(b, mask)));
-  mask = masks ? spread(b, mask, stride) : spanMask(scope, stride);
+  mask = masks ? spread(b, mask, stride) : spanMask(scope, stride, place < 0 ? stride - 1 : 0);
   MlirValue span =
       loadMasked(b, "llvm.intr.masked.load", address, vectorType(width * stride, load->type), mask);
-  return pickLanes(b, span, span, width, 0, stride);
+  return pickLanes(b, span, span, width, skipped, stride);
 }
 
 static void storeWhere(Builder *b, MlirValue condition, MlirValue address, MlirValue value) {
@@ -181,9 +198,10 @@ static void storeWhere(Builder *b, MlirValue condition, MlirValue address, MlirV
   buildOp(b, "scf.if", (OpParts){.operands = VALUES(condition), .regions = BLOCKS(taken.block, {0})});
 }
 
-void emitStore(Scope *scope, const Store *store) {
+static void emitStore(Scope *scope, const Store *store) {
   Builder *b = &scope->b;
-  MlirValue value = (scope->vector ? vectorOf : valueOf)(scope, store->value), mask = scope->mask;
+  MlirValue value = (scope->vector ? vectorOf : valueOf)(scope, store->value),
+            mask = tailMask(scope, store->buffer);
   int stride = scope->vector ? strideOf(scope, store->offset) : 1;
   Terms *t = scope->emitter->terms;
   bool isUpdate = store->value->kind == TERM_UPDATE;
@@ -209,6 +227,51 @@ void emitStore(Scope *scope, const Store *store) {
     mask = spread(b, allLanes(scope, mask), stride);
   }
   storeMasked(b, "llvm.intr.masked.store", addressOf(scope, store->buffer, store->offset), value, mask);
+}
+
+/// Finds the stores that fill the gaps of `first`, and returns how many there are with it, or else 0.
+static int findInterleaved(const Scope *scope, StoreList stores, const Store *first, const Store **group) {
+  int stride = scope->vector ? strideOf(scope, first->offset) : 1;
+  if (stride < 2 || stride == IRREGULAR) return 0;
+  for (int i = 0; i < stride; i++) {
+    group[i] = NULL;
+    EACH(store, stores)
+      if (store->buffer == first->buffer && store->offset == exprOffset(first->offset, i) &&
+          store->value->kind != TERM_UPDATE)
+        group[i] = store;
+    if (!group[i]) return 0;
+  }
+  return stride;
+}
+
+static void storeInterleaved(Scope *scope, const Store **group, int count) {
+  Builder *b = &scope->b;
+  int width = scope->width;
+  MlirValue pairs[2];
+  for (int i = 0; i < 2; i++) {
+    MlirValue low = vectorOf(scope, group[2 * i % count]->value);
+    pairs[i] = pickLanes(b, low, vectorOf(scope, group[(2 * i + 1) % count]->value), 2 * width, 0, 1);
+  }
+  int64_t lanes[MAX_ACCESS_WIDTH];
+  for (int i = 0; i < width * count; i++) lanes[i] = i % count * width + i / count;
+  b->origin = group[0]->value->origin;
+  MlirValue value = shuffle(b, pairs[0], pairs[1], width * count, lanes), mask = spanMask(scope, count, 0);
+  storeMasked(b, "llvm.intr.masked.store", addressOf(scope, group[0]->buffer, group[0]->offset), value, mask);
+}
+
+void emitStores(Scope *scope, StoreList stores) {
+  // Every load comes before every store, which LLVM could not arrange: it does not know that they never
+  // alias.
+  EACH(store, stores) valueOf(scope, store->value);
+  bool *isDone = NEW(scope->b.arena, bool, stores.count);
+  EACH(store, stores) {
+    if (isDone[store - stores.items]) continue;
+    const Store *group[MAX_SHUFFLED_STRIDE];
+    int count = findInterleaved(scope, stores, store, group);
+    if (count) storeInterleaved(scope, group, count);
+    else emitStore(scope, store);
+    for (int i = 0; i < count; i++) isDone[group[i] - stores.items] = true;
+  }
 }
 
 static void prefetchLine(Scope *scope, const Prefetch *prefetch, int lane) {

@@ -54,6 +54,8 @@ const char *refusalText(Refusal refusal) {
                                       "ops on its own result, and not "
                                       "with a reduction, a pooling window or a second product",
       [REFUSE_FROZEN] = "it follows from frozen weights alone, so it is computed once and kept",
+      [REFUSE_TURNED] = "a reduction reads it beside a tensor that lies in memory in another order, so it is "
+                        "transposed first; with the same strides for both, it would fuse",
       [REFUSE_ATTENTION] = "it is the result of attention, whose kernel takes no consumers",
       [REFUSE_CHECK] = "it is a run-time check, which must pass before the kernels after it run",
       [REFUSE_ORDERED] =
@@ -152,6 +154,7 @@ static bool sharesOrigin(const Unit *unit, const Kernel *kernel) {
 }
 
 Refusal whyApart(const Plan *plan, const Unit *unit, const Kernel *kernel) {
+  if (isMarked(unit->op, STORED_ATTRIBUTE, STORED_TURNED)) return REFUSE_TURNED;
   if (attributeOf(unit->op, STORED_ATTRIBUTE).ptr)
     return isMarked(unit->op, STORED_ATTRIBUTE, STORED_FROZEN) ? REFUSE_FROZEN : REFUSE_CONTRACTION_OPERAND;
   if (isFull(kernel)) return REFUSE_KERNEL_FULL;

@@ -55,6 +55,7 @@ static const ScalarOp SCALAR_OPS[] = {
     OP("arith.trunci", SIMPLE),
     OP("arith.uitofp", SIMPLE),
     OP("arith.xori", SIMPLE),
+    OP(GREATER_NUMBER, SIMPLE),
     OP("math.absf", SIMPLE),
     OP("math.absi", SIMPLE),
     CALL("acos", LIBRARY, "u10"),

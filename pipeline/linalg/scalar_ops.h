@@ -1,6 +1,9 @@
 // The scalar ops that can be vectorized, and what each costs.
 #pragma once
 
+/// The vectorizer's own combiner: `arith.maxnumf` for a total that is never NaN, which is one instruction.
+#define GREATER_NUMBER "fuse.max"
+
 typedef struct {
   const char *name;
   /// In simple vector instructions, from the throughput of AVX-512 on Ice Lake.

@@ -1,6 +1,8 @@
 // Lowerings of softmax and of layer and batch normalization.
 #include "pipeline/lower/lowering.h"
 
+#include <math.h>
+
 static Tensor mapMath(Lowering *l, const Tensor *tensor, const char *function) {
   Nest nest = beginNest(l->function, tensor->shape);
   return mapResult(&nest, scalarMath(&nest.b, function, readHere(&nest, tensor, tensor->dtype)));
@@ -16,8 +18,13 @@ Softmax softmaxParts(Lowering *l, const Tensor *input, DimSet dims, const Tensor
   return parts;
 }
 
+/// The maximum may skip NaN, which is quicker, since a NaN reaches every result through the sum.
 static Softmax softmaxAlong(Lowering *l, const Tensor *input, int dim) {
-  Tensor greatest = reduceTensor(l, input, 1U << dim, input->dtype, REDUCE_MAX);
+  Nest nest = beginReduction(l, &input->shape, 1U << dim);
+  Scalar x = readHere(&nest, input, computeType(input->dtype));
+  MlirAttribute least = mlirFloatAttrDoubleGet(nest.b.context, typeOf(x.value), -INFINITY);
+  Tensor greatest = {
+      .value = finishReduction(&nest, x.value, "arith.maxnumf", least), .dtype = x.type, .shape = nest.shape};
   return softmaxParts(l, input, 1U << dim, &greatest);
 }
 

@@ -78,11 +78,15 @@ void simplifyLoops(Program *p);
 ExprList sortedBy(Arena *arena, ExprList loops, const double *strides);
 /// Sorts each list of loops by stride, with those in `innermost` last.
 void sortLoops(Program *p, LoopSet innermost);
-/// In choices.c. Gives each position of a short loop stores of its own, if the loop only chooses among
-/// values.
-void unrollChoices(Program *p);
 /// Cuts loops where a concatenation changes its source, so that each piece reads one.
 ProgramList cutAtSeams(Program p);
+
+// In unroll.c.
+
+/// Unrolls loops that only choose among values, so that what those values share is computed once.
+void unrollChoices(Program *p);
+/// Unrolls loops over the channels of a pixel and the like, so that whole vectors are read and written once.
+void unrollInterleaved(Program *p, Expr vector);
 
 /// A block of `lanes` x `lanes` elements is loaded along `across`, and stored along `along` at `position`.
 typedef struct {

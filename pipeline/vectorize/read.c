@@ -1,10 +1,12 @@
 // Interprets a kernel's linalg ops into terms. An op is evaluated at each index that a consumer asks
 // for, so what fusion put together needs no memory in between.
 #include "pipeline/linalg/ordered.h"
+#include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/vectorize/launch.h"
 #include "pipeline/vectorize/narrow.h"
 #include "pipeline/vectorize/program.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -199,6 +201,9 @@ static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *
   Term total = widen(t, evaluate(r, s->operands[s->inputCount + result].tensor, index, guard), type);
   LoopSet taken = guard->loops;
   for (int loop = 0; loop < s->loopCount; loop++) taken |= byLoop[loop] ? byLoop[loop]->loops : 0;
+  bool skipsNan = opIs(combiner, "arith.maxnumf") && total->kind == TERM_CONSTANT &&
+                  !isnan(mlirFloatAttrGetValueDouble(total->constant));
+  const char *name = skipsNan ? GREATER_NUMBER : opName(combiner);
   ExprList over = {0};
   int64_t steps = 1;
   LoopSet unrolled = isShortReduction(s) ? s->reduced : 0;
@@ -217,7 +222,7 @@ static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *
     }
     Term value = widen(t, evaluateBody(r, s, byLoop, guard, element), type);
     t->origin = locationOf(combiner);
-    total = termCombine(t, opName(combiner), total, termReduce(t, opName(combiner), value, over));
+    total = termCombine(t, opName(combiner), total, termReduce(t, name, value, over));
   }
   return narrow(t, total, type);
 }

@@ -231,6 +231,8 @@ static Program reduceInChunks(Program *p, TermList group, double rows) {
 static LoopSet orderForVectors(Program *p) {
   LoopSet vectorLoops = chooseVectorLoops(p);
   sortLoops(p, vectorLoops);
+  Expr vector = sharedVectorLoop(p, vectorLoops);
+  if (vector) unrollInterleaved(p, vector);
   return vectorLoops;
 }
 

@@ -110,7 +110,10 @@ static void keepInRowBuffer(RowBuffers *buffers, RowStage *producer, Term term) 
       position = exprAdd(exprScale(position, extentOf(buffers->column)->high), buffers->column);
       length = exprScale(length, extentOf(buffers->column)->high);
     }
-    const Buffer *buffer = addScratch(buffers->phase, term->type, length);
+    // What a tail writes past its end is written again later, since the buffer is filled in order.
+    Buffer *buffer =
+        addScratch(buffers->phase, term->type, exprOffset(length, buffers->phase->kernel->lanes));
+    buffer->hasSlack = true;
     PUSH(t->arena, producer->stores, (Store){buffer, position, term, producer->loops});
     t->origin = term->origin;
     reload = termLoad(t, buffer, position, t->always);

@@ -162,8 +162,9 @@ Term termIdentity(Terms *t, const char *name, MlirType type) {
 
 Term termCombine(Terms *t, const char *name, Term x, Term y) {
   Term identity = termIdentity(t, name, x->type);
-  // Adding 0 changes -0, so that is dropped only before a whole reduction, which starts from 0 itself.
-  if (x == identity && (y->kind == TERM_REDUCE || strcmp(name, "arith.addf") != 0)) return y;
+  // Adding 0 changes -0, and GREATER_NUMBER drops NaN. A whole reduction has done that already.
+  bool changesSome = strcmp(name, "arith.addf") == 0 || strcmp(name, GREATER_NUMBER) == 0;
+  if (x == identity && (y->kind == TERM_REDUCE || !changesSome)) return y;
   return share(t, (struct TermNode){
                       .kind = TERM_COMBINE, .count = 2, .type = x->type, .name = name, .operands = {x, y}});
 }

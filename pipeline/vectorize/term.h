@@ -13,6 +13,7 @@ typedef struct {
   int argument;
   Expr scratchOffset; ///< In bytes; null for an argument.
   Expr length;        ///< Of an argument: the elements that can be read, if that is known.
+  bool hasSlack;      ///< A whole vector can be read or written at any element, so a tail needs no mask.
   LoopSet refilled;   ///< Loops that give scratch space new contents, so that no load may leave them.
 } Buffer;
 

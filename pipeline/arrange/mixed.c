@@ -1,0 +1,59 @@
+// Reductions whose operands lie in memory in different orders. A pointwise kernel transposes tiles, and so
+// does one that reduces over a single loop. One with more loops would gather an operand element by element.
+#include "pipeline/arrange/arrange.h"
+
+#include "dialect/marks.h"
+
+/// Below this, a copy's kernel takes longer to compile than the gathers would ever take.
+static const double MIN_ELEMENTS = 1 << 16;
+/// How many pointwise ops are followed, to the memory that they read or to the reduction that they feed.
+enum { MAX_DEPTH = 6 };
+
+static bool isStored(const Structured *s) { return attributeOf(s->op, STORED_ATTRIBUTE).ptr; }
+
+static bool feedsReduction(Arranger *r, const Structured *s, int depth) {
+  if (!s || s->unsupported || isContraction(s)) return false;
+  if (s->reduced) return __builtin_popcountll(s->reduced) > 1 && !isShortReduction(s);
+  for (MlirOpOperand use = mlirValueGetFirstUse(resultAt(s->op, 0)); use.ptr && depth < MAX_DEPTH;
+       use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (opIs(user, "tensor.extract")) user = mlirOperationGetParentOperation(user);
+    if (feedsReduction(r, structuredOf(r->analysis, user), depth + 1)) return true;
+  }
+  return false;
+}
+
+/// The dimension of `tensor` along which the memory that it is computed from is contiguous, or -1.
+static int contiguousDim(Arranger *r, MlirValue tensor, int depth) {
+  const Structured *s = structuredSource(r, tensor);
+  Layout layout = tensorLayout(r, tensor);
+  const Access *read = s && !s->reduced && !isStored(s) && !layout.isChosen ? leadingRead(r, s) : NULL;
+  if (!read) return layout.innermost;
+  int source = depth < MAX_DEPTH ? contiguousDim(r, read->tensor, depth + 1) : -1;
+  const Access *written = &s->operands[s->inputCount + mlirOpResultGetResultNumber(tensor)];
+  for (int dim = 0; source >= 0 && dim < written->rank; dim++)
+    if (written->index[dim] == read->index[source]) return dim;
+  return -1;
+}
+
+/// The loop along which a large read of every element is contiguous, if that is long enough for vectors.
+static Expr contiguousLoop(Arranger *r, const Structured *s, const Access *read) {
+  double elements = exprEstimate(elementTotal(r->analysis->pool, shapeOf(r->analysis, read->tensor)));
+  if (elements < MIN_ELEMENTS || !isPlain(r, read)) return NULL;
+  for (int loop = 0; loop < s->loopCount; loop++)
+    if (!exprIs(s->extents[loop], 1) && !(loopsOfAccess(read) & loopBit(loop))) return NULL;
+  int dim = contiguousDim(r, read->tensor, 0);
+  Expr loop = dim < 0 ? NULL : read->index[dim];
+  return loop && loop->loops && exprEstimate(loop->operands[0]) >= r->target->vectorBits / 32.0 ? loop : NULL;
+}
+
+void alignLayouts(Arranger *r, MlirOperation op) {
+  const Structured *s = structuredOf(r->analysis, op);
+  if (!s || s->unsupported || s->reads.count < 2 || outermostRegion(op).ptr) return;
+  Expr leading = contiguousLoop(r, s, leadingRead(r, s));
+  EACH(read, s->reads) {
+    Expr loop = leading ? contiguousLoop(r, s, read) : NULL;
+    if (loop && loop != leading && feedsReduction(r, s, 0))
+      keepStored(turnedCopy(r, s, *read, leading->loops), STORED_TURNED);
+  }
+}

@@ -1,0 +1,53 @@
+// Looks at the operands of an op, and replaces them.
+#include "pipeline/arrange/arrange.h"
+
+#include "pipeline/prepare/tensor_ops.h"
+
+const Structured *structuredSource(Arranger *r, MlirValue tensor) {
+  const Structured *s = definerOf(tensor).ptr ? structuredOf(r->analysis, definerOf(tensor)) : NULL;
+  return s && !s->unsupported ? s : NULL;
+}
+
+bool isPlain(Arranger *r, const Access *access) {
+  const Shape *shape = shapeOf(r->analysis, access->tensor);
+  LoopSet taken = 0;
+  for (int i = 0; i < access->rank; i++) {
+    if (access->index[i] != exprLoop((int)access->index[i]->value, shape->sizes[i]) ||
+        (taken & access->index[i]->loops))
+      return false;
+    taken |= access->index[i]->loops;
+  }
+  return !access->guarded;
+}
+
+void replaceOperand(Arranger *r, const Structured *s, MlirValue old, MlirValue replacement) {
+  OpList users = opsWithin(r->analysis->pool->arena, s->op);
+  EACH(user, users)
+    for (int i = 0; i < (user == users.items ? s->inputCount : operandCount(*user)); i++)
+      if (operandAt(*user, i).ptr == old.ptr) mlirOperationSetOperand(*user, i, replacement);
+}
+
+MlirValue noteNew(Arranger *r, MlirValue tensor) {
+  MlirOperation op = definerOf(tensor);
+  ValueList used = valuesUsedBy(r->analysis->pool->arena, op);
+  EACH(value, used)
+    if (opIs(definerOf(*value), "tensor.empty") || constantOf(*value).ptr) noteFrozen(r, definerOf(*value));
+  noteFrozen(r, op);
+  return tensor;
+}
+
+MlirValue storeOperand(Arranger *r, MlirValue tensor) {
+  keepStored(tensor, isFrozen(r, tensor) ? STORED_FROZEN : STORED_OPERAND);
+  return tensor;
+}
+
+MlirValue turnedCopy(Arranger *r, const Structured *user, Access access, LoopSet loops) {
+  MlirValue original = access.tensor;
+  r->function->b.block = mlirOperationGetBlock(user->op);
+  r->function->b.before = user->op;
+  access.tensor =
+      noteNew(r, buildCopy(r->function, original, shapeOf(r->analysis, original), typeOf(original)));
+  chooseLayout(r, &access, 0, loops);
+  replaceOperand(r, user, original, access.tensor);
+  return access.tensor;
+}
