@@ -50,7 +50,8 @@ static Expr contiguousLoop(Arranger *r, const Structured *s, const Access *read)
 void alignLayouts(Arranger *r, MlirOperation op) {
   const Structured *s = structuredOf(r->analysis, op);
   if (!s || s->unsupported || s->reads.count < 2 || outermostRegion(op).ptr) return;
-  Expr leading = contiguousLoop(r, s, leadingRead(r, s));
+  const Access *largest = leadingRead(r, s);
+  Expr leading = largest ? contiguousLoop(r, s, largest) : NULL;
   EACH(read, s->reads) {
     Expr loop = leading ? contiguousLoop(r, s, read) : NULL;
     if (loop && loop != leading && feedsReduction(r, s, 0))

@@ -8,6 +8,8 @@
 
 /// The additions that one f32 accumulator takes before it is added to the total.
 enum { SUM_BLOCK = 256 };
+/// In iterations of the unrolled loop.
+enum { SHORT_ROW = 4 };
 /// Bodies up to these costs are unrolled four times and twice. With 32 registers, two copies of a long chain
 /// of functions still fit, and hide each other's latency.
 static const double TINY_BODY = 16, SMALL_BODY = 48, LONG_BODY = 144;
@@ -146,6 +148,16 @@ static void runInnermost(Scope *scope, const LoopNest *nest, MlirValue begin, Ml
   }
   int64_t rest = exprIsConstant(extent) ? extent->value % width : -1;
   if (isMultiple(extent, width)) return;
+  // Much of a short row is its tail, so that is written out, with a mask on the last vector alone.
+  for (int piece = width / 2; isWhole && extent->high <= (int64_t)SHORT_ROW * width && piece >= lanes;
+       piece /= 2) {
+    if (rest < piece) continue;
+    rest -= piece;
+    MlirValue next = counter(b, extent->value - rest);
+    runWide(scope, nest, (Range){middle, next, piece, loop, piece, false, 0, true}, totals);
+    middle = next;
+  }
+  if (!rest) return;
   bool isMasked = !isMultiple(extent, lanes);
   bool isSingle = isWhole && rest > 0 && rest <= lanes;
   runLoop(scope, nest, depth,
@@ -250,23 +262,32 @@ static void emitLoops(Scope *scope, const LoopNest *nest, int depth, MlirValue *
   else runInnermost(scope, nest, whole.begin, whole.end, true, totals);
 }
 
+/// The terms of a loop's body, without what an earlier stage has reduced or stored.
+static TermList computedTerms(const Emitter *e, const RowStage *body) {
+  Arena *arena = e->terms->arena;
+  Table seen = {.arena = arena};
+  TermList all = {0}, terms = {0};
+  EACH(stage, e->phase->stages) {
+    const RowStage *row = e->phase->block ? stage->inner.items : stage;
+    if (!body) collectStageTerms(arena, stage, &seen, &terms);
+    else if (row != body)
+      EACH(reduction, row->reductions) tableSet(&seen, *reduction, row);
+  }
+  if (!body) return terms;
+  if (body->reloads.count) collectStageTerms(arena, body, &(Table){.arena = arena}, &all);
+  EACH(term, all)
+    if (tableGet(&body->reloads, *term)) tableSet(&seen, *term, body);
+  collectStageTerms(arena, body, &seen, &terms);
+  return terms;
+}
+
 /// Unrolling hides the latency of accumulators and the loop's own cost, until registers run out.
 static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
-  Arena *arena = e->terms->arena;
   Expr loop = nest->loops.items[nest->loops.count - 1];
-  Table seen = {.arena = arena};
-  TermList terms = {0};
   if (nest->stage && nest->stage->transpositions.count) return 1;
   EACH(total, nest->reductions)
     if ((*total)->kind == TERM_SCAN) return 1;
-  EACH(stage, e->phase->stages) {
-    // What an earlier stage has reduced or stored is not computed here.
-    if (nest->stage && stage != nest->stage)
-      EACH(reduction, stage->reductions) tableSet(&seen, *reduction, stage);
-  }
-  if (nest->stage) collectStageTerms(arena, nest->stage, &seen, &terms);
-  else
-    EACH(stage, e->phase->stages) collectStageTerms(arena, stage, &seen, &terms);
+  TermList terms = computedTerms(e, nest->stage);
   double cost = 0;
   int registers = 0;
   EACH(item, terms) {

@@ -6,6 +6,10 @@
 
 // For one vector, in the units of scalar_ops.h.
 static const double TRANSPOSE_COST = 5, HORIZONTAL_COST = 12;
+/// For one lane. Ice Lake takes half as long as this, and Zen twice as long.
+static const double GATHER_COST = 3, SCATTER_COST = 4;
+/// Computed indices are often near one another, and then need no gather.
+static const double NEARBY_COST = 1.5;
 
 bool isTransposable(const Program *p, Term load, Expr along, Expr across) {
   if (load->kind != TERM_LOAD || load->operands[0] != p->kernel->terms.always || load->expr->hasOpaque)
@@ -21,7 +25,7 @@ static double accessCost(const Program *p, Expr offset, Expr vector, bool writes
   if (stride == 0 || stride == 1) return 1;
   if (stride == -1 || (stride > 1 && stride <= MAX_SHUFFLED_STRIDE))
     return (writes ? 3.0 : 2.0) * (double)llabs(stride);
-  return (writes ? 2.0 : 1.5) * p->kernel->lanes;
+  return (writes ? SCATTER_COST : step ? GATHER_COST : NEARBY_COST) * p->kernel->lanes;
 }
 
 /// How often the code for something that varies with `loops` runs, and along which loop it is a vector.

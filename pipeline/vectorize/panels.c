@@ -12,7 +12,7 @@ static const double PACKING_ROWS = 12;
 enum { BLOCK_STEPS = 1024 };
 /// The rows of a task: where all panels stay in the L2 cache, where each is read from beyond it, and
 /// where each is copied.
-static const double FEW_ROWS = 48, STREAMED_ROWS = 256, COPIED_ROWS = 1024;
+static const double CACHED_ROWS = 48, STREAMED_ROWS = 256, COPIED_ROWS = 1024;
 /// What stays in the L2 cache beside the other operand, and what stays in the L1 cache.
 static const double CACHED_BYTES = 1 << 18, NEAR_BYTES = 1 << 14;
 /// With fewer tasks than this, blocks of rows are made shorter.
@@ -171,10 +171,10 @@ static bool rowsLead(const Panels *s) {
 static int64_t blockRows(const Panels *s, double steps, bool isBlocked, int64_t unit) {
   double rows = tripsIn(s->rows), columns = tripsIn(s->columns);
   bool isCached = steps * columns * typeBytes(s->c.right->type) <= CACHED_BYTES;
-  double most = !s->inPlace ? COPIED_ROWS / (1 + isBlocked) : isCached ? FEW_ROWS : STREAMED_ROWS;
+  double most = !s->inPlace ? COPIED_ROWS / (1 + isBlocked) : isCached ? CACHED_ROWS : STREAMED_ROWS;
   double others = rowsLead(s) ? 1 : tripsIn(s->batches) * ceil(columns / (double)s->width),
          count = fmax(ceil(rows / most), 1);
-  double least = s->inPlace ? 2.0 * s->tile.rows : FEW_ROWS;
+  double least = s->inPlace ? 2.0 * s->tile.rows : CACHED_ROWS;
   while (rows / (count + 1) >= least &&
          (count * others < 2 || (count * others < ENOUGH_TASKS && fmod(count * others, 2))))
     count++;

@@ -84,6 +84,7 @@ static void prefetchBetweenStages(Phase *phase, RowStage *second, const RowStage
     Expr next = rows.count && read->purpose == FOR_READING
                     ? exprStride(read->offset, rows.items[rows.count - 1])
                     : NULL;
+    if (next && phase->block) next = exprScale(next, extentOf(phase->block)->high);
     if (next && !exprIs(next, 0))
       PUSH(arena, second->prefetches, (Prefetch){read->buffer, exprAdd(read->offset, next), FOR_READING});
   }

@@ -112,3 +112,8 @@ Tile tileLoop(Program *p, Rewriter *r, Expr loop, Expr length) {
   replaceLoop(r, loop, exprAdd(start, tile.inner), 2, (Expr[]){tile.outer, tile.inner});
   return tile;
 }
+
+Expr sharedVectorLoop(const Program *p, LoopSet vectorLoops) {
+  Expr last = p->shared.count ? p->shared.items[p->shared.count - 1] : NULL;
+  return last && (vectorLoops & bitOf(last)) ? last : NULL;
+}

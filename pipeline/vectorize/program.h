@@ -50,6 +50,8 @@ bool isPointwise(const Program *p);
 LoopSet boundingLoops(ExprList loops);
 /// Whether `offset` moves by one element with each step of `loop`.
 bool isContiguous(Expr offset, Expr loop);
+/// The innermost shared loop if it is vectorized, or null.
+Expr sharedVectorLoop(const Program *p, LoopSet vectorLoops);
 /// Every loop, once.
 ExprList programLoops(const Program *p);
 double tripsOver(ExprList loops, LoopSet which);
@@ -123,6 +125,7 @@ typedef struct {
   KernelContext *kernel;
   ExprList tasks, rows;
   StageList packing, stages;
+  Expr block;          ///< If set, the last of the rows' loops, which ends up inside each stage.
   LoopSet vectorLoops; ///< Each is vectorized unless it is inside another.
   int unroll;          ///< Vectors an iteration; 0 to choose for each loop.
   bool blocksSums;     ///< Whether long sums are added up in blocks.
@@ -133,6 +136,18 @@ typedef LIST(Phase) PhaseList;
 
 /// In short_sizes.c. The symbols that the program would gain much from knowing; each has a hint.
 ExprList findShortSymbols(Program p);
+
+// In temporaries.c.
+
+/// Threads share this many rows well enough, and one sweep reduces that many columns.
+enum { FEW_ROWS = 8, SWEEP_LENGTH = 1024 };
+/// The first reductions over the same loops that are too long for the few rows that there are.
+TermList findLongReductions(const Program *p, LoopSet vectorLoops, double *rows);
+/// Returns a program that reduces each chunk into a temporary, and leaves `p` to combine the chunks.
+Program reduceInChunks(Program *p, TermList group, double rows);
+/// Rows that are stored transposed become a pointwise program after their reductions, so that it can
+/// transpose tiles. Any other program is returned alone.
+ProgramList separateTurnedStores(Program p);
 
 // In schedule.c.
 
@@ -168,6 +183,15 @@ bool isBufferable(const RowStage *stage);
 void stageStores(Phase *phase, StoreList stores);
 /// The cost of a term with all that it is computed from within `loops`.
 double costWithin(Arena *arena, Term term, LoopSet loops);
+
+// In row_blocks.c.
+
+/// Whether a row's stages wait on one another, and are too short to hide that.
+bool hasShortRows(const Program *p);
+/// Returns false if it does not apply; otherwise it has filled in the phase's loops and stages.
+bool scheduleRowBlocks(Program *p, Phase *phase);
+/// Moves the phase's `block` into its stages, which then pass on their reductions through scratch space.
+void loopOverBlock(Phase *phase);
 
 // In prefetch.c.
 

@@ -222,7 +222,11 @@ static void cutInto(Program p, ProgramList *pieces, int budget) {
     ExprList seams = findSeams(&p, terms, loop);
     if (seams.count < 2 || seams.count > budget) continue;
     double rows = tripsOver((ExprList){p.shared.items, position, position}, ~(LoopSet)0);
-    if (rows >= ENOUGH_ROWS && seams.count <= MAX_PIECES_IN_A_ROW && hasSpareLoops(&p, seams.count)) {
+    bool isLast = true;
+    for (int inner = position + 1; inner < p.shared.count; inner++)
+      isLast &= findSeams(&p, terms, p.shared.items[inner]).count < 2;
+    if (isLast && rows >= ENOUGH_ROWS && seams.count <= MAX_PIECES_IN_A_ROW &&
+        hasSpareLoops(&p, seams.count)) {
       p = cutWithinRows(p, position, seams);
       simplifyLoops(&p);
       break;

@@ -6,13 +6,10 @@
 
 #include <math.h>
 
-/// A reduction is cut into chunks if there are fewer rows than this, and more elements than that.
-static const double FEW_ROWS = 8, MANY_ELEMENTS = 1 << 15;
-enum { MAX_CHUNKS = 32, MIN_CHUNK_ELEMENTS = 1 << 13 };
 /// The work that a load or a store counts as.
 enum { ACCESS_WORK = 4 };
-/// Elements in a task that is a piece of the vector loop, and columns that one sweep reduces.
-enum { TASK_LENGTH = 2048, SWEEP_LENGTH = 1024 };
+/// Elements in a task that is a piece of the vector loop.
+enum { TASK_LENGTH = 2048 };
 /// A column reduction is swept if it has this many rows, and more columns than registers can accumulate.
 static const double SWEEP_ROWS = 32;
 
@@ -31,11 +28,6 @@ void divideIntoTasks(Phase *phase, ExprList loops) {
     if (isTask) PUSH(arena, phase->tasks, *loop);
     else PUSH(arena, phase->rows, *loop);
   }
-}
-
-static Expr sharedVectorLoop(const Program *p, LoopSet vectorLoops) {
-  Expr last = p->shared.count ? p->shared.items[p->shared.count - 1] : NULL;
-  return last && (vectorLoops & bitOf(last)) ? last : NULL;
 }
 
 /// The cost of all iterations, which the runtime weighs against that of waking threads.
@@ -84,7 +76,9 @@ static int64_t taskLength(const Program *p, const Phase *phase, int64_t length) 
 static void scheduleRows(Program *p, Phase *phase) {
   Terms *t = &p->kernel->terms;
   Expr vector = sharedVectorLoop(p, phase->vectorLoops);
-  if (vector ? schedulePackedTiles(p, phase, vector) : scheduleTransposedRows(p, phase)) return;
+  if (vector ? schedulePackedTiles(p, phase, vector)
+             : scheduleTransposedRows(p, phase) || scheduleRowBlocks(p, phase))
+    return;
   double height = vector ? columnLength(p, vector) : 0;
   bool rereads = false;
   EACH(store, p->stores) rereads |= height > 0 && height <= MAX_BUFFERED_COLUMN && store->loops.count;
@@ -130,6 +124,7 @@ static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
   if (p.isOrdered || !scheduleContraction(&p, &phase)) {
     scheduleRows(&p, &phase);
     addPrefetches(&phase);
+    if (phase.block) loopOverBlock(&phase);
   }
   finishPhase(phase, phases);
 }
@@ -149,85 +144,6 @@ static bool addTiledPhase(Program p, PhaseList *phases) {
   return false;
 }
 
-/// The first reductions over the same loops that are too long for the few rows that there are.
-static TermList findLongReductions(const Program *p, LoopSet vectorLoops, double *rows) {
-  Expr vector = sharedVectorLoop(p, vectorLoops);
-  TermList terms = programTerms(p), group = {0};
-  *rows = tripsOver(p->shared, ~(LoopSet)0);
-  double elements = *rows;
-  if (vector)
-    *rows = tripsOver(p->shared, ~bitOf(vector)) * ceil(exprEstimate(extentOf(vector)) / SWEEP_LENGTH);
-  if (*rows >= FEW_ROWS || p->shared.count >= MAX_RANK || !hasSpareLoops(p, 2)) return group;
-  EACH(store, p->stores)
-    if (store->loops.count) return group;
-  EACH(item, terms) {
-    Term term = *item;
-    double length = tripsOver(term->over, ~(LoopSet)0);
-    bool isLong = term->over.count && term->loops == bitsOf(p->shared) && length > 4 * MAX_CHUNKS &&
-                  elements * length > MANY_ELEMENTS;
-    if (isLong && (!group.count ||
-                   (term->level == group.items[0]->level && sameLoops(term->over, group.items[0]->over))))
-      PUSH(p->kernel->terms.arena, group, term);
-  }
-  return group;
-}
-
-static const Buffer *addTemporary(Program *p, MlirType element, Expr count) {
-  KernelContext *kernel = p->kernel;
-  DType dtype;
-  dtypeOf(element, &dtype);
-  PUSH(kernel->terms.arena, kernel->temporaries, denseType(dtype, (Shape){1, {count}}));
-  Buffer buffer = {.element = element, .argument = kernel->argumentCount++};
-  return COPY(kernel->terms.arena, &buffer, 1);
-}
-
-/// Returns a program that reduces each chunk into a temporary, and leaves `p` to combine the chunks.
-static Program reduceInChunks(Program *p, TermList group, double rows) {
-  Terms *t = &p->kernel->terms;
-  ExprList over = group.items[0]->over;
-  double elements = tripsOver(p->shared, ~(LoopSet)0) * tripsOver(over, ~(LoopSet)0);
-  int64_t count = p->shared.count ? (int64_t)FEW_ROWS : MAX_CHUNKS;
-  while (count > 2 && elements < (double)count * rows * MIN_CHUNK_ELEMENTS) count /= 2;
-  Expr cut = over.items[0];
-  EACH(loop, over)
-    if (exprEstimate(extentOf(cut)) < (double)count * 4 &&
-        exprEstimate(extentOf(*loop)) > exprEstimate(extentOf(cut)))
-      cut = *loop;
-  // Chunks of the innermost loop start on whole vectors.
-  int64_t unit = cut == over.items[over.count - 1] ? (int64_t)MAX_UNROLL * p->kernel->lanes : 1;
-  Expr length = exprScale(exprCeilDivide(extentOf(cut), exprConstant(t->exprs, count * unit)), unit);
-  Expr chunk = newLoop(p, exprConstant(t->exprs, count)), start = exprMultiply(chunk, length);
-  Expr rest = exprMax(exprSubtract(extentOf(cut), start), exprConstant(t->exprs, 0));
-  Expr inner = newLoop(p, exprMin(length, rest));
-
-  Program partial = *p;
-  partial.isOrdered = false;
-  partial.stores = (StoreList){0};
-  partial.shared = (ExprList){0};
-  PUSH(t->arena, partial.shared, chunk);
-  EACH(loop, p->shared) PUSH(t->arena, partial.shared, *loop);
-  Expr position = flatPosition(t->exprs, partial.shared), total = flatExtent(t->exprs, partial.shared);
-  Rewriter *chunks = rewriterCreate(t), *combined = rewriterCreate(t);
-  replaceLoop(chunks, cut, exprAdd(start, inner), 1, &inner);
-  chunks->freeOnly = true;
-  Expr again = newLoop(p, extentOf(chunk));
-  EACH(item, group) {
-    Term reduction = *item;
-    const Buffer *buffer = addTemporary(p, memoryType(reduction->type), total);
-    Term element = rewriteTerm(chunks, reduction->operands[0]);
-    t->origin = reduction->origin;
-    Term value = termReduce(t, reduction->name, element, rewriteLoops(chunks, over));
-    PUSH(t->arena, partial.stores, (Store){buffer, position, toMemory(t, value), {0}});
-    Term part = fromMemory(t, termLoad(t, buffer, exprSubstituteLoop(position, chunk, again), t->always),
-                           reduction->type);
-    tableSet(&combined->done, reduction,
-             termReduce(t, reduction->name, part, (ExprList){COPY(t->arena, &again, 1), 1, 1}));
-  }
-  partial.loopCount = p->loopCount;
-  rewriteProgram(p, combined);
-  return partial;
-}
-
 static LoopSet orderForVectors(Program *p) {
   LoopSet vectorLoops = chooseVectorLoops(p);
   sortLoops(p, vectorLoops);
@@ -236,24 +152,28 @@ static LoopSet orderForVectors(Program *p) {
   return vectorLoops;
 }
 
+static void addPhases(Program p, PhaseList *phases) {
+  for (;;) {
+    double rows;
+    LoopSet vectorLoops = orderForVectors(&p);
+    TermList group = findLongReductions(&p, vectorLoops, &rows);
+    if (!group.count) {
+      addPhase(p, vectorLoops, phases);
+      return;
+    }
+    Program partial = reduceInChunks(&p, group, rows);
+    vectorLoops = orderForVectors(&partial);
+    addPhase(partial, vectorLoops, phases);
+  }
+}
+
 PhaseList scheduleKernel(Program program) {
   PhaseList phases = {0};
   unrollChoices(&program);
   ProgramList pieces = program.stores.count ? cutAtSeams(program) : (ProgramList){0};
   EACH(piece, pieces) {
-    if (addTiledPhase(*piece, &phases)) continue;
-    for (;;) {
-      double rows;
-      LoopSet vectorLoops = orderForVectors(piece);
-      TermList group = findLongReductions(piece, vectorLoops, &rows);
-      if (!group.count) {
-        addPhase(*piece, vectorLoops, &phases);
-        break;
-      }
-      Program partial = reduceInChunks(piece, group, rows);
-      vectorLoops = orderForVectors(&partial);
-      addPhase(partial, vectorLoops, &phases);
-    }
+    ProgramList parts = addTiledPhase(*piece, &phases) ? (ProgramList){0} : separateTurnedStores(*piece);
+    EACH(part, parts) addPhases(*part, &phases);
   }
   return phases;
 }

@@ -110,6 +110,13 @@ static void keepInRowBuffer(RowBuffers *buffers, RowStage *producer, Term term) 
       position = exprAdd(exprScale(position, extentOf(buffers->column)->high), buffers->column);
       length = exprScale(length, extentOf(buffers->column)->high);
     }
+    Expr block = buffers->phase->block;
+    if (block) {
+      int lanes = buffers->phase->kernel->lanes;
+      length = exprScale(exprCeilDivide(length, exprConstant(t->exprs, lanes)), lanes);
+      position = exprAdd(exprMultiply(block, length), position);
+      length = exprScale(length, extentOf(block)->high);
+    }
     // What a tail writes past its end is written again later, since the buffer is filled in order.
     Buffer *buffer =
         addScratch(buffers->phase, term->type, exprOffset(length, buffers->phase->kernel->lanes));

@@ -114,6 +114,7 @@ bool scheduleTransposedRows(Program *p, Phase *phase) {
     TermList transposed =
         phase->vectorLoops & bitOf(*vector) ? findTransposed(p, *vector, &row) : (TermList){0};
     if (!row) continue;
+    bool isShort = hasShortRows(p);
     Rewriter *tiling = rewriterCreate(t), *packing = rewriterCreate(t);
     Tile rows = tileLoop(p, tiling, row, exprConstant(t->exprs, p->kernel->lanes));
     phase->tasks = withoutLoops(t->arena, p->shared, bitOf(row));
@@ -123,6 +124,7 @@ bool scheduleTransposedRows(Program *p, Phase *phase) {
     packTransposed(phase, addPackingStage(phase, along), transposed, tiling, packing, rows.inner, *vector,
                    extentOf(*vector), p->kernel->lanes);
     p->stores = rewriteStores(packing, rewriteStores(tiling, p->stores));
+    if (rows.inner->kind == EXPR_LOOP && isShort) phase->block = rows.inner;
     stageRows(p, phase);
     return true;
   }

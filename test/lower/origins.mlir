@@ -6,7 +6,7 @@
 
 // CHECK: arith.mulf {{.*}} loc("product")
 // CHECK: fuse.call_out {{.*}} loc("fallback")
-// CHECK: arith.maximumf {{.*}} loc("softmax")
+// CHECK: arith.maxnumf {{.*}} loc("softmax")
 // CHECK: math.exp {{.*}} loc("softmax")
 // CHECK: arith.addf {{.*}} loc("softmax")
 fuse.graph @main(%x: !t) -> !t {

@@ -54,6 +54,8 @@ FORWARD = {
         "trilinear": lambda x: F.interpolate(x[None], scale_factor=1.5, mode="trilinear"),
         "grid": lambda x: F.grid_sample(x, x[..., :2], align_corners=False),
         "reflection": lambda x: F.pad(x, (2, 1, 0, 3), mode="reflect"),
+        "reflection that crops": lambda x: F.pad(x[0], (3, -2), mode="reflect"),
+        "replication": lambda x: (F.pad(x, (0, 4, 2, 1), mode="replicate"), F.pad(x[0], (20, 1), mode="replicate")),
     },
     "maxima": {
         "3d": lambda x: F.max_pool3d(x.round(), (3, 2, 2), 2, 1, (1, 2, 1), True, True),

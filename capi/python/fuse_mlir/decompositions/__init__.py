@@ -13,6 +13,7 @@ from . import (  # noqa: F401
     indexing,
     lists,
     ordering,
+    padding,
     pointwise,
     pooling,
     reductions,
