@@ -30,6 +30,8 @@ bool hasFeature(const Target *target, const char *feature) {
   return false;
 }
 
+bool isZen(const Target *target) { return strncmp(target->cpu, "znver", strlen("znver")) == 0; }
+
 const char *missingOnHost(Arena *arena, const Target *target) {
   static const char *const EXTENSIONS[] = {
       "neon",       "sse4.2",      "avx",        "avx2",       "fma",  "f16c", "bmi2",  "avx512f", "avx512bw",

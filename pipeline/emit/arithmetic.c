@@ -8,6 +8,14 @@ MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z) {
   return buildValue(b, "llvm.intr.fmuladd", typeOf(x), VALUES(x, y, z));
 }
 
+MlirValue addPairProduct(Emitter *e, Builder *b, MlirValue x, MlirValue y, MlirValue total) {
+  MlirType pairs = vectorType(2 * e->lanes, mlirBF16TypeGet(b->context));
+  x = buildValue(b, "llvm.bitcast", pairs, VALUES(x));
+  y = buildValue(b, "llvm.bitcast", pairs, VALUES(y));
+  return callExternal(b, e->externals, "llvm.x86.avx512bf16.dpbf16ps.512", typeOf(total),
+                      VALUES(total, x, y));
+}
+
 MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element) {
   if (strcmp(name, GREATER_NUMBER) == 0)
     return buildSelect(b, compareFloats(b, FLOAT_OGT, element, total), element, total);
@@ -53,6 +61,8 @@ static MlirValue divideIntegers(Builder *b, Term term, const MlirValue *x) {
 
 MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
   if (findScalarOp(term->name)->function) return emitFunction(e, b, term, operands);
+  if (termIs(term, PAIR_PRODUCT))
+    return addPairProduct(e, b, operands[0], operands[1], buildReal(b, vectorType(e->lanes, term->type), 0));
   if (termIs(term, "arith.cmpi"))
     return compareIntegers(b, (IntPredicate)term->detail, operands[0], operands[1]);
   if (termIs(term, "arith.cmpf"))

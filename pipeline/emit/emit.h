@@ -100,6 +100,8 @@ void emitTransposition(Scope *scope, const Transposition *transposition);
 MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands);
 MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element);
 MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z);
+/// Adds a PAIR_PRODUCT of two registers to `total`.
+MlirValue addPairProduct(Emitter *e, Builder *b, MlirValue x, MlirValue y, MlirValue total);
 
 // In functions.c.
 

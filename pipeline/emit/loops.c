@@ -3,6 +3,7 @@
 // A vector loop runs several registers wide while it can, and then one register wide under a mask.
 // A long sum is added up in blocks, whose totals are f64.
 #include "pipeline/emit/emit.h"
+#include "pipeline/linalg/scalar_ops.h"
 
 #include <math.h>
 
@@ -204,11 +205,14 @@ static MlirValue accumulate(Scope *scope, const LoopNest *nest, Term reduction, 
     for (int i = 0; i < 2; i++) total = accumulate(scope, nest, reduction, element->operands[i], total);
     return total;
   }
-  bool fuses = termIs(reduction, "arith.addf") && termIs(element, "arith.mulf") && !isReloaded;
+  bool isPair = termIs(element, PAIR_PRODUCT);
+  bool fuses = isPair || (termIs(reduction, "arith.addf") && termIs(element, "arith.mulf") && !isReloaded);
   MlirValue x = operandOf(scope, fuses ? element->operands[0] : element);
   MlirValue y = fuses ? operandOf(scope, element->operands[1]) : x;
   b->origin = reduction->origin;
-  MlirValue next = fuses ? multiplyAdd(b, x, y, total) : emitCombine(b, reduction->name, total, x);
+  MlirValue next = isPair  ? addPairProduct(scope->emitter, b, x, y, total)
+                   : fuses ? multiplyAdd(b, x, y, total)
+                           : emitCombine(b, reduction->name, total, x);
   return nest->isVector && scope->mask.ptr ? buildSelect(b, scope->mask, next, total) : next;
 }
 

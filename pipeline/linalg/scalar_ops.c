@@ -56,6 +56,7 @@ static const ScalarOp SCALAR_OPS[] = {
     OP("arith.uitofp", SIMPLE),
     OP("arith.xori", SIMPLE),
     OP(GREATER_NUMBER, SIMPLE),
+    OP(PAIR_PRODUCT, SIMPLE),
     OP("math.absf", SIMPLE),
     OP("math.absi", SIMPLE),
     CALL("acos", LIBRARY, "u10"),

@@ -3,6 +3,8 @@
 
 /// The vectorizer's own combiner: `arith.maxnumf` for a total that is never NaN, which is one instruction.
 #define GREATER_NUMBER "fuse.max"
+/// Its own op too: the f32 dot product of two pairs of bf16, each in an i32.
+#define PAIR_PRODUCT "fuse.pairs"
 
 typedef struct {
   const char *name;

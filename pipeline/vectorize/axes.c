@@ -19,10 +19,12 @@ bool isTransposable(const Program *p, Term load, Expr along, Expr across) {
          !(exprIsConstant(step) && llabs(step->value) <= MAX_SHUFFLED_STRIDE);
 }
 
-static double accessCost(const Program *p, Expr offset, Expr vector, bool writes) {
+static double accessCost(const Program *p, ExprList unrollable, Expr offset, Expr vector, bool writes) {
   Expr step = exprStride(offset, vector);
   int64_t stride = step && exprIsConstant(step) ? step->value : INT64_MAX;
   if (stride == 0 || stride == 1) return 1;
+  EACH(loop, unrollable)
+    if (containsLoop(p->shared, vector) && fillsGaps(offset, *loop, vector)) return (double)stride;
   if (stride == -1 || (stride > 1 && stride <= MAX_SHUFFLED_STRIDE))
     return (writes ? 3.0 : 2.0) * (double)llabs(stride);
   return (writes ? SCATTER_COST : step ? GATHER_COST : NEARBY_COST) * p->kernel->lanes;
@@ -45,10 +47,11 @@ static double executions(const Program *p, ExprList all, LoopSet loops, LoopSet 
 
 static double costWith(const Program *p, TermList terms, ExprList all, LoopSet chosen) {
   double total = 0;
+  ExprList unrollable = unrollableLoops(p);
   Expr vector;
   EACH(store, p->stores) {
     double count = executions(p, all, bitsOf(p->shared) | bitsOf(store->loops), chosen, &vector);
-    total += count * (vector ? accessCost(p, store->offset, vector, true) : 1);
+    total += count * (vector ? accessCost(p, unrollable, store->offset, vector, true) : 1);
   }
   EACH(item, terms) {
     Term term = *item;
@@ -56,7 +59,8 @@ static double costWith(const Program *p, TermList terms, ExprList all, LoopSet c
            cost = termCost(term);
     if (isinf(count)) return INFINITY;
     if (vector && term->kind == TERM_LOAD)
-      cost = transposedLoop(p, term, vector) ? TRANSPOSE_COST : accessCost(p, term->expr, vector, false);
+      cost = transposedLoop(p, term, vector) ? TRANSPOSE_COST
+                                             : accessCost(p, unrollable, term->expr, vector, false);
     if (vector && containsLoop(term->over, vector)) total += HORIZONTAL_COST * tripsOver(all, term->loops);
     if (vector && term->kind == TERM_SCAN && !containsLoop(p->shared, vector)) cost += HORIZONTAL_COST;
     total += count * cost;

@@ -26,6 +26,9 @@ bool scheduleWindows(Program *p, Phase *phase);
 /// In attention.c.
 bool scheduleAttention(Program *p, Phase *phase);
 
+/// In pairs.c. Where the target multiplies pairs of bf16 quickly, has each of the last of `steps` take two.
+void pairSteps(Program *p, Contraction *c, ExprList *steps);
+
 // In pieces.c. A loop that these take may be the constant 0, which stands for one iteration.
 
 /// The loops among `loops` that have more than one iteration.

@@ -28,6 +28,13 @@ Term widen(Terms *t, Term x, MlirType type) {
   return termConvert(t, "arith.bitcast", f32, withInteger(t, "arith.shli", bits, 16));
 }
 
+Term bitsOfBf16(Term x) {
+  Term shifted = termIs(x, "arith.bitcast") && x->hasShortNans ? x->operands[0]->operands[0] : NULL;
+  return shifted && termIs(shifted, "arith.extui") && typeBytes(shifted->operands[0]->type) == 2
+             ? shifted->operands[0]
+             : NULL;
+}
+
 Term narrow(Terms *t, Term x, MlirType type) {
   if (!isNarrowFloatType(type)) return x;
   x = termConvert(t, "arith.truncf", mlirF32TypeGet(t->context), x);

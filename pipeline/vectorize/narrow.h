@@ -11,6 +11,8 @@ bool isNarrowFloatType(MlirType type);
 
 /// From a held value of `type` to f32, if that is a 16-bit float; and back, rounding to nearest even.
 Term widen(Terms *t, Term x, MlirType type);
+/// What `x` was widened from, if that is a bf16; otherwise null.
+Term bitsOfBf16(Term x);
 Term narrow(Terms *t, Term x, MlirType type);
 
 Term heldConstant(Terms *t, MlirAttribute value);

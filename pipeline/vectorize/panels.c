@@ -279,6 +279,7 @@ bool schedulePanels(Program *p, Phase *phase) {
   followEpilogue(&s);
   s.width = (int64_t)s.tile.vectors * p->kernel->lanes;
   Term sum = s.c.sum;
+  if (!s.inPlace) pairSteps(p, &s.c, &s.steps);
   Expr rows = flatExtent(t->exprs, s.rows);
   ExprList blocks = blockSteps(&s, rows->high > s.tile.rows || !s.inPlace ? BLOCK_STEPS : MAX_RUNNING_SUM);
   if (s.c.sum->kind != TERM_REDUCE) return false;

@@ -2,7 +2,6 @@
 #include "pipeline/vectorize/program.h"
 
 #include <math.h>
-#include <string.h>
 
 /// How far ahead a stream is fetched. From 1024 to 4096 measure alike on Ice Lake.
 enum { STREAM_DISTANCE = 2048 };
@@ -51,12 +50,8 @@ static Accesses streamsOf(const Phase *phase, const RowStage *stage) {
   return streams;
 }
 
-/// Zen's own prefetcher keeps up with a plain stream, and more requests only get in its way.
-static bool followsStreams(const Target *target) {
-  return strncmp(target->cpu, "znver", strlen("znver")) == 0;
-}
-
-/// A stream runs on into the next row, or else jumps there.
+/// A stream runs on into the next row, or else jumps there. Zen's own prefetcher keeps up with the first
+/// kind, and more requests only get in its way.
 static void prefetchAhead(Phase *phase, RowStage *stage) {
   ExprList loops = loopsAround(phase, stage);
   Accesses streams = streamsOf(phase, stage);
@@ -67,7 +62,7 @@ static void prefetchAhead(Phase *phase, RowStage *stage) {
     double length = fmax(exprEstimate(extentOf(vector)), 1);
     if (next && exprEstimate(next) > 2 * length && length < 2 * exprEstimate(ahead))
       ahead = exprScale(next, (int64_t)ceil(exprEstimate(ahead) / length));
-    else if (followsStreams(phase->kernel->target)) continue;
+    else if (isZen(phase->kernel->target)) continue;
     PUSH(vector->pool->arena, stage->prefetches,
          (Prefetch){stream->buffer, exprAdd(stream->offset, ahead), stream->purpose});
   }

@@ -80,8 +80,10 @@ bool schedulePackedTiles(Program *p, Phase *phase, Expr vector) {
   EACH(store, p->stores) findRepeated(p, store->value, row, vector, &seen, &repeated);
   if (!transposed.count && (!repeated.count || exprEstimate(extentOf(row)) < 4)) return false;
 
-  bool isLarge = transposed.count == 1 && exprEstimate(extentOf(row)) >= MANY_ROWS;
-  Expr length = exprConstant(t->exprs, transposed.count && !isLarge ? TRANSPOSED_LENGTH : PACKED_LENGTH);
+  bool isLarge = transposed.count == 1 && exprEstimate(extentOf(row)) >= MANY_ROWS &&
+                 exprEstimate(extentOf(vector)) > TRANSPOSED_LENGTH;
+  int64_t most = transposed.count && !isLarge ? TRANSPOSED_LENGTH : PACKED_LENGTH;
+  Expr length = exprConstant(t->exprs, extentOf(vector)->high < most ? extentOf(vector)->high : most);
   Rewriter *tiling = rewriterCreate(t), *packing = rewriterCreate(t);
   int height = p->kernel->lanes * (isLarge ? LARGE_TILE_BLOCKS : 1);
   Tile rows = tileLoop(p, tiling, row, exprConstant(t->exprs, transposed.count ? height : PACKED_ROWS));

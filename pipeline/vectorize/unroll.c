@@ -41,26 +41,27 @@ void unrollChoices(Program *p) {
     if (onlyChooses(p, programTerms(p), *loop)) unrollLoop(p, *loop);
 }
 
-/// Whether the loop runs through the gaps that `offset` leaves along the vector loop.
-static bool fillsGaps(Expr offset, Expr loop, Expr vector) {
+bool fillsGaps(Expr offset, Expr loop, Expr vector) {
   Expr gap = exprStride(offset, vector), step = exprStride(offset, loop);
-  return gap && step && exprIsConstant(gap) && exprIsConstant(step) && gap->value <= MAX_SHUFFLED_STRIDE &&
+  return extentOf(loop)->high <= MAX_SHUFFLED_STRIDE && exprIsConstant(extentOf(loop)) && gap && step &&
+         exprIsConstant(gap) && exprIsConstant(step) && gap->value <= MAX_SHUFFLED_STRIDE &&
          step->value > 0 && step->value < gap->value;
 }
 
-void unrollInterleaved(Program *p, Expr vector) {
+ExprList unrollableLoops(const Program *p) {
   EACH(store, p->stores)
-    if (store->value->level || p->isOrdered) return;
+    if (store->value->level || p->isOrdered) return (ExprList){0};
   ExprList loops = programLoops(p);
+  return withoutLoops(p->kernel->terms.arena, loops, boundingLoops(loops));
+}
+
+void unrollInterleaved(Program *p, Expr vector) {
+  ExprList loops = unrollableLoops(p);
   EACH(loop, loops) {
-    Expr extent = extentOf(*loop);
-    if (!exprIsConstant(extent) || extent->value > MAX_SHUFFLED_STRIDE ||
-        extent->value * p->stores.count > MAX_STORES || (boundingLoops(loops) & bitOf(*loop)))
-      continue;
     bool fills = false;
     TermList terms = programTerms(p);
     EACH(store, p->stores) fills |= fillsGaps(store->offset, *loop, vector);
     EACH(term, terms) fills |= (*term)->kind == TERM_LOAD && fillsGaps((*term)->expr, *loop, vector);
-    if (fills) unrollLoop(p, *loop);
+    if (fills && extentOf(*loop)->value * p->stores.count <= MAX_STORES) unrollLoop(p, *loop);
   }
 }

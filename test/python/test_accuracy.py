@@ -93,3 +93,14 @@ def test_kernels_of_each_kind():
 
     narrow, whole = sample(3, 37, dtype=torch.bfloat16), sample(37, dtype=torch.int64)
     check(kernels, sample(19, 37), sample(37), torch.randint(-37, 37, (21,)), narrow, whole)
+
+
+@pytest.mark.usefixtures("_each_cpu")
+@pytest.mark.parametrize("length", [1, 3, 49, 1001])
+def test_softmax_of_rows_with_special_values(length):
+    x = sample(4, len(SPECIAL_VALUES), length)
+    values = torch.tensor(SPECIAL_VALUES)
+    x[0, :, 0], x[1, :, -1], x[2, :, length // 2], x[3] = values, values, values, values[:, None]
+    check(
+        lambda x, columns: (x.softmax(-1), x.log_softmax(-1), columns.softmax(0)), x, x.flatten(0, 1).t().contiguous()
+    )

@@ -161,6 +161,7 @@ class Program:
         return self.random.choice(
             [
                 f"{x}.float().softmax({dim})",
+                f"{x}.float().softmax({dim}).transpose({dim}, 0).contiguous()",
                 f"{x}.double().log_softmax({dim}).mean(0)",
                 f"F.layer_norm({x}.double(), {shape[dim:]})",
                 f"{x}.double().var({dim}, correction=0)",

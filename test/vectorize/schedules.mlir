@@ -168,3 +168,55 @@ fuse.graph @running_rows(%a: !fuse.tensor<[50, 203], f32>) -> !fuse.tensor<[50, 
   %y = fuse.cumsum %p {dim = 1} : (!fuse.tensor<[50, 203], f32>) -> !fuse.tensor<[50, 203], f32>
   fuse.return %y : !fuse.tensor<[50, 203], f32>
 }
+
+// -----
+
+// The channels of whole pixels are read and written together, so only the tail has masks.
+// CHECK-LABEL: @fuse.run.interleaved_channels
+// CHECK-NOT: masked
+// CHECK: llvm.load {{.*}} -> vector<{{48|96|192}}xf32>
+// CHECK-NOT: masked
+// CHECK: llvm.store {{.*}} : vector<{{48|96|192}}xf32>
+!pixels = !fuse.tensor<[1001, 3], f32>
+fuse.graph @interleaved_channels(%x: !pixels, %gains: !fuse.tensor<[3], f32>) -> !pixels {
+  %y = fuse.mul %x, %gains : (!pixels, !fuse.tensor<[3], f32>) -> !pixels
+  fuse.return %y : !pixels
+}
+
+// -----
+
+// A block of 16 short rows goes through each stage: 16 maxima, 16 sums, and 16 padded rows of weights.
+// CHECK-LABEL: @fuse.run.row_blocks
+// CHECK: scratch = 4288
+!rows = !fuse.tensor<[160, 49], f32>
+fuse.graph @row_blocks(%x: !rows) -> !rows {
+  %y = fuse.softmax %x {dim = 1} : (!rows) -> !rows
+  fuse.return %y : !rows
+}
+
+// -----
+
+// The last block is short, and statistics are results too.
+// CHECK-LABEL: @fuse.run.symbolic_row_blocks
+!batches = !fuse.tensor<[3, n, 37], f32>
+!statistic = !fuse.tensor<[3, n, 1], f32>
+fuse.graph @symbolic_row_blocks(%x: !batches) -> (!batches, !statistic, !statistic) {
+  %e = fuse.exp %x : (!batches) -> !batches
+  %y:3 = fuse.layer_norm %e {shape = [37], eps = 0.001} : (!batches) -> (!batches, !statistic, !statistic)
+  fuse.return %y#0, %y#1, %y#2 : !batches, !statistic, !statistic
+}
+
+// -----
+
+// Rows that are stored as columns are reduced in one phase, and transposed by tiles in the next.
+// CHECK-LABEL: @fuse.run.turned_rows
+// CHECK-NOT: masked.scatter
+// CHECK-COUNT-64: vector.shuffle
+// CHECK-NOT: masked.scatter
+!tokens = !fuse.tensor<[2, 301, 70], f32>
+fuse.graph @turned_rows(%x: !tokens) -> (!fuse.tensor<[2, 70, 301], f32>, !fuse.tensor<[2, 301], f32>) {
+  %p = fuse.softmax %x {dim = 2} : (!tokens) -> !tokens
+  %y = fuse.permute %p {dims = [0, 2, 1]} : (!tokens) -> !fuse.tensor<[2, 70, 301], f32>
+  %total = fuse.sum %x {dims = [2]} : (!tokens) -> !fuse.tensor<[2, 301], f32>
+  fuse.return %y, %total : !fuse.tensor<[2, 70, 301], f32>, !fuse.tensor<[2, 301], f32>
+}
