@@ -3,6 +3,8 @@
 
 /// Up to this many entries, comparing all pairs is quicker than clearing and summing the digits' counts.
 enum { FEW_ENTRIES = 40 };
+/// Up to this many wanted, from a row with more, each better key is inserted among the best so far.
+enum { FEW_WANTED = 16 };
 enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
 
 static void sortByRank(const SortEntry *entries, SortEntry *sorted, int64_t length) {
@@ -52,18 +54,39 @@ static void sortCandidates(Candidates *c) {
   }
 }
 
+/// `c` holds as many of the first keys as are wanted, in order.
+static void insertRest(const Candidates *c, const int64_t *keys, int64_t length, int64_t stride) {
+  SortEntry *last = c->entries + c->length - 1;
+  int64_t bar = last->key;
+  for (int64_t next = c->length; next < length; next++) {
+    int64_t key = keys[next * stride];
+    if (key >= bar) continue;
+    SortEntry *place = last;
+    for (; place > c->entries && key < place[-1].key; place--) *place = place[-1];
+    *place = (SortEntry){key, next};
+    bar = last->key;
+  }
+}
+
+/// `c` is full of the first keys, in order. It is sorted again whenever better ones have refilled it.
+static void sortRest(Candidates *c, int64_t count, const int64_t *keys, int64_t length, int64_t stride) {
+  for (int64_t room = c->length, next = room; next < length; sortCandidates(c)) {
+    // A key that equals the worst of the best so far comes after it.
+    int64_t bar = c->entries[count - 1].key;
+    for (c->length = count; next < length && c->length < room; next++)
+      if (keys[next * stride] < bar) c->entries[c->length++] = (SortEntry){keys[next * stride], next};
+  }
+}
+
 static void sortRow(SortLayout *layout, const int64_t *keys, int64_t *positions) {
   int64_t length = layout->dims[layout->rank - 1].size, stride = layout->dims[layout->rank - 1].keyStride;
   int64_t count = layout->count, room = length < 2 * count + SORT_SLACK ? length : 2 * count + SORT_SLACK;
+  if (count <= FEW_WANTED) room = count;
   Candidates c = {(SortEntry *)(layout + 1), (SortEntry *)(layout + 1) + room, room};
   for (int64_t i = 0; i < room; i++) c.entries[i] = (SortEntry){keys[i * stride], i};
   sortCandidates(&c);
-  for (int64_t next = room; next < length; sortCandidates(&c)) {
-    // A key that equals the worst of the best so far comes after it.
-    int64_t bar = c.entries[count - 1].key;
-    for (c.length = count; next < length && c.length < room; next++)
-      if (keys[next * stride] < bar) c.entries[c.length++] = (SortEntry){keys[next * stride], next};
-  }
+  if (count <= FEW_WANTED) insertRest(&c, keys, length, stride);
+  else sortRest(&c, count, keys, length, stride);
   for (int64_t i = 0; i < count; i++)
     positions[i * layout->dims[layout->rank - 1].positionStride] = c.entries[i].position;
 }

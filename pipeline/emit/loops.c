@@ -103,12 +103,24 @@ static MlirValue identityOf(Scope *scope, Term reduction, MlirType element, int 
 static int widthOrZero(MlirValue value) { return mlirTypeIsAVector(typeOf(value)) ? widthOf(value) : 0; }
 
 /// Combines halves until `width` lanes are left.
-static MlirValue foldLanes(Builder *b, Term reduction, MlirValue vector, int width) {
+static MlirValue foldLanes(Builder *b, const char *combiner, MlirValue vector, int width) {
   for (int half = widthOf(vector) / 2; half >= width; half /= 2) {
     MlirValue low = pickLanes(b, vector, vector, half, 0, 1);
-    vector = emitCombine(b, reduction->name, low, pickLanes(b, vector, vector, half, half, 1));
+    vector = emitCombine(b, combiner, low, pickLanes(b, vector, vector, half, half, 1));
   }
   return vector;
+}
+
+/// Combines all lanes. Looking for a NaN once is quicker than passing it on at each step.
+static MlirValue reduceLanes(Builder *b, Term reduction, MlirValue vector) {
+  bool isMax = termIs(reduction, "arith.maximumf");
+  if (!isMax && !termIs(reduction, "arith.minimumf"))
+    return firstLane(b, foldLanes(b, reduction->name, vector, 1));
+  MlirValue hasNan = anyLane(b, compareFloats(b, FLOAT_UNO, vector, vector));
+  MlirValue extreme =
+      firstLane(b, foldLanes(b, GREATER_NUMBER, isMax ? vector : buildUnary(b, "arith.negf", vector), 1));
+  if (!isMax) extreme = buildUnary(b, "arith.negf", extreme);
+  return buildSelect(b, hasNan, buildReal(b, typeOf(extreme), NAN), extreme);
 }
 
 static void runWide(Scope *scope, const LoopNest *nest, Range range, MlirValue *totals) {
@@ -119,8 +131,8 @@ static void runWide(Scope *scope, const LoopNest *nest, Range range, MlirValue *
   runLoop(scope, nest, nest->loops.count - 1, range, wide);
   for (int i = 0; wide != totals && i < count; i++) {
     Term reduction = nest->reductions.items[i];
-    totals[i] =
-        emitCombine(&scope->b, reduction->name, totals[i], foldLanes(&scope->b, reduction, wide[i], lanes));
+    totals[i] = emitCombine(&scope->b, reduction->name, totals[i],
+                            foldLanes(&scope->b, reduction->name, wide[i], lanes));
   }
 }
 
@@ -354,7 +366,7 @@ static void emitNest(Scope *scope, ExprList loops, const RowStage *stage) {
     MlirValue total = totals[i];
     if (reduction->kind == TERM_SCAN) continue;
     b->origin = reduction->origin;
-    if (nest.isVector) total = firstLane(b, foldLanes(b, reduction, total, 1));
+    if (nest.isVector) total = reduceLanes(b, reduction, total);
     MlirType type = shapedLike(typeOf(total), reduction->type);
     if (!mlirTypeEqual(type, typeOf(total))) total = buildValue(b, "arith.truncf", type, VALUES(total));
     tableSet(&scope->values, reduction, total.ptr);

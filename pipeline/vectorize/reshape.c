@@ -213,6 +213,17 @@ static Program cutWithinRows(Program p, int position, ExprList seams) {
   return cut;
 }
 
+/// Pieces with loops of their own are neither cut again nor transposed by tiles.
+static bool canCutWithinRows(const Program *p, TermList terms, int position) {
+  ExprList rows = {p->shared.items, position, position};
+  Expr last = p->shared.items[p->shared.count - 1];
+  for (int inner = position + 1; inner < p->shared.count; inner++)
+    if (findSeams(p, terms, p->shared.items[inner]).count > 1) return false;
+  EACH(term, terms)
+    if (exprEstimate(extentOf(last)) >= p->kernel->lanes && transposedLoop(p, *term, last)) return false;
+  return tripsOver(rows, ~(LoopSet)0) >= ENOUGH_ROWS;
+}
+
 static void cutInto(Program p, ProgramList *pieces, int budget) {
   Arena *arena = p.kernel->terms.arena;
   simplifyLoops(&p);
@@ -221,11 +232,7 @@ static void cutInto(Program p, ProgramList *pieces, int budget) {
     Expr loop = p.shared.items[position];
     ExprList seams = findSeams(&p, terms, loop);
     if (seams.count < 2 || seams.count > budget) continue;
-    double rows = tripsOver((ExprList){p.shared.items, position, position}, ~(LoopSet)0);
-    bool isLast = true;
-    for (int inner = position + 1; inner < p.shared.count; inner++)
-      isLast &= findSeams(&p, terms, p.shared.items[inner]).count < 2;
-    if (isLast && rows >= ENOUGH_ROWS && seams.count <= MAX_PIECES_IN_A_ROW &&
+    if (canCutWithinRows(&p, terms, position) && seams.count <= MAX_PIECES_IN_A_ROW &&
         hasSpareLoops(&p, seams.count)) {
       p = cutWithinRows(p, position, seams);
       simplifyLoops(&p);

@@ -54,6 +54,7 @@ FORWARD = {
         "trilinear": lambda x: F.interpolate(x[None], scale_factor=1.5, mode="trilinear"),
         "grid": lambda x: F.grid_sample(x, x[..., :2], align_corners=False),
         "reflection": lambda x: F.pad(x, (2, 1, 0, 3), mode="reflect"),
+        "roll": lambda x: (x.roll((2, -3), (1, 3)), x.roll(9, -1), x.roll(-11, 3), x.mT.roll(4, 2), x.roll(5)),
         "reflection that crops": lambda x: F.pad(x[0], (3, -2), mode="reflect"),
         "replication": lambda x: (F.pad(x, (0, 4, 2, 1), mode="replicate"), F.pad(x[0], (20, 1), mode="replicate")),
     },

@@ -1,4 +1,4 @@
-"""Padding as concatenations, which read whole vectors. PyTorch's own decompositions gather each element."""
+"""Padding and rolling as concatenations, which read whole vectors. PyTorch's own decompositions gather each element."""
 
 import functools
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from ..layouts import hint
 from .registry import Decomposition, decomposes
 
 aten = torch.ops.aten
@@ -40,3 +41,19 @@ for _op, _margin in {
     aten.replication_pad2d.default: _repeated,
 }.items():
     decomposes(_op)(functools.partial(_padded, decomposition_table[_op], _margin))
+
+
+@decomposes(aten.roll.default)
+def _roll(x: Tensor, shifts: list[int], dims: list[int] | None = None) -> Tensor:
+    """Along any dimension but the contiguous one, a gather takes whole rows, which is as quick."""
+    gathering = decomposition_table[aten.roll.default]
+    if not dims or len(dims) != len(shifts) or not x.dim():
+        return gathering(x, shifts, dims or [])  # type: ignore[no-any-return]
+    contiguous = [hint(stride) == 1 for stride in x.stride()]
+    for shift, dim in zip(shifts, dims, strict=True):
+        size = x.shape[dim]
+        if contiguous[dim] and isinstance(shift, int) and shift and statically_known_true(abs(shift) <= size):
+            x = torch.cat(x.tensor_split([-shift], dim)[::-1], dim)
+        else:
+            x = gathering(x, [shift], [dim])
+    return x
