@@ -46,5 +46,5 @@ static bool run(Pass *pass) {
 
 const PassInfo ARRANGE_PASS = {.name = "fuse-arrange",
                                .summary =
-                                   "Choose layouts for contractions, pack weights, and set frozen work apart",
+                                   "Choose layouts, pack weights, and set frozen work apart",
                                .run = run};
