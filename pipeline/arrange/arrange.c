@@ -44,7 +44,5 @@ static bool run(Pass *pass) {
   return true;
 }
 
-const PassInfo ARRANGE_PASS = {.name = "fuse-arrange",
-                               .summary =
-                                   "Choose layouts, pack weights, and set frozen work apart",
-                               .run = run};
+const PassInfo ARRANGE_PASS = {
+    .name = "fuse-arrange", .summary = "Choose layouts, pack weights, and set frozen work apart", .run = run};
