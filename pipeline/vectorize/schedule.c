@@ -82,9 +82,9 @@ static void scheduleRows(Program *p, Phase *phase) {
   double height = vector ? columnLength(p, vector) : 0;
   bool rereads = false;
   EACH(store, p->stores) rereads |= height > 0 && height <= MAX_BUFFERED_COLUMN && store->loops.count;
-  bool sweeps = !rereads && !p->isOrdered && height >= SWEEP_ROWS &&
+  bool sweeps = vector && !rereads && !p->isOrdered && height >= SWEEP_ROWS &&
                 exprEstimate(extentOf(vector)) > MAX_UNROLL * p->kernel->lanes;
-  if (rereads || sweeps || (vector && tripsOver(p->shared, ~bitOf(vector)) < 2 * FEW_ROWS)) {
+  if (vector && (rereads || sweeps || tripsOver(p->shared, ~bitOf(vector)) < 2 * FEW_ROWS)) {
     int64_t length = rereads ? (int64_t)MAX_UNROLL * p->kernel->lanes
                              : taskLength(p, phase, sweeps ? SWEEP_LENGTH : TASK_LENGTH);
     Rewriter *r = rewriterCreate(t);
