@@ -13,6 +13,7 @@ static bool arrangeFunction(Arena *arena, const Target *target, MlirOperation fu
   bool hasFrozen = noteFrozenArguments(&r);
   EACH(op, ops) {
     Product product;
+    hasFrozen |= isWeightLiteral(*op);
     noteFrozen(&r, *op);
     noteLayout(&r, *op, false);
     f.b = builderBefore(arena, *op);

@@ -16,6 +16,8 @@ typedef struct {
 
 /// Returns whether there are any.
 bool noteFrozenArguments(Arranger *r);
+/// Whether the op is a large literal, which is how other compilers hand over a model's weights.
+bool isWeightLiteral(MlirOperation op);
 bool isFrozen(const Arranger *r, MlirValue value);
 /// Also moves a frozen op out of any branch or loop.
 void noteFrozen(Arranger *r, MlirOperation op);

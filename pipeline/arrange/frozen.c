@@ -8,6 +8,8 @@
 
 /// A frozen tensor that is larger than this and than its sources, such as an outer product, is not kept.
 static const double MAX_EXPANDED_ELEMENTS = 1 << 20;
+/// A smaller literal is taken for part of a formula.
+enum { MIN_WEIGHT_ELEMENTS = 1024 };
 
 static void freeze(Arranger *r, MlirValue value) { tableSet(&r->frozen, value.ptr, value.ptr); }
 bool isFrozen(const Arranger *r, MlirValue value) { return tableGet(&r->frozen, value.ptr); }
@@ -17,6 +19,13 @@ bool noteFrozenArguments(Arranger *r) {
   for (int i = 0; i < argumentCount(blockOf(function, 0)); i++)
     if (isFrozenArgument(function, i)) freeze(r, argumentAt(blockOf(function, 0), i));
   return r->frozen.count;
+}
+
+bool isWeightLiteral(MlirOperation op) {
+  if (!opIs(op, "arith.constant") || !isTensor(resultAt(op, 0))) return false;
+  MlirAttribute value = attributeOf(op, "value");
+  return !(mlirAttributeIsADenseElements(value) && mlirDenseElementsAttrIsSplat(value)) &&
+         mlirElementsAttrGetNumElements(value) >= MIN_WEIGHT_ELEMENTS;
 }
 
 static bool isFixed(MlirValue value) {
