@@ -148,8 +148,8 @@ def main() -> int:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     dtype = getattr(torch, options.dtype)
-    chosen = [op for op in operators(dtype) if not options.names or op.name in options.names]
-    for name in set(options.names) - {op.name for op in chosen}:
+    chosen = [op for op in operators(dtype) if not options.names or {op.name, op.full_name} & set(options.names)]
+    for name in set(options.names) - {name for op in chosen for name in (op.name, op.full_name)}:
         parser.error(f"there is no operator {name!r} for {options.dtype}")
     outcomes = {}
     for op in chosen:

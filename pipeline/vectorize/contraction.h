@@ -25,6 +25,8 @@ bool schedulePanels(Program *p, Phase *phase);
 bool scheduleWindows(Program *p, Phase *phase);
 /// In attention.c.
 bool scheduleAttention(Program *p, Phase *phase);
+/// In turned_results.c: no contraction, but a tile with an epilogue that transposes it.
+bool scheduleTurnedResults(Program *p, Phase *phase);
 
 /// In pairs.c. Where the target multiplies pairs of bf16 quickly, has each of the last of `steps` take two.
 void pairSteps(Program *p, Contraction *c, ExprList *steps);

@@ -129,10 +129,11 @@ static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
   finishPhase(phase, phases);
 }
 
-/// These schedules choose their own vector loops.
+/// These schedules choose their own vector loops. All but the last need a reduction.
 static bool addTiledPhase(Program p, PhaseList *phases) {
-  static bool (*const SCHEDULES[])(Program *, Phase *) = {scheduleAttention, schedulePanels, scheduleWindows};
-  for (int i = 0; i < LENGTH(SCHEDULES) && !isPointwise(&p) && !p.isOrdered; i++) {
+  static bool (*const SCHEDULES[])(Program *, Phase *) = {scheduleAttention, schedulePanels, scheduleWindows,
+                                                          scheduleTurnedResults};
+  for (int i = isPointwise(&p) ? LENGTH(SCHEDULES) - 1 : 0; i < LENGTH(SCHEDULES) && !p.isOrdered; i++) {
     Program attempt = p;
     Phase phase = beginPhase(&p, 0);
     phase.unroll = 1;

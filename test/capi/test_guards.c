@@ -78,6 +78,16 @@ PROGRAM(transposedTiles) {
   return fuseAdd(g, turned, INPUT(FUSE_F32, n, m));
 }
 
+PROGRAM(turnedResults) {
+  FuseValue left = INPUT(FUSE_F32, m, n), right = INPUT(FUSE_I16, m, n);
+  return fusePermute(g, fuseAdd(g, left, right), FUSE_INTS(1, 0));
+}
+
+PROGRAM(interleavedChannels) {
+  FuseValue pixels = INPUT(FUSE_U8, n, m, FUSE_SIZE(3));
+  return fuseMul(g, pixels, INPUT(FUSE_F32, FUSE_SIZE(3)));
+}
+
 PROGRAM(rowReductions) { return fuseSoftmax(g, INPUT(FUSE_F32, n, m), 1); }
 PROGRAM(columnReductions) { return fuseArgmax(g, INPUT(FUSE_F64, n, m), FUSE_INTS(0), false); }
 PROGRAM(scans) { return fuseCumsum(g, INPUT(FUSE_F32, n, m), 1, NULL); }
@@ -120,12 +130,19 @@ PROGRAM(attention) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(narrowTypes),    cmocka_unit_test(transposedTiles),
-      cmocka_unit_test(rowReductions),  cmocka_unit_test(columnReductions),
-      cmocka_unit_test(scans),          cmocka_unit_test(joinsAndMargins),
-      cmocka_unit_test(stridedSlices),  cmocka_unit_test(gathers),
-      cmocka_unit_test(matrixProducts), cmocka_unit_test(windows),
+      cmocka_unit_test(narrowTypes),
+      cmocka_unit_test(transposedTiles),
+      cmocka_unit_test(rowReductions),
+      cmocka_unit_test(columnReductions),
+      cmocka_unit_test(scans),
+      cmocka_unit_test(joinsAndMargins),
+      cmocka_unit_test(stridedSlices),
+      cmocka_unit_test(gathers),
+      cmocka_unit_test(matrixProducts),
+      cmocka_unit_test(windows),
       cmocka_unit_test(attention),
+      cmocka_unit_test(turnedResults),
+      cmocka_unit_test(interleavedChannels),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

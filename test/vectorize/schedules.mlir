@@ -220,3 +220,31 @@ fuse.graph @turned_rows(%x: !tokens) -> (!fuse.tensor<[2, 70, 301], f32>, !fuse.
   %total = fuse.sum %x {dims = [2]} : (!tokens) -> !fuse.tensor<[2, 301], f32>
   fuse.return %y, %total : !fuse.tensor<[2, 70, 301], f32>, !fuse.tensor<[2, 301], f32>
 }
+
+// -----
+
+// Nine loads lie with their channels last, so the one result is transposed, and not they.
+// CHECK-LABEL: @fuse.run.turned_pooling
+// CHECK-NOT: masked.scatter
+// CHECK-COUNT-64: vector.shuffle
+// CHECK-NOT: masked.scatter
+!channels_last = !fuse.tensor<[2, 75, 9, 141], f32, strides [95175, 1, 10575, 75]>
+!maxima = !fuse.tensor<[2, 75, 5, 71], f32>
+fuse.graph @turned_pooling(%x: !channels_last) -> !maxima {
+  %y:2 = fuse.max_pool2d %x {window = [3], stride = [2], padding = [1]}
+      : (!channels_last) -> (!maxima, !fuse.tensor<[2, 75, 5, 71], i64>)
+  fuse.return %y#0 : !maxima
+}
+
+// -----
+
+// The same for results of different widths, with symbolic sizes.
+// CHECK-LABEL: @fuse.run.turned_results
+!by_columns = !fuse.tensor<[n, m], f32, strides [1, n]>
+!by_rows = !fuse.tensor<[n, m], f32>
+!truths = !fuse.tensor<[n, m], i1>
+fuse.graph @turned_results(%a: !by_columns, %b: !by_columns, %c: !by_columns) -> (!by_rows, !truths) {
+  %product = fuse.mul %a, %b : (!by_columns, !by_columns) -> !by_rows
+  %less = fuse.lt %product, %c : (!by_rows, !by_columns) -> !truths
+  fuse.return %product, %less : !by_rows, !truths
+}
