@@ -50,7 +50,7 @@ target_include_directories(fuse-compiler PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_
 target_compile_definitions(fuse-compiler PUBLIC _GNU_SOURCE FUSE_VERSION="${PROJECT_VERSION}")
 target_compile_options(fuse-compiler PUBLIC $<$<COMPILE_LANGUAGE:C>:-fvisibility=hidden>
                        $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
-target_link_libraries(fuse-compiler PUBLIC fuse-llvm m)
+target_link_libraries(fuse-compiler PUBLIC fuse-llvm Threads::Threads m)
 fuse_warnings(fuse-compiler)
 
 fuse_sources(library_sources jit jit/runtime capi capi/explain capi/lazy)

@@ -1,5 +1,6 @@
 // Graphs as text: parsing and printing.
 #include "capi/handles.h"
+#include "dialect/bytecode.h"
 #include "dialect/glue.h"
 #include "dialect/limits.h"
 
@@ -14,12 +15,6 @@ typedef struct {
   size_t length;
   FuseStatus *status;
 } Parse;
-
-static FuseStatus *checkNesting(const char *text, const char *name) {
-  int line;
-  const char *problem = whyTooDeep(text, &line);
-  return problem ? statusFormat(FUSE_ERROR_GRAPH, "%s:%d: %s", name, line, problem) : NULL;
-}
 
 static FuseStatus *readFile(Arena *arena, Parse *job) {
   Text contents = {.arena = arena};
@@ -62,10 +57,9 @@ static FuseStatus *chooseFunction(Arena *arena, const Parse *job, MlirOperation 
 }
 
 /// Bytecode begins with a magic number, a version of one byte, and the name of what wrote it.
-static FuseStatus *explainBytecode(const Parse *job, const char *bytes, FuseStatus *status) {
-  static const char MAGIC[] = BYTECODE_MAGIC;
-  if (job->length <= sizeof MAGIC || memcmp(bytes, MAGIC, strlen(MAGIC)) != 0) return status;
-  const char *producer = bytes + sizeof MAGIC;
+static FuseStatus *explainBytecode(MlirStringRef bytes, FuseStatus *status) {
+  if (bytes.length <= sizeof BYTECODE_MAGIC) return status;
+  const char *producer = bytes.data + sizeof BYTECODE_MAGIC;
   if (strncmp(producer, "MLIR", strlen("MLIR")) != 0 ||
       strtol(producer + strlen("MLIR"), NULL, 10) <= LLVM_VERSION_MAJOR)
     return status;
@@ -76,20 +70,37 @@ static FuseStatus *explainBytecode(const Parse *job, const char *bytes, FuseStat
   return explained;
 }
 
+static FuseStatusCode codeOf(const char *problem) {
+  return strcmp(problem, "out of memory") == 0 ? FUSE_ERROR_MEMORY : FUSE_ERROR_GRAPH;
+}
+
+static FuseStatus *parseBytecode(FuseGraph *graph, MlirStringRef bytes, const char *name) {
+  const char *problem;
+  graph->module = readBytecode(graph->context, bytes, name, &problem);
+  if (problem) return statusFormat(codeOf(problem), "%s: %s", name, problem);
+  if (!graph->module.ptr) return explainBytecode(bytes, takeDiagnostics(graph, FUSE_ERROR_GRAPH));
+  return mlirOperationVerify(graph->module) ? NULL : takeDiagnostics(graph, FUSE_ERROR_GRAPH);
+}
+
+static FuseStatus *parseText(FuseGraph *graph, MlirStringRef text, const char *name) {
+  int line;
+  const char *problem = whyTooDeep(text.data, &line);
+  if (problem) return statusFormat(codeOf(problem), "%s:%d: %s", name, line, problem);
+  graph->module = glueParseModule(graph->context, text, name, true);
+  return graph->module.ptr ? NULL : takeDiagnostics(graph, FUSE_ERROR_GRAPH);
+}
+
 static void parse(Arena *arena, void *data) {
   static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
   Parse *job = data;
   FuseGraph *graph = job->graph;
   if (job->path && (job->status = readFile(arena, job))) return;
   size_t skipped = job->length >= 3 && memcmp(job->text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-  const char *text = arenaString(arena, job->text + skipped, job->length - skipped);
-  if ((job->status = checkNesting(text, job->name))) return;
-  graph->module =
-      glueParseModule(graph->context, mlirStringRefCreate(text, job->length - skipped), job->name);
+  size_t length = job->length - skipped;
+  MlirStringRef contents = {arenaString(arena, job->text + skipped, length), length};
+  job->status = (isBytecode(contents) ? parseBytecode : parseText)(graph, contents, job->name);
   MlirOperation function = {0};
-  job->status =
-      graph->module.ptr ? chooseFunction(arena, job, &function) : takeDiagnostics(graph, FUSE_ERROR_GRAPH);
-  if (!graph->module.ptr) job->status = explainBytecode(job, text, job->status);
+  if (!job->status) job->status = chooseFunction(arena, job, &function);
   if (!job->status) graph->function = stringOf(attributeOf(function, "sym_name"));
 }
 

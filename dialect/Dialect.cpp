@@ -128,8 +128,9 @@ MlirAttribute glueSizeTypeValue(MlirType type) {
 
 MlirType glueHandleTypeGet(MlirContext context) { return wrap(fuse::HandleType::get(unwrap(context))); }
 
-MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name) {
-  return wrap(parseSourceString<ModuleOp>(unwrap(text), unwrap(context), name).release().getOperation());
+MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name, bool verifies) {
+  ParserConfig config(unwrap(context), verifies);
+  return wrap(parseSourceString<ModuleOp>(unwrap(text), config, name).release().getOperation());
 }
 
 MlirStringRef glueResourceBytes(MlirAttribute elements) {

@@ -19,8 +19,8 @@ MlirType glueSizeTypeGet(MlirAttribute value);
 MlirAttribute glueSizeTypeValue(MlirType type);
 MlirType glueHandleTypeGet(MlirContext context);
 
-/// Parses and verifies text that ends with a NUL, into a module. Its locations name `name`.
-MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name);
+/// Parses text or bytecode that ends with a NUL, into a module. Its locations name `name`.
+MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name, bool verifies);
 
 /// The contents of a `dense_resource`; none if the file left them out.
 MlirStringRef glueResourceBytes(MlirAttribute elements);

@@ -64,8 +64,7 @@ static void scan(Arena *arena, void *data) {
 
 const char *whyTooDeep(const char *text, int *line) {
   Scan s = {.text = text, .line = 1};
-  if (strncmp(text, BYTECODE_MAGIC, strlen(BYTECODE_MAGIC)) != 0 && !withArena(scan, &s))
-    s.problem = "out of memory";
+  if (!withArena(scan, &s)) s.problem = "out of memory";
   *line = s.line;
   return s.problem;
 }

@@ -17,8 +17,6 @@ enum {
   MAX_OPS = 1 << 22,
 };
 
-#define BYTECODE_MAGIC "ML\xEFR"
-
 /// Looks at text that ends with a NUL, before MLIR parses it. Returns null, or what is wrong on `*line`.
 const char *whyTooDeep(const char *text, int *line);
 

@@ -1,4 +1,5 @@
 // mlir-opt, with the fuse dialect, passes and pipelines, and with our limits on its input.
+#include "dialect/bytecode.h"
 #include "dialect/glue.h"
 #include "dialect/limits.h"
 #include "pipeline/pass.h"
@@ -7,6 +8,7 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/ToolOutputFile.h>
 #include <mlir/CAPI/IR.h>
+#include <mlir/CAPI/Support.h>
 #include <mlir/InitAllDialects.h>
 #include <mlir/InitAllExtensions.h>
 #include <mlir/InitAllPasses.h>
@@ -16,6 +18,23 @@
 static llvm::LogicalResult fail(const llvm::Twine &message) {
   llvm::errs() << message << "\n";
   return llvm::failure();
+}
+
+static llvm::LogicalResult checkNesting(const llvm::MemoryBuffer &input, mlir::DialectRegistry &registry) {
+  std::string name = input.getBufferIdentifier().str();
+  if (!isBytecode(wrap(input.getBuffer()))) {
+    int line = 0;
+    const char *excess = whyTooDeep(input.getBufferStart(), &line);
+    return excess ? fail(name + ":" + llvm::Twine(line) + ": error: " + excess) : llvm::success();
+  }
+  // MlirOptMain reads it again, and reports any other fault.
+  mlir::MLIRContext trial(registry, mlir::MLIRContext::Threading::DISABLED);
+  trial.allowUnregisteredDialects();
+  mlir::ScopedDiagnosticHandler quiet(&trial, [](mlir::Diagnostic &) { return llvm::success(); });
+  const char *excess = nullptr;
+  MlirOperation module = readBytecode(wrap(&trial), wrap(input.getBuffer()), name.c_str(), &excess);
+  if (module.ptr) mlirOperationDestroy(module);
+  return excess ? fail(name + ": error: " + excess) : llvm::success();
 }
 
 static llvm::LogicalResult run(int argc, char **argv, mlir::DialectRegistry &registry) {
@@ -31,9 +50,7 @@ static llvm::LogicalResult run(int argc, char **argv, mlir::DialectRegistry &reg
   if (!output) return fail(problem);
   if (llvm::StringRef text = input->getBuffer(); text.consume_front("\xEF\xBB\xBF"))
     input = llvm::MemoryBuffer::getMemBufferCopy(text, input->getBufferIdentifier());
-  int line = 0;
-  if (const char *excess = whyTooDeep(input->getBufferStart(), &line))
-    return fail(input->getBufferIdentifier() + ":" + llvm::Twine(line) + ": error: " + excess);
+  if (failed(checkNesting(*input, registry))) return llvm::failure();
   if (failed(mlir::MlirOptMain(output->os(), std::move(input), registry, config))) return llvm::failure();
   output->keep();
   return llvm::success();

@@ -29,6 +29,15 @@ def regions(count):
     return "module {" * count + "}" * count
 
 
+def bytecode_regions(count):
+    """A function of nested `scf.execute_region`s in version 0 of the format, where only sections state a length."""
+    tables = "011f070103050103070305030905050b0d031b0d03010d071b0b0b0b0b01030f02251f03050507090b050f0d0105110513050101"
+    ops = bytes.fromhex(f"050110010703010503110103070301{'09071001070301' * count}05{'090001' * count}050001")
+    names = b"builtin\0func\0scf\0module\0return\0execute_region\0yield\0function_type\0sym_name\0f\0"
+    rest = bytes.fromhex("060301050100b11505131d0d1f0f0f090b11") + names
+    return b"ML\xefR\x01test\0" + bytes.fromhex(tables) + b"\x04\0" + len(ops).to_bytes(8, "little") + ops + rest
+
+
 def doubling_calls(count):
     def calls(callee):
         return "\n".join(f"%{y} = call @f{callee}(%{x}) : ({TENSOR}) -> {TENSOR}" for x, y in ("xh", "hy"))
@@ -45,4 +54,5 @@ def scalars(count):
 
 
 if __name__ == "__main__":
-    print(globals()[sys.argv[1]](int(sys.argv[2])))
+    program = globals()[sys.argv[1]](int(sys.argv[2]))
+    sys.stdout.buffer.write(program if isinstance(program, bytes) else program.encode())
