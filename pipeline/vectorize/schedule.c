@@ -129,20 +129,19 @@ static void addPhase(Program p, LoopSet vectorLoops, PhaseList *phases) {
   finishPhase(phase, phases);
 }
 
-/// These schedules choose their own vector loops. All but the last need a reduction.
-static bool addTiledPhase(Program p, PhaseList *phases) {
-  static bool (*const SCHEDULES[])(Program *, Phase *) = {scheduleAttention, schedulePanels, scheduleWindows,
-                                                          scheduleTurnedResults};
-  for (int i = isPointwise(&p) ? LENGTH(SCHEDULES) - 1 : 0; i < LENGTH(SCHEDULES) && !p.isOrdered; i++) {
-    Program attempt = p;
-    Phase phase = beginPhase(&p, 0);
-    phase.unroll = 1;
-    phase.blocksSums = false;
-    if (!SCHEDULES[i](&attempt, &phase)) continue;
-    finishPhase(phase, phases);
-    return true;
-  }
-  return false;
+/// Tries a schedule that chooses its own vector loops.
+static bool tryTiles(Program p, bool (*schedule)(Program *, Phase *), PhaseList *phases) {
+  Phase phase = beginPhase(&p, 0);
+  phase.unroll = 1;
+  phase.blocksSums = false;
+  if (p.isOrdered || !schedule(&p, &phase)) return false;
+  finishPhase(phase, phases);
+  return true;
+}
+
+static bool addContractionPhase(Program p, PhaseList *phases) {
+  return !isPointwise(&p) && (tryTiles(p, scheduleAttention, phases) || tryTiles(p, schedulePanels, phases) ||
+                              tryTiles(p, scheduleWindows, phases));
 }
 
 static LoopSet orderForVectors(Program *p) {
@@ -173,8 +172,10 @@ PhaseList scheduleKernel(Program program) {
   unrollChoices(&program);
   ProgramList pieces = program.stores.count ? cutAtSeams(program) : (ProgramList){0};
   EACH(piece, pieces) {
-    ProgramList parts = addTiledPhase(*piece, &phases) ? (ProgramList){0} : separateTurnedStores(*piece);
-    EACH(part, parts) addPhases(*part, &phases);
+    ProgramList parts =
+        addContractionPhase(*piece, &phases) ? (ProgramList){0} : separateTurnedStores(*piece);
+    EACH(part, parts)
+      if (!tryTiles(*part, scheduleTurnedResults, &phases)) addPhases(*part, &phases);
   }
   return phases;
 }
