@@ -140,3 +140,35 @@ def test_backward_inside_a_compiled_function_and_compiled_autograd():
         with torch._dynamo.config.patch(compiled_autograd=is_traced):
             torch.compile(step, backend="fuse")(x)
         assert_same(x.grad, 2 * x.detach().cos())
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("pack", [torch.Tensor.detach, torch.Tensor.contiguous])
+def test_feature_maps_are_saved_with_channels_last(pack, dynamic):
+    layers = nn.Sequential(
+        nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8, track_running_stats=False), nn.ReLU(), nn.Conv2d(8, 5, 3), nn.Tanh()
+    )
+    images, strides = torch.randn(2, 3, 11, 13), []
+
+    def note(tensor):
+        strides.extend([tensor.stride()] if tensor.shape == (2, 8, 9, 11) else [])
+        return pack(tensor)
+
+    want = layers(images)
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        got = torch.compile(layers, backend="fuse", dynamic=dynamic, options={"fallback": False})(images)
+    assert set(strides) == {(792, 1, 88, 8)}
+    torch.testing.assert_close(got, want, check_stride=True)
+    gradients = [torch.autograd.grad(y.square().sum(), layers.parameters()) for y in (got, want)]
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-3)
+
+
+def test_hooks_may_change_the_strides_of_saved_views():
+    def function(x, weight, gains):
+        return ((x @ weight.t()) * gains).sin()
+
+    given = [sample(5, 14)[:, ::2], sample(3, 7), sample(1, 3).expand(5, 3)]
+    leaves = [tensor.requires_grad_() for tensor in given]
+    with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.contiguous, lambda tensor: tensor):
+        got = compiled(function)(*leaves)
+    assert_same(*(torch.autograd.grad(y.sum(), leaves) for y in (got, function(*leaves))))

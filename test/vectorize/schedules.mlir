@@ -248,3 +248,16 @@ fuse.graph @turned_results(%a: !by_columns, %b: !by_columns, %c: !by_columns) ->
   %less = fuse.lt %product, %c : (!by_rows, !by_columns) -> !truths
   fuse.return %product, %less : !by_rows, !truths
 }
+
+// -----
+
+// One result lies as the input does, and the other is transposed by tiles.
+// CHECK-LABEL: @fuse.run.results_in_both_orders
+// CHECK-NOT: masked.scatter
+!matrix = !fuse.tensor<[250, 201], f32>
+!matrix_turned = !fuse.tensor<[201, 250], f32>
+fuse.graph @results_in_both_orders(%x: !matrix) -> (!matrix, !matrix_turned) {
+  %p = fuse.softmax %x {dim = 1} : (!matrix) -> !matrix
+  %turned = fuse.permute %p {dims = [1, 0]} : (!matrix) -> !matrix_turned
+  fuse.return %p, %turned : !matrix, !matrix_turned
+}

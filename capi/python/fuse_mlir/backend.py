@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch._dynamo.utils import counters, flatten_graph_inputs
 from torch._functorch.aot_autograd import aot_module_simplified
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
 from ._native import Executable, Graph
@@ -18,6 +17,7 @@ from .freezing import weight_positions
 from .origins import Frame, Origin, name_inputs
 from .overlaps import eager_on_overlap
 from .progress import progress
+from .saving import partition, restoring_layouts
 from .shortcut import needs_no_wrapper
 from .tally import count_compile
 from .translate import Translation
@@ -101,7 +101,7 @@ def compile_module(
 
     def compile_backward(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
         translation = Translation(graph, settings.fallback, is_backward=True)
-        return torch.compiler.disable(_marked_as_boxed(_compile_graph(translation, watch)))
+        return torch.compiler.disable(_marked_as_boxed(restoring_layouts(graph, _compile_graph(translation, watch))))
 
     # By this count, the splitting of graphs for DistributedDataParallel knows that AOTAutograd has run.
     counters["aot_autograd"]["total"] += 1
@@ -114,7 +114,7 @@ def compile_module(
             inference_compiler=functools.partial(compile_forward, is_inference=True),
             # The backward pass may run under a compiled function, where Dynamo would trace our own frames.
             bw_compiler=torch.compiler.disable(compile_backward),
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )
