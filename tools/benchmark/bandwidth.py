@@ -15,6 +15,8 @@ import fuse_mlir
 LINE_BYTES = 64
 # A kernel that moves less than this is bound by the cost of starting, not by memory.
 LEAST_BYTES = 1 << 18
+# A kernel and its limit are timed apart, so each takes its best of this many turns.
+TURNS = 3
 
 
 @functools.cache
@@ -41,14 +43,19 @@ def limit_seconds(read: int, written: int) -> float:
     return times["move"] - times["call"]
 
 
-def kernel_shares(function: Function, arguments: tuple[Any, ...], rules: Rules) -> list[float]:
-    """For each kernel that moves enough bytes, its limit over its measured time."""
+def _limits_and_times(function: Function, arguments: tuple[Any, ...], rules: Rules) -> list[tuple[float, float]]:
     with torch.no_grad():
         explanation = fuse_mlir.explain(
             function, *arguments, profile=True, dynamic=rules.dynamic, options=rules.options
         )
     return [
-        limit_seconds(*(sum(use["bytes"] for use in kernel[side]) for side in ("reads", "writes"))) / kernel["seconds"]
+        (limit_seconds(*(sum(use["bytes"] for use in kernel[side]) for side in ("reads", "writes"))), kernel["seconds"])
         for kernel in explanation.kernels
         if kernel["bytes"] >= LEAST_BYTES and kernel["seconds"]
     ]
+
+
+def kernel_shares(function: Function, arguments: tuple[Any, ...], rules: Rules) -> list[float]:
+    """For each kernel that moves enough bytes, its limit over its measured time."""
+    turns = [_limits_and_times(function, arguments, rules) for _ in range(TURNS)]
+    return [min(limit for limit, _ in pairs) / min(time for _, time in pairs) for pairs in zip(*turns, strict=True)]
