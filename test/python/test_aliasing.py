@@ -62,6 +62,7 @@ def test_mutated_input(select):
     assert_same(got, want)
 
 
+@pytest.mark.falls_back("aten.as_strided.default")
 def test_as_strided_counts_from_the_start_of_storage():
     function = compiled(lambda x: (x.as_strided((3, 2), (2, 1), 1) + 1, x.as_strided((4,), (2,)) + 1), fallback=True)
     storage = torch.arange(20.0)

@@ -41,6 +41,7 @@ def _nothing_seen():
     seen.clear()
 
 
+@pytest.mark.falls_back("aten.special_bessel_j0.default", "aten.special_bessel_j1.default")
 def test_counts_nodes_and_calls():
     def waves(x):
         return bessel_j1(bessel_j1(bessel_j0(x * 2))) + x * 2 + x * 2.0
@@ -59,12 +60,14 @@ def test_counts_nodes_and_calls():
     assert totals.compiles == 1
 
 
+@pytest.mark.falls_back("fuse_test.observe.default")
 def test_view_of_an_input_is_not_copied():
     x = sample(6, 20)
     compiled(lambda x: observe(x.t()[3::2]), fallback=True)(x)
     assert (seen[0].data_ptr(), seen[0].stride()) == (x[:, 3:].data_ptr(), (2, 20))
 
 
+@pytest.mark.falls_back("fuse_test.observe.default")
 def test_operand_has_eagers_strides_and_may_be_kept():
     function, x = compiled(lambda x: observe((x + 1).t()[3::2]) * 2, fallback=True), sample(6, 20)
     function(x)
@@ -72,11 +75,13 @@ def test_operand_has_eagers_strides_and_may_be_kept():
     assert_same(seen[0], (x + 1).t()[3::2])
 
 
+@pytest.mark.falls_back("fuse_test.observe.default")
 def test_result_is_given_its_declared_strides():
     x = sample(6, 20)
     assert_same(compiled(lambda x: (observe(x) + 1, observe(-x)), fallback=True)(x), (x + 1, -x))
 
 
+@pytest.mark.falls_back("fuse_test.count_living.default")
 def test_results_are_freed_after_their_last_use():
     def chain(x):
         for _ in range(5):
@@ -105,6 +110,7 @@ OPAQUE = {
 
 @pytest.mark.parametrize("name", OPAQUE)
 @torch._dynamo.config.patch(capture_scalar_outputs=True, capture_dynamic_output_shape_ops=True)
+@pytest.mark.falls_back("aten.*", "ge", "le", "with_effects")
 def test_what_native_code_cannot_hold(name):
     function = compiled(OPAQUE[name], fallback=True)
     results = [(function(x), OPAQUE[name](x)) for x in (sample(4, 6), sample(4, 6) - 1)]
@@ -122,6 +128,7 @@ def test_size_from_data_that_is_proved_constant():
         assert_same(function(x, start), window(x, start))
 
 
+@pytest.mark.falls_back("aten.mul.Tensor")
 def test_opaque_inputs():
     z, x = torch.randn(5, dtype=torch.complex64), sample(5)
     check(lambda z, x: (z * (x + 1), x * 2), z, x, fallback=True)

@@ -186,10 +186,12 @@ def test_attention_is_one_kernel_and_passes_on_nan(queries):
 
 @torch.no_grad()
 def test_results_do_not_depend_on_the_threads():
-    layer = nn.TransformerEncoderLayer(64, 2, 1100, batch_first=True).eval()
-    function, x = torch.compile(layer, backend="fuse", options={"freeze": True}), sample(1, 100, 64)
+    # In eval mode the layer would be one op of PyTorch's.
+    layer, x = nn.TransformerEncoderLayer(64, 2, 1100, dropout=0.0, batch_first=True), sample(1, 100, 64)
+    function = torch.compile(layer, backend="fuse", fullgraph=True, options={"freeze": True, "fallback": False})
     results, threads = [], torch.get_num_threads()
     for count in (1, 3, threads):
         torch.set_num_threads(count)
         results.append(function(x))
     assert all(torch.equal(result, results[0]) for result in results)
+    assert_same(results[0], layer(x))

@@ -65,6 +65,7 @@ def test_loop_carries_an_integer_that_picks_rows():
     check(recur, sample(6, 19))
 
 
+@pytest.mark.falls_back("aten.linalg_matrix_exp.default")
 def test_call_outs_inside_run_only_when_reached():
     def iterate(x, count):
         inverse = torch.linalg.matrix_exp(-x)
@@ -85,6 +86,7 @@ def test_each_pass_of_a_loop_draws_new_numbers():
     assert compiled(thin)(torch.ones(100_000)).mean().item() == pytest.approx(1 / 8, abs=0.01)
 
 
+@pytest.mark.falls_back("cond")
 def test_branch_that_gives_what_native_code_cannot_hold_runs_in_pytorch():
     check(lambda x: torch.cond(x.sum() > 0, lambda: x * 1j, lambda: x * 2j), sample(3), fallback=True)
     assert fuse_mlir.counters().fallbacks == {"cond": 1}
@@ -124,6 +126,15 @@ def test_arithmetic_on_items():
     check_each(scale, *[(sample(5, 19).double(), torch.tensor(n)) for n in (4, -5, 0)])
 
 
+@pytest.mark.falls_back(
+    "aten._assert_scalar.default",
+    "aten.arange.default",
+    "aten.index.Tensor",
+    "aten.sum.default",
+    "aten.sym_size.int",
+    "ge",
+    "le",
+)
 def test_numbers_cross_to_and_from_call_outs():
     def scale(x, count):
         return x * x[x > 0].shape[0], torch.arange(count.item() + 1).sum()

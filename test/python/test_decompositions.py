@@ -135,6 +135,7 @@ def test_functions_of_the_bits_are_exact(dtype):
     torch.testing.assert_close(check(functions, *arguments), functions(*arguments), rtol=0, atol=0, equal_nan=True)
 
 
+@pytest.mark.falls_back("aten.repeat.default")
 def test_op_on_foreign_tensors_is_one_call_out():
     check(lambda z: z.repeat(2, 2), sample(3, 4).cfloat(), fallback=True)
     assert fuse_mlir.counters().fallbacks == {"aten.repeat.default": 1}

@@ -68,6 +68,7 @@ def checked_root(x: torch.Tensor) -> torch.Tensor:
 checked_root.register_fake(torch.empty_like)
 
 
+@pytest.mark.falls_back("fuse_test.checked_root.default")
 def test_exception_of_a_call_out_arrives_as_it_is():
     function = compiled(lambda x: checked_root(x * 2) + 1, fallback=True)
     with pytest.raises(NegativeError) as raised:
@@ -76,6 +77,7 @@ def test_exception_of_a_call_out_arrives_as_it_is():
     assert function(torch.tensor([2.0, 8.0])).tolist() == [3.0, 5.0]
 
 
+@pytest.mark.falls_back("aten.multinomial.default")
 def test_traceback_holds_no_borrowed_tensor():
     function = compiled(lambda x: torch.multinomial(x - 1, 1), fallback=True)
     with pytest.raises(RuntimeError, match="probability") as raised:

@@ -31,6 +31,7 @@ def targets(step):
 
 
 @torch.no_grad()
+@pytest.mark.falls_back("explained.twice.default")
 def test_kernels_boundaries_and_fallbacks_point_at_the_model():
     explanation = fuse_mlir.explain(Block(), torch.randn(8, 16), scale=3.0, options={"fallback": True})
     first = explanation.kernels[0]
@@ -47,6 +48,7 @@ def test_kernels_boundaries_and_fallbacks_point_at_the_model():
     assert any("aten.relu.default" in targets(kernel) for kernel in explanation.kernels)
 
 
+@pytest.mark.falls_back("dynamo")
 def test_a_profile_adds_up_and_has_the_backward_graph():
     def step(x):
         x.sin().sum().backward()
@@ -59,6 +61,7 @@ def test_a_profile_adds_up_and_has_the_backward_graph():
     assert sum(line["seconds"] for line in explanation.lines) == pytest.approx(total)
 
 
+@pytest.mark.falls_back("dynamo")
 def test_a_graph_break_is_a_boundary():
     def broken(x):
         x = x.exp()
@@ -106,6 +109,7 @@ def test_files_and_source_that_is_not_in_one(tmp_path, monkeypatch):
         explanation.save(tmp_path / "report.pdf")
 
 
+@pytest.mark.falls_back("dynamo")
 def test_no_graph_and_exceptions():
     with pytest.raises(ZeroDivisionError):
         fuse_mlir.explain(lambda x: 1 // x, 0)

@@ -85,6 +85,7 @@ def test_changed_input_is_returned_as_itself_and_its_version_rises():
         loss.backward()
 
 
+@pytest.mark.falls_back("aten.linalg_matrix_exp.default")
 def test_call_out_reads_an_input_before_it_is_written():
     def step(x):
         before = torch.linalg.matrix_exp(x)
@@ -94,6 +95,7 @@ def test_call_out_reads_an_input_before_it_is_written():
     check_changes(step, lambda: (torch.eye(3) / 2,), fallback=True)
 
 
+@pytest.mark.falls_back("aten.mul.Tensor")
 def test_changes_that_native_code_cannot_make():
     def step(z, x):
         total = x.sum()
@@ -109,6 +111,7 @@ def bump(a, b):
     return b * 2
 
 
+@pytest.mark.falls_back("graph")
 def test_inputs_that_overlap_only_in_a_later_call():
     function = compiled(bump, fallback=True)
     function(sample(8), sample(8))
@@ -122,6 +125,7 @@ def test_inputs_that_overlap_only_in_a_later_call():
     assert_same(ours, theirs)
 
 
+@pytest.mark.falls_back("aten.as_strided.default", "aten.as_strided_scatter.default")
 def test_inputs_that_overlap_when_traced():
     def overlapping():
         x = torch.arange(12.0)

@@ -19,6 +19,7 @@ def tool():
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.int64, torch.bool], ids=name_of)
+@pytest.mark.falls_back("*")  # The tool's verdict says what did.
 def test_slice(tool, dtype):
     listed = (ROOT / "docs/operators.md").read_text().split("## ")[1]
     for op in random.Random(name_of(dtype)).sample(tool["operators"](dtype), 20 if dtype == torch.float32 else 8):

@@ -12,6 +12,7 @@ import torch
 
 import fuse_mlir
 from fuse_mlir import progress
+from fuse_mlir.translate import Translation
 from parity import assert_same, check, compiled, sample
 
 
@@ -23,6 +24,7 @@ def _restored_threads():
 
 
 @pytest.mark.parametrize("calls_out", [False, True])
+@pytest.mark.falls_back("aten.special_bessel_j0.default")
 def test_threads_share_a_compiled_function(calls_out):
     def normalize(x):
         y = x.softmax(0)
@@ -47,6 +49,7 @@ def test_results_do_not_depend_on_the_thread_count():
     torch.testing.assert_close(results[1:], [results[0]] * 2, rtol=0, atol=0)
 
 
+@pytest.mark.falls_back("aten.special_bessel_j0.default")
 def test_inference_mode():
     with torch.inference_mode():
         assert check(lambda x: torch.special.bessel_j0(x + 1) * 2, sample(19), fallback=True).is_inference()
@@ -83,15 +86,15 @@ def test_many_inputs_and_outputs():
 
 def test_other_threads_run_while_native_code_does():
     def spin(flag):
-        """Ends early only if another thread gets to set the flag meanwhile."""
-        return torch.while_loop(lambda i: (i < 50_000_000) & (flag == 0), lambda i: (i + 1,), (torch.tensor(0),))[0]
+        """Ends when another thread sets the flag. The limit, minutes away, only keeps a failure from hanging."""
+        return torch.while_loop(lambda i: (i < 2**35) & (flag == 0), lambda i: (i + 1,), (torch.tensor(0),))[0]
 
     function, flag = compiled(spin), torch.tensor(1)
     function(flag)
     flag.zero_()
     timer = threading.Timer(0.05, flag.fill_, [1])
     timer.start()
-    assert function(flag) < 50_000_000
+    assert function(flag) < 2**35
     timer.join()
 
 
@@ -111,6 +114,7 @@ def test_forked_loader_workers_run_and_compile():
     assert_same(torch.cat(list(loader)), rows.softmax(-1) * 2)
 
 
+@pytest.mark.falls_back("aten.native_layer_norm.default", "aten.native_layer_norm_backward.default")
 def test_tensors_on_another_device_are_handed_back():
     def both(x, elsewhere):
         return x.exp() + 1, torch.nn.functional.layer_norm(elsewhere, [19]).t()
@@ -123,6 +127,7 @@ def test_tensors_on_another_device_are_handed_back():
     assert torch.autograd.grad(there.sum(), elsewhere)[0].is_meta
 
 
+@pytest.mark.falls_back("aten.special_bessel_j0.default")
 def test_kernels_show_in_the_profiler():
     function, x = compiled(lambda x: torch.special.bessel_j0(x * 2 + 1).sum(0), fallback=True), sample(4, 19)
     function(x)
@@ -133,16 +138,46 @@ def test_kernels_show_in_the_profiler():
     assert names == ["fuse.kernel.0 (mul, add)", "aten::special_bessel_j0", "fuse.kernel.1 (sum_1)"]
 
 
-@pytest.mark.parametrize("is_terminal", [False, True])
-def test_long_compilation_shows_progress_on_a_terminal(is_terminal, monkeypatch):
-    stream = io.StringIO()
-    monkeypatch.setattr(stream, "isatty", lambda: is_terminal)
-    monkeypatch.setattr(sys, "stderr", stream)
+class Terminal(io.StringIO):
+    def __init__(self):
+        super().__init__()
+        self.shows_compiling = threading.Event()
+
+    def isatty(self):
+        return True
+
+    def write(self, text):
+        if "fuse-mlir: compiling 2 ops" in text:
+            self.shows_compiling.set()
+        return super().write(text)
+
+
+@pytest.fixture
+def _instant_progress(monkeypatch):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(progress, "_REFRESH_SECONDS", 0.001)
+
+
+@pytest.mark.usefixtures("_instant_progress")
+def test_long_compilation_shows_progress_on_a_terminal(monkeypatch):
+    def compile_once_shown(translation):
+        assert terminal.shows_compiling.wait(timeout=300)  # The limit only keeps a failure from hanging.
+        return compile_at_once(translation)
+
+    terminal, compile_at_once = Terminal(), Translation.compile
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setattr(Translation, "compile", compile_once_shown)
     check(lambda x: (x + 1).softmax(0), sample(19))
-    shown = stream.getvalue()
-    assert ("fuse-mlir: compiling 2 ops" in shown and shown.endswith("\r\033[K")) if is_terminal else not shown
+    assert terminal.getvalue().endswith("\r\033[K")
+
+
+@pytest.mark.usefixtures("_instant_progress")
+def test_progress_is_not_written_to_a_file(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", io.StringIO())
+    threads = threading.active_count()
+    with progress.progress("compiling"):
+        assert threading.active_count() == threads
+    assert not sys.stderr.getvalue()
 
 
 def test_second_compilation_of_a_graph_is_a_cache_hit(tmp_path, monkeypatch):

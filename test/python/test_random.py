@@ -40,6 +40,7 @@ def test_dropout_follows_the_seed_and_its_gradient_the_mask():
     assert not fuse_mlir.counters().fallbacks
 
 
+@pytest.mark.falls_back("aten.rand.default", "aten.randn.default")
 def test_other_draws_are_eagers_unless_fallbacks_are_forbidden():
     def noise(x):
         return x + torch.rand(5), torch.randn(5) * x

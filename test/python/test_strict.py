@@ -126,6 +126,7 @@ def test_change_to_an_input_is_part_of_the_kernel():
     assert fuse_mlir.counters().kernels == 1
 
 
+@pytest.mark.falls_back("dynamo")
 def test_graph_break_inside_is_an_error():
     def layer(x):
         with strict_fusion():
@@ -137,6 +138,7 @@ def test_graph_break_inside_is_an_error():
         torch.compile(lambda x: layer(x) + 1, backend="fuse")(sample(3))
 
 
+@pytest.mark.falls_back("dynamo")
 def test_region_that_dynamo_skips_is_an_error():
     def layers(x):
         for _ in range(2):
@@ -149,6 +151,7 @@ def test_region_that_dynamo_skips_is_an_error():
         torch.compile(layers, backend="fuse")(sample(3))
 
 
+@pytest.mark.falls_back("dynamo")
 def test_graph_break_outside_is_allowed_and_a_decorator_marks_a_region():
     def layer(x):
         torch._dynamo.graph_break()

@@ -85,6 +85,7 @@ def test_autocast_trains_in_bfloat16():
 
 
 @pytest.mark.parametrize("foreach", [False, True])
+@pytest.mark.falls_back("dynamo")
 def test_optimizer_step_compiles_equal_kernels_once(foreach, caplog):
     def train(wrap):
         torch.manual_seed(0)
@@ -104,6 +105,7 @@ def test_optimizer_step_compiles_equal_kernels_once(foreach, caplog):
     assert len({record.args[0] for record in caplog.records if hasattr(record, "origins")}) <= 6
 
 
+@pytest.mark.falls_back("getitem", "run_and_save_rng_state", "run_with_rng_state")
 def test_running_statistics_and_checkpointed_dropout():
     ours = nn.Sequential(nn.BatchNorm1d(9), nn.Dropout())
     eager, x = copy.deepcopy(ours), sample(40, 9)
@@ -130,6 +132,7 @@ def test_two_processes_get_the_gradients_of_one(tmp_path):
     assert [worker.returncode for worker in workers] == [0, 0], "\n".join(errors)
 
 
+@pytest.mark.falls_back("dynamo")
 def test_backward_inside_a_compiled_function_and_compiled_autograd():
     def step(x):
         (x.sin() * 2).sum().backward()
