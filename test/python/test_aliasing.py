@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import fuse_mlir
 from parity import assert_same, check, compiled, sample
 
 
@@ -69,3 +70,14 @@ def test_as_strided_counts_from_the_start_of_storage():
     for start in [0, 4]:
         x = storage[start : start + 10]
         assert_same(function(x), (storage[1:7].view(3, 2) + 1, x[:8:2] + 1))
+
+
+@pytest.mark.falls_back("aten.as_strided.default")
+def test_as_strided_of_symbolic_size_may_leave_its_operand():
+    def window(x, length):
+        return x.as_strided((length,), (1,)) * 2
+
+    function, storage = compiled(window, dynamic=True, fallback=True), torch.arange(20.0)
+    for size, length in [(6, 4), (7, 5), (4, 9), (9, 3)]:
+        assert_same(function(storage[:size], length), storage[:length] * 2)
+    assert fuse_mlir.counters().calls == {"aten.as_strided.default": 1}

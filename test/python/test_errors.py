@@ -1,5 +1,6 @@
 """Errors name the user's line, and leave the compiled function usable."""
 
+import os
 import traceback
 
 import pytest
@@ -129,3 +130,13 @@ def test_unknown_cpu(monkeypatch):
     monkeypatch.setenv("FUSE_CPU", "abacus")
     with pytest.raises(BackendCompilerFailed, match="abacus"):
         check(lambda x: x + 1, sample(3))
+
+
+def test_source_file_whose_name_is_not_utf8():
+    names = {"fuse_mlir": fuse_mlir}
+    source = "def look_up(x, i):\n    with fuse_mlir.strict_fusion():\n        return x[i]"
+    exec(compile(source, os.fsdecode(b"caf\xe9.py"), "exec"), names)
+    check(names["look_up"], sample(3), torch.tensor([2]))
+    with pytest.raises(fuse_mlir.OutOfRangeError, match=r"caf\\udce9.py:3"):
+        compiled(names["look_up"])(sample(3), torch.tensor([3]))
+    assert "udce9.py:3" in str(fuse_mlir.explain(names["look_up"], sample(3), torch.tensor([2])))

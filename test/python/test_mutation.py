@@ -1,5 +1,6 @@
 """Inputs are changed in place, at the cost of the elements that change."""
 
+import contextlib
 import copy
 import mmap
 
@@ -8,6 +9,8 @@ import torch
 import torch.nn.functional as F
 
 import fuse_mlir
+from fuse_mlir.errors import NeedsEagerError
+from fuse_mlir.overlaps import check_overlaps
 from parity import assert_same, compiled, sample
 
 
@@ -141,3 +144,64 @@ def test_interleaved_inputs_are_both_written_natively():
         b.copy_(first)
 
     check_changes(swap, lambda: torch.arange(24.0).view(3, 8).split(4, 1))
+
+
+def through_numpy(x):
+    return torch.from_numpy(x.numpy())
+
+
+# Each makes a tensor to write and one to read, from twelve floats.
+SHARING = {
+    "two storages": lambda x: (through_numpy(x)[:8], through_numpy(x)[4:]),
+    "bytes": lambda x: (x[4:], x.view(torch.uint8)[40:]),
+    "complex": lambda x: (x[4:], through_numpy(x).view(torch.cfloat)),
+}
+
+
+@pytest.mark.falls_back("graph", "aten.mul.Tensor")
+@pytest.mark.parametrize("how", SHARING)
+def test_inputs_that_share_memory_however_they_were_made(how):
+    function = compiled(bump, fallback=True)
+    function(*(x.clone() for x in SHARING[how](sample(12))))
+    ours, theirs = torch.arange(12.0) / 7, torch.arange(12.0) / 7
+    assert_same((function(*SHARING[how](ours)), ours), (bump(*SHARING[how](theirs)), theirs))
+
+
+@pytest.mark.falls_back("graph")
+def test_overlap_with_an_input_that_autograd_writes_after_the_graph():
+    def outcome(function):
+        x = torch.arange(12.0, requires_grad=True)
+        y = x * 1
+        result = function(y[:8], y[4:])
+        return result, y, torch.autograd.grad(result.sum(), x)
+
+    function = compiled(bump, fallback=True)
+    function(*((sample(12).requires_grad_() * 1)[:8] for _ in range(2)))
+    assert_same(outcome(function), outcome(bump))
+
+
+@pytest.mark.falls_back("graph", "aten.as_strided*")
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_inputs_that_overlap_in_another_way_than_when_traced(dynamic):
+    function = compiled(bump, fallback=True, dynamic=dynamic)
+    for first, second in [(0, 2), (0, 1), (1, 3), (0, 6), (0, 2)]:
+        ours, theirs = torch.arange(12.0), torch.arange(12.0)
+        got, want = (f(x[first : first + 4], x[second : second + 4]) for f, x in ((function, ours), (bump, theirs)))
+        assert_same((got, ours), (want, theirs))
+    assert_same(function(torch.zeros(4), torch.ones(4)), torch.full([4], 2.0))
+
+
+def test_search_for_overlaps_is_exact():
+    def view(x):
+        sizes, strides = torch.randint(1, 4, [3]).tolist(), torch.randint(0, 14, [3]).tolist()
+        return x.as_strided(sizes, strides, int(torch.randint(9, [])))
+
+    verdicts = set()
+    for _ in range(300):
+        memory = torch.zeros(100, dtype=torch.int32)
+        a, b = view(memory), view(memory.view(torch.int16))
+        a.fill_(-1)
+        verdicts.add(overlaps := bool(b.any()))
+        with pytest.raises(NeedsEagerError) if overlaps else contextlib.nullcontext():
+            check_overlaps({0}, [a, b])
+    assert verdicts == {False, True}

@@ -166,12 +166,31 @@ def test_feature_maps_are_saved_with_channels_last(pack, dynamic):
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-3)
 
 
-def test_hooks_may_change_the_strides_of_saved_views():
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("pack", [torch.Tensor.contiguous, lambda x: x.mT.contiguous().mT], ids=["rows", "columns"])
+def test_hooks_may_change_the_strides_of_saved_views(pack, dynamic):
     def function(x, weight, gains):
         return ((x @ weight.t()) * gains).sin()
 
-    given = [sample(5, 14)[:, ::2], sample(3, 7), sample(1, 3).expand(5, 3)]
+    given = [sample(5, 14)[:, ::2], sample(3, 11)[:, :7], sample(1, 3).expand(5, 3)]
     leaves = [tensor.requires_grad_() for tensor in given]
-    with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.contiguous, lambda tensor: tensor):
-        got = compiled(function)(*leaves)
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+        got = compiled(function, dynamic=dynamic)(*leaves)
     assert_same(*(torch.autograd.grad(y.sum(), leaves) for y in (got, function(*leaves))))
+
+
+@pytest.mark.falls_back("aten.rand_like.default")
+@pytest.mark.parametrize(("budget", "is_annotated"), [(0.0, False), (0.5, False), (0.0, True)])
+def test_memory_budget_keeps_what_was_drawn(budget, is_annotated):
+    def layers(x, weight):
+        y = F.dropout(F.dropout(x @ weight, 0.5) @ weight, 0.5)
+        return y * torch.rand_like(x) * torch.bernoulli(x.detach() / 2) * x
+
+    def annotated(x, weight):
+        with torch.autograd.graph.region_activation_memory_budget(budget):
+            return layers(x, weight)
+
+    x = torch.ones(40, 50, requires_grad=True)
+    with torch._functorch.config.patch(activation_memory_budget=1.0 if is_annotated else budget):
+        y = compiled(annotated if is_annotated else layers, fallback=True)(x, torch.eye(50))
+        assert_same(torch.autograd.grad(y.sum(), x), 2 * y.detach())

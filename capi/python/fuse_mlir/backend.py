@@ -13,11 +13,13 @@ from torch.fx import GraphModule
 
 from ._native import Executable, Graph
 from .decompositions import decompositions
+from .eager import eager_when_needed, run_eagerly, tangent_checks, why_untraceable
 from .freezing import weight_positions
 from .origins import Frame, Origin, name_inputs
-from .overlaps import eager_on_overlap
+from .overlaps import overlap_checks
 from .progress import progress
-from .saving import partition, restoring_layouts
+from .restoring import restoring_inputs
+from .saving import partition
 from .shortcut import needs_no_wrapper
 from .tally import count_compile
 from .translate import Translation
@@ -83,7 +85,9 @@ def compile_module(
 ) -> Callable[..., Any]:
     if any(isinstance(given, list | tuple | dict) for given in inputs):  # Compiled autograd passes lists.
         return flatten_graph_inputs(module, inputs, functools.partial(compile_module, settings=settings, watch=watch))
-    writes_inputs = False
+    if reason := why_untraceable(module, inputs):
+        return lambda *given: run_eagerly(module, given, reason, settings.fallback)
+    checks, writes_inputs = tangent_checks(), False
     shortcut: Callable[..., Any] | None = None
 
     def compile_forward(graph: GraphModule, _inputs: Sequence[Any], is_inference: bool) -> Boxed:
@@ -94,6 +98,7 @@ def compile_module(
         weights = weight_positions() if settings.freeze and is_inference else frozenset()
         translation = Translation(graph, settings.fallback, weights=weights)
         writes_inputs = bool(translation.written_inputs)
+        checks.extend(overlap_checks(graph, inputs))
         function = _compile_graph(translation, watch)
         if is_inference and is_flat and isinstance(function, Executable) and needs_no_wrapper(graph, len(inputs)):
             shortcut = function.call_spread
@@ -101,7 +106,8 @@ def compile_module(
 
     def compile_backward(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
         translation = Translation(graph, settings.fallback, is_backward=True)
-        return torch.compiler.disable(_marked_as_boxed(restoring_layouts(graph, _compile_graph(translation, watch))))
+        function = restoring_inputs(graph, _compile_graph(translation, watch), settings.fallback)
+        return torch.compiler.disable(_marked_as_boxed(function))
 
     # By this count, the splitting of graphs for DistributedDataParallel knows that AOTAutograd has run.
     counters["aot_autograd"]["total"] += 1
@@ -118,4 +124,5 @@ def compile_module(
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )
-    return eager_on_overlap(compiled, module, settings.fallback) if writes_inputs else shortcut or compiled
+    function = shortcut or compiled
+    return eager_when_needed(function, checks, module, settings.fallback) if checks or writes_inputs else function

@@ -7,3 +7,7 @@ class UnsupportedError(Exception):
 
 class FallbackError(RuntimeError):
     """An op would run in PyTorch, but the option `fallback` is False."""
+
+
+class NeedsEagerError(RuntimeError):
+    """The compiled graph does not describe this call, which must run in PyTorch. The message is the reason."""

@@ -16,6 +16,7 @@ from torch.fx import GraphModule
 
 from . import _native
 from .backend import Boxed, compile_module, read_options
+from .origins import as_utf8
 
 _FORMATS = {".txt": 0, ".json": 1, ".dot": 2, ".html": 3}
 
@@ -102,7 +103,7 @@ def _graph_break(module: GraphModule) -> str:
         return ""
     place = "".join(f" at {frame.filename}:{frame.lineno}" for frame in cause.user_stack[-1:])
     reason = " ".join(cause.reason.partition("Developer debug context")[0].split())
-    return f"Dynamo ended this graph{place}, and nothing fuses across a graph break: {reason}"
+    return as_utf8(f"Dynamo ended this graph{place}, and nothing fuses across a graph break: {reason}")
 
 
 def explain(

@@ -13,7 +13,7 @@ from . import _native
 from ._native import GraphError
 from .decompositions import decompositions
 from .errors import FallbackError
-from .layouts import why_opaque
+from .layouts import materialized, why_opaque
 from .translate import Translation
 from .values import traced
 
@@ -88,7 +88,7 @@ def _standalone(program: ExportedProgram) -> tuple[GraphModule, list[torch.Tenso
         if not isinstance(traced(node), torch.SymInt) and (reason := why_opaque(traced(node))):
             raise GraphError(f"the program cannot be exported: its input '{node.name}' {reason}")
         if spec.kind in _WEIGHTS:
-            weights.append((program.state_dict | program.constants)[spec.target].detach())
+            weights.append(materialized((program.state_dict | program.constants)[spec.target].detach()))
         copies[node] = graph.node_copy(node)
     _check_ranges(graph, program, list(copies.values()))
     for node in program.graph.nodes:

@@ -16,7 +16,7 @@ from torch.fx.node import map_arg
 from torch.utils._pytree import tree_map_only
 
 from . import _native
-from .layouts import compacted, is_alias_of
+from .layouts import compacted, is_alias_of, materialized
 from .symbols import Formula
 from .tally import count_call
 
@@ -74,7 +74,7 @@ class Result:
     def for_native_code(self, value: Any) -> torch.Tensor | None:
         """None for a handle."""
         if self.order is not None:
-            return compacted(value, self.order)
+            return compacted(materialized(value), self.order)
         return None if self.box is None else torch.tensor(value, dtype=self.box, device="cpu")
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Any, cast
 
 import torch
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, is_nested_int
 
 from . import _native
 
@@ -26,6 +26,13 @@ is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 
 def hint(size: int | torch.SymInt) -> int:
     return cast(int, size.node.hint) if isinstance(size, torch.SymInt) else size
+
+
+def is_symbolic(number: Any) -> bool:
+    """The ragged size of a jagged tensor is a SymInt too, but stands for no number."""
+    if isinstance(number, torch.SymInt):
+        return not is_nested_int(number)
+    return isinstance(number, torch.SymFloat | torch.SymBool)
 
 
 def depends_on_data(size: Any) -> bool:
@@ -80,6 +87,11 @@ def is_compact(tensor: torch.Tensor) -> bool:
 def fills_its_storage(tensor: torch.Tensor) -> bool:
     offset = tensor.storage_offset()
     return isinstance(offset, int) and offset == 0 and is_compact(tensor)
+
+
+def materialized(tensor: torch.Tensor) -> torch.Tensor:
+    """A real tensor whose memory holds its elements. DLPack shows the memory, and none of these flags."""
+    return tensor.clone() if tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor() else tensor
 
 
 def compacted(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:

@@ -83,9 +83,15 @@ def _module_path(node: Node) -> str:
     return _dotted(path)
 
 
+def as_utf8(text: str) -> str:
+    """Python keeps the bytes of a name that is not UTF-8 as surrogates, which native code cannot be given."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def users_frames(frames: list[Frame]) -> list[Frame]:
     """Messages show the first frame, so those inside PyTorch and this package are dropped if the user has any."""
-    return [frame for frame in frames if not frame.file.startswith(_LIBRARY_FOLDERS)] or frames
+    kept = [frame for frame in frames if not frame.file.startswith(_LIBRARY_FOLDERS)] or frames
+    return [Frame(as_utf8(file), line, as_utf8(function)) for file, line, function in kept]
 
 
 def _frames(node: Node) -> list[Frame]:

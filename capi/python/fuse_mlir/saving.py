@@ -1,15 +1,18 @@
 """What a forward graph saves for its backward graph, and how that lies in memory."""
 
-import functools
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
 from typing import Any, cast
 
 import torch
-from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._functorch import config
+from torch._functorch.partitioners import default_partition, min_cut_rematerialization_partition, must_recompute
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils.checkpoint import CheckpointPolicy
 
-from .layouts import compacted, memory_order, why_opaque
+from .layouts import why_opaque
+from .op_table import arguments_of
 from .values import traced
 from .views import reads_storage, viewed
 
@@ -67,52 +70,31 @@ def _save_channels_last(forward: Graph, backward: Graph, result_count: int) -> N
     end.args = (tuple(outputs),)
 
 
+def _draws(graph: Graph) -> list[Node]:
+    """Checkpointing has its own way to draw the same numbers again."""
+    nodes = (node for node in graph.nodes if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()))
+    return [node for node in nodes if not must_recompute(node) and arguments_of(node).get("dropout_p") != 0]
+
+
+def _cut(joint: GraphModule, inputs: Any, **settings: Any) -> tuple[GraphModule, GraphModule]:
+    """To meet a memory budget, PyTorch's partitioner would have the backward graph draw other random numbers."""
+    draws = _draws(joint.graph)
+    if not draws:
+        return min_cut_rematerialization_partition(joint, inputs, **settings)
+    for node in draws:
+        node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    # A budget of 0 saves only the inputs, whatever the marks say.
+    with config.patch(activation_memory_budget=config.activation_memory_budget or sys.float_info.min):
+        halves = min_cut_rematerialization_partition(joint, inputs, **settings)
+    forward, backward = ({node.name for node in _draws(half.graph)} for half in halves)
+    # An annotation can still set that budget.
+    return default_partition(joint, inputs, **settings) if forward & backward else halves
+
+
 def partition(joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **more: Any) -> tuple[GraphModule, GraphModule]:
-    forward, backward = min_cut_rematerialization_partition(joint, inputs, num_fwd_outputs=num_fwd_outputs, **more)
+    forward, backward = _cut(joint, inputs, num_fwd_outputs=num_fwd_outputs, **more)
     if not any(map(reads_storage, backward.graph.nodes)):
         _save_channels_last(forward.graph, backward.graph, num_fwd_outputs)
         forward.recompile()
         backward.recompile()
     return forward, backward
-
-
-def _is_always_compact(value: torch.Tensor) -> bool:
-    """A slice can be compact at the sizes that were traced, and not at others."""
-    expected = 1
-    for dim in reversed(memory_order(value)):
-        if not (statically_known_true(value.shape[dim] == 1) or statically_known_true(value.stride(dim) == expected)):
-            return False
-        expected *= value.shape[dim]
-    return True
-
-
-def _restrided(tensor: torch.Tensor, strides: tuple[int, ...]) -> torch.Tensor:
-    if all(
-        size == 1 or has == wanted for size, has, wanted in zip(tensor.shape, tensor.stride(), strides, strict=True)
-    ):
-        return tensor
-    copy = tensor.new_empty_strided(tensor.shape, strides)
-    distinct = tuple(slice(None if stride else 1) for stride in strides)
-    copy[distinct] = tensor[distinct]
-    return copy
-
-
-def restoring_layouts(backward: GraphModule, run: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
-    """A user's hooks for saved tensors may hand them back with other strides than the graph was traced for."""
-    restorers: list[tuple[int, tuple[int, ...] | None, Callable[[torch.Tensor], torch.Tensor]]] = []
-    for position, value in enumerate(map(traced, backward.graph.find_nodes(op="placeholder"))):
-        if why_opaque(value) or value.dim() == 0:
-            continue
-        strides = value.stride() if all(isinstance(stride, int) for stride in value.stride()) else None
-        if _is_always_compact(value):
-            restorers.append((position, strides, functools.partial(compacted, order=memory_order(value))))
-        elif strides:
-            restorers.append((position, strides, functools.partial(_restrided, strides=strides)))
-
-    def restore_and_run(arguments: list[Any]) -> Any:
-        for position, strides, restore in restorers:
-            if arguments[position].stride() != strides:
-                arguments[position] = restore(arguments[position])
-        return run(arguments)
-
-    return restore_and_run

@@ -10,6 +10,7 @@ from torch.fx import Node
 
 from .errors import UnsupportedError
 from .op_table import arguments_of
+from .origins import as_utf8
 from .values import Values, dtype_of, is_number, traced
 
 aten = torch.ops.aten
@@ -66,7 +67,7 @@ def condition_of(values: Values, given: Any) -> int:
 def _add_check(values: Values, node: Node) -> None:
     if node.target in _ASSERTIONS:
         condition, *message = node.args
-        values.native.add_assert(condition_of(values, condition), str(*message) or "the tensor is zero")
+        values.native.add_assert(condition_of(values, condition), as_utf8(str(*message)) or "the tensor is zero")
         return
     named = arguments_of(node)
     least = 0 if named["min"] is None and node.target is _CONSTRAINTS[1] else named["min"]

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 from . import _native
 from .errors import UnsupportedError
-from .layouts import DTYPES, hint, is_compact, memory_order, why_opaque
+from .layouts import DTYPES, hint, is_compact, is_symbolic, memory_order, why_opaque
 from .op_table import ops
 from .symbols import Formula, Size, Symbolic, Symbols, product
 
@@ -42,7 +42,7 @@ def traced(node: Node) -> Any:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Symbolic | int | float)
+    return isinstance(value, int | float) or is_symbolic(value)
 
 
 def dtype_of(value: Any) -> torch.dtype:
@@ -55,7 +55,7 @@ def dtype_of(value: Any) -> torch.dtype:
 
 
 def _is_backed(value: Any) -> bool:
-    return isinstance(value, torch.SymInt) and value.node.hint is not None
+    return isinstance(value, torch.SymInt) and is_symbolic(value) and value.node.hint is not None
 
 
 def _guard_unit_sizes(graph: Graph) -> None:
@@ -77,7 +77,7 @@ def _untype_tokens(graph: Graph) -> None:
 
 def _numbers_in(value: Any, source: str) -> Iterator[tuple[Any, str]]:
     """The numbers that an input brings, each with the Python code that reads it."""
-    if isinstance(value, Symbolic):
+    if is_symbolic(value):
         yield value, source
     elif not why_opaque(value):
         for dim in range(value.dim()):
@@ -125,7 +125,7 @@ class Values:
 
     def add_input(self, node: Node, value: Any, is_frozen: bool = False) -> None:
         self.held.add(node)
-        if isinstance(value, torch.SymInt) and (name := self.symbols.declared_name(value)):
+        if _is_backed(value) and (name := self.symbols.declared_name(value)):
             self.native.add_size_input(name)
         elif why_opaque(value):
             self.of[node] = self.native.add_input(HANDLE)

@@ -9,7 +9,7 @@ from torch._ops import OpOverload
 from torch.fx import Node
 
 from .errors import UnsupportedError
-from .layouts import fills_its_storage, is_compact
+from .layouts import element_count, fills_its_storage, is_compact, why_opaque
 from .op_table import arguments_of, patterns_of
 
 AS_STRIDED = torch.ops.aten.as_strided.default
@@ -63,7 +63,12 @@ def locate_in_root(node: Node) -> tuple[Node, Any]:
         raise UnsupportedError("it reads the memory of a tensor that has gaps, overlaps or another dtype")
     if root.op == "placeholder" and any(map(_has_absolute_offset, _chain(node))):
         raise UnsupportedError(_UNKNOWN_START)
-    return root, view.storage_offset() - whole.storage_offset()
+    start = view.storage_offset() - whole.storage_offset()
+    last = start + sum((size - 1) * stride for size, stride in zip(view.shape, view.stride(), strict=True))
+    # With symbolic sizes these comparisons become guards.
+    if not why_opaque(view) and element_count(view) and (start < 0 or last >= whole.numel()):
+        raise UnsupportedError("it reads the memory around a tensor")
+    return root, start
 
 
 def check_scatter_storage(node: Node) -> None:
