@@ -1,6 +1,7 @@
 // Takes a graph through every stage to an executable.
 #include "capi/compile.h"
 
+#include "dialect/support/features.h"
 #include "jit/cache.h"
 #include "pipeline/llvm/interface.h"
 #include "pipeline/passes.h"
@@ -159,7 +160,7 @@ static void fillExecutable(void *data) {
 
 static FuseStatus *loadCode(Job *job) {
   Compilation *c = &job->c;
-  const char *missing = missingOnHost(c->arena, &c->target);
+  const char *missing = missingFeature(c->target.features);
   if (missing)
     return statusFormat(FUSE_ERROR_ARGUMENT, "code for the CPU '%s' cannot run here: this one lacks %s",
                         c->target.cpu, missing);

@@ -3,7 +3,7 @@
 
 fuse_sources(runtime_sources jit/runtime)
 add_library(fuse-runtime-parts OBJECT ${runtime_sources} dialect/support/arena.c dialect/support/dtypes.c
-            dialect/support/text.c)
+            dialect/support/features.c dialect/support/text.c)
 target_include_directories(fuse-runtime-parts PRIVATE $<TARGET_PROPERTY:fuse-compiler,INCLUDE_DIRECTORIES>)
 target_compile_definitions(fuse-runtime-parts PRIVATE $<TARGET_PROPERTY:fuse-compiler,COMPILE_DEFINITIONS>)
 target_compile_options(fuse-runtime-parts PRIVATE -fvisibility=hidden)

@@ -8,7 +8,7 @@ if(FUSE_SANITIZE)
   string(APPEND CMAKE_C_FLAGS " -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1")
   add_compile_definitions($<$<COMPILE_LANGUAGE:C>:FUSE_SANITIZE>)
   # glibc's own x86_cpu_active shifts into the sign bit.
-  set_source_files_properties(jit/runtime/cpu.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift-base)
+  set_source_files_properties(dialect/support/features.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift-base)
   if(FUSE_BUILD_FUZZERS)
     string(APPEND CMAKE_C_FLAGS " -fsanitize=fuzzer-no-link")
   else()

@@ -188,24 +188,16 @@ static void addTables(LLVMModuleRef module, void *data) {
   defineConstant(module, e->name, LLVMConstStructInContext(context, fields, LENGTH(fields), false));
 }
 
-/// Turns off each feature that the runtime could not check, and lists the others that not every CPU has.
-static const char *limitFeatures(Arena *arena, Target *target) {
-  static const char BASELINE[] = ",+64bit,+cmov,+cx8,+fxsr,+mmx,+sse,+sse2,+x87,+neon,";
-  Text checked = {.arena = arena};
-  char *features = arenaFormat(arena, "%s", target->features);
-  for (char *sign = strchr(features, '+'); sign; sign = strchr(sign + 1, '+')) {
-    int length = (int)strcspn(sign + 1, ",");
-    if (isCheckedFeature(sign + 1, (size_t)length))
-      textFormat(&checked, "%s%.*s", checked.length ? "," : "", length, sign + 1);
-    else if (!strstr(BASELINE, arenaFormat(arena, ",+%.*s,", length, sign + 1))) *sign = '-';
-  }
-  target->features = features;
-  return textString(&checked);
+/// Their names, with commas between them.
+static const char *neededFeatures(Arena *arena, const Target *target) {
+  Text needed = {.arena = arena};
+  for (const char *sign = strchr(target->features, '+'); sign; sign = strchr(sign + 1, '+'))
+    textFormat(&needed, "%s%.*s", needed.length ? "," : "", (int)strcspn(sign + 1, ","), sign + 1);
+  return textString(&needed);
 }
 
 FuseStatus *generateExport(Export *e, MlirOperation module, Listings listings, Objects *objects) {
-  Target target = e->target;
-  Tables t = {e, limitFeatures(e->arena, &target), {0}, {.arena = e->arena}, internerIn(e->arena)};
+  Tables t = {e, neededFeatures(e->arena, &e->target), {0}, {.arena = e->arena}, internerIn(e->arena)};
   writeTables(&t);
-  return generateObjects(e->arena, module, &target, listings, (Finisher){addTables, &t}, objects);
+  return generateObjects(e->arena, module, &e->target, listings, (Finisher){addTables, &t}, objects);
 }

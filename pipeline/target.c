@@ -1,6 +1,7 @@
 #include "pipeline/target.h"
 
 #include "dialect/builder.h"
+#include "dialect/support/features.h"
 #include "pipeline/passes.h"
 
 #include <llvm-c/Core.h>
@@ -32,19 +33,18 @@ bool hasFeature(const Target *target, const char *feature) {
 
 bool isZen(const Target *target) { return strncmp(target->cpu, "znver", strlen("znver")) == 0; }
 
-const char *missingOnHost(Arena *arena, const Target *target) {
-  static const char *const EXTENSIONS[] = {
-      "neon",       "sse4.2",      "avx",        "avx2",       "fma",  "f16c", "bmi2",  "avx512f", "avx512bw",
-      "avx512vbmi", "avx512vbmi2", "avx512bf16", "avx512fp16", "fma4", "xop",  "sse4a", "gfni"};
-  Target host = hostTarget(arena);
-  for (int i = 0; i < LENGTH(EXTENSIONS); i++)
-    if (hasFeature(target, EXTENSIONS[i]) && !hasFeature(&host, EXTENSIONS[i])) return EXTENSIONS[i];
-  return NULL;
+/// Turns off each feature that could not be checked before the code runs.
+static const char *usableFeatures(Arena *arena, const char *features, bool isHost) {
+  char *usable = arenaFormat(arena, "%s", features);
+  for (char *sign = strchr(usable, '+'); sign; sign = strchr(sign + 1, '+'))
+    if (!(isHost ? hostHasFeature : isKnownFeature)(sign + 1, strcspn(sign + 1, ","))) *sign = '-';
+  return usable;
 }
 
 static bool findTarget(Arena *arena, const char *cpu, Target *target) {
   Text features = {.arena = arena};
-  if (!cpu || !*cpu || strcmp(cpu, "native") == 0) {
+  bool isHost = !cpu || !*cpu || strcmp(cpu, "native") == 0;
+  if (isHost) {
     *target = hostTarget(arena);
   } else if (strcmp(cpu, "aarch64") == 0) {
     *target = (Target){.triple = "aarch64-unknown-linux-gnu", .cpu = "generic", .features = "+neon"};
@@ -54,6 +54,7 @@ static bool findTarget(Arena *arena, const char *cpu, Target *target) {
   } else {
     return false;
   }
+  target->features = usableFeatures(arena, target->features, isHost);
   target->vectorBits = hasFeature(target, "avx512bw") ? 512 : hasFeature(target, "avx") ? 256 : 128;
   target->registers = target->vectorBits == 512 || hasFeature(target, "neon") ? 32 : 16;
   return true;

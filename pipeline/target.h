@@ -16,5 +16,3 @@ bool readTarget(Arena *arena, MlirOperation module, Target *target);
 
 bool hasFeature(const Target *target, const char *feature);
 bool isZen(const Target *target);
-/// A vector extension that the target has and this machine lacks, or null.
-const char *missingOnHost(Arena *arena, const Target *target);

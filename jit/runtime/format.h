@@ -45,10 +45,3 @@ struct FuseExported {
 uint64_t weightsChecksum(const char *bytes, size_t length);
 /// In weights.c. Reads the whole file into `pool`, and checks it.
 FuseStatus *readWeights(const char *path, size_t length, uint64_t checksum, Pool *pool);
-
-// In cpu.c. Features have LLVM's names.
-
-/// Whether checkFeatures can tell if an x86-64 CPU has the feature. Exported code uses no others.
-bool isCheckedFeature(const char *name, size_t length);
-/// `features` are separated by commas.
-FuseStatus *checkFeatures(const char *cpu, const char *features);

@@ -1,5 +1,6 @@
 // Makes an executable of an exported object. Its tables are part of the program, so they are trusted as its
 // code is; format.h lists their words.
+#include "dialect/support/features.h"
 #include "jit/runtime/executable.h"
 #include "jit/runtime/format.h"
 
@@ -121,6 +122,23 @@ static void readWeight(Loader *l, void *item) {
                                        kept->sizes,
                                        kept->strides,
                                        0};
+}
+
+static FuseStatus *checkFeatures(const char *cpu, const char *features) {
+  size_t length;
+  for (const char *name = features; *name; name += length + (name[length] == ',')) {
+    length = strcspn(name, ",");
+    if (!isKnownFeature(name, length))
+      return statusFormat(FUSE_ERROR_ARGUMENT,
+                          "the code needs the CPU feature %.*s, which only a later runtime can check",
+                          (int)length, name);
+  }
+  const char *missing = missingFeature(features);
+  if (!missing) return NULL;
+  return statusFormat(
+      FUSE_ERROR_ARGUMENT,
+      "the code was exported for the CPU '%s', and this one lacks %s; export it for an older CPU", cpu,
+      missing);
 }
 
 static FuseStatus *readHead(Loader *l) {

@@ -1,21 +1,23 @@
-// Whether this CPU can run exported code. The C library knows, and also whether the system saves the
-// registers.
-#include "jit/runtime/format.h"
+// The C library knows what this CPU has, and also whether the system saves the registers.
+#include "dialect/support/features.h"
 
 #include <string.h>
+
+enum { ANY_ARM = -1, NOT_HERE = -2 };
 
 #ifdef __x86_64__
 #include <sys/platform/x86.h>
 #define FEATURE(name, glibcName) {name, x86_cpu_##glibcName}
+#define IS_ACTIVE(index) ((index) >= 0 && x86_cpu_active((unsigned)(index)))
 #else
-#define FEATURE(name, glibcName) {name, 0}
-#define x86_cpu_active(index) false
+#define FEATURE(name, glibcName) {name, NOT_HERE}
+#define IS_ACTIVE(index) ((index) == ANY_ARM)
 #endif
 
 /// The newest first, so that a message names the one that says most.
 static const struct {
   const char *name;
-  unsigned index;
+  int index;
 } FEATURES[] = {
     FEATURE("avx512fp16", AVX512_FP16),
     FEATURE("avx512bf16", AVX512_BF16),
@@ -30,6 +32,7 @@ static const struct {
     FEATURE("avx512dq", AVX512DQ),
     FEATURE("avx512cd", AVX512CD),
     FEATURE("avx512f", AVX512F),
+    FEATURE("avxvnni", AVX_VNNI),
     FEATURE("gfni", GFNI),
     FEATURE("avx2", AVX2),
     FEATURE("fma", FMA),
@@ -44,6 +47,17 @@ static const struct {
     FEATURE("sse4.1", SSE4_1),
     FEATURE("ssse3", SSSE3),
     FEATURE("sse3", SSE3),
+    FEATURE("prfchw", PREFETCHW),
+    // What every x86-64 has.
+    FEATURE("sse2", SSE2),
+    FEATURE("sse", SSE2),
+    FEATURE("64bit", SSE2),
+    FEATURE("cmov", SSE2),
+    FEATURE("cx8", SSE2),
+    FEATURE("fxsr", SSE2),
+    FEATURE("mmx", SSE2),
+    FEATURE("x87", SSE2),
+    {"neon", ANY_ARM},
 };
 enum { FEATURE_COUNT = sizeof FEATURES / sizeof *FEATURES };
 
@@ -55,22 +69,20 @@ static size_t featureNamed(const char *name, size_t length) {
   return i;
 }
 
-bool isCheckedFeature(const char *name, size_t length) { return featureNamed(name, length) < FEATURE_COUNT; }
+bool isKnownFeature(const char *name, size_t length) { return featureNamed(name, length) < FEATURE_COUNT; }
 
-FuseStatus *checkFeatures(const char *cpu, const char *features) {
+bool hostHasFeature(const char *name, size_t length) {
+  size_t feature = featureNamed(name, length);
+  return feature < FEATURE_COUNT && IS_ACTIVE(FEATURES[feature].index);
+}
+
+const char *missingFeature(const char *features) {
   size_t missing = FEATURE_COUNT;
   for (size_t length; *features; features += length + (features[length] == ',')) {
+    features += *features == '+';
     length = strcspn(features, ",");
     size_t feature = featureNamed(features, length);
-    if (feature >= FEATURE_COUNT)
-      return statusFormat(FUSE_ERROR_ARGUMENT,
-                          "the code needs the CPU feature %.*s, which only a later runtime can check",
-                          (int)length, features);
-    if (feature < missing && !x86_cpu_active(FEATURES[feature].index)) missing = feature;
+    if (feature < missing && !IS_ACTIVE(FEATURES[feature].index)) missing = feature;
   }
-  if (missing == FEATURE_COUNT) return NULL;
-  return statusFormat(
-      FUSE_ERROR_ARGUMENT,
-      "the code was exported for the CPU '%s', and this one lacks %s; export it for an older CPU", cpu,
-      FEATURES[missing].name);
+  return missing < FEATURE_COUNT ? FEATURES[missing].name : NULL;
 }
