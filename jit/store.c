@@ -3,9 +3,11 @@
 // and the checksum catches that, which is cheaper than syncing.
 #include "jit/store.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <llvm-c/blake3.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,13 +27,20 @@ enum { MAX_ENTRIES = 4096 };
 enum { ABANDONED_SECONDS = 600 };
 enum { NAME_DIGITS = 2 * sizeof(Digest) };
 
+/// Such as `500m`, `1GB` or `1.5 GiB`. The point is a point in every locale.
 static bool parseLimit(const char *text, int64_t *limit) {
-  static const char UNITS[] = "KMG";
+  static const char UNITS[] = "KMGT";
   char *end;
-  double bytes = strtod(text, &end);
-  const char *unit = *end ? strchr(UNITS, *end) : NULL;
-  if (unit) bytes *= (double)(1 << 10 * (unit - UNITS + 1));
-  if (end == text || end[unit != NULL] || !(bytes >= 0 && bytes < 0x1p62)) return false;
+  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  double bytes = strtod_l(text, &end, plain);
+  freelocale(plain);
+  if (end == text) return false;
+  end += strspn(end, " ");
+  const char *unit = *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
+  if (unit) bytes *= (double)(INT64_C(1) << 10 * (unit - UNITS + 1));
+  if (unit) end += 1 + (end[1] == 'i' || end[1] == 'I');
+  end += *end == 'b' || *end == 'B';
+  if (end[strspn(end, " \t\r\n")] || !(bytes >= 0 && bytes < 0x1p62)) return false;
   *limit = (int64_t)bytes;
   return true;
 }

@@ -215,6 +215,11 @@ TEST(theEnvironmentChoosesTheFolderAndTheSize) {
   setenv("FUSE_CACHE_SIZE", "1.5M", 1);
   assert_false(hits(2));
   assert_int_equal(filesLike("home/.cache/fuse-mlir/*").count, 1);
+  static const char *const SPELLINGS[] = {"1GB", "500m", "2 GiB", "1t", "64kB ", "9000000B"};
+  for (int i = 0; i < LENGTH(SPELLINGS); i++) {
+    setenv("FUSE_CACHE_SIZE", SPELLINGS[i], 1);
+    assert_true(hits(2));
+  }
   setenv("FUSE_CACHE_SIZE", "0", 1);
   assert_false(hits(2));
   setenv("FUSE_CACHE_SIZE", "lots", 1);
