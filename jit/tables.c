@@ -138,6 +138,16 @@ static void readSizeTable(Reader *r, MlirAttribute sizes, RunProgram *program) {
   }
 }
 
+static BufferNumbers packedInputs(Arena *arena, const RunProgram *program) {
+  bool *isRead = NEW(arena, bool, program->bufferCount);
+  for (const RunStep *step = program->steps; step < program->steps + program->stepCount; step++)
+    EACH(buffer, step->operands) isRead[*buffer] |= step->description.runsOnce;
+  LIST(int) packed = {0};
+  EACH(input, program->frozen)
+    if (isRead[*input]) PUSH(arena, packed, *input);
+  return (BufferNumbers){packed.items, packed.count};
+}
+
 FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, Symbols symbols,
                         RunProgram *program) {
   Reader r = {lasting, pool, symbols, {.arena = pool->arena}, {.arena = pool->arena}, NULL};
@@ -175,5 +185,6 @@ FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface,
     requirements[i] = (RunRequirement){readCheck(&r, need), sizeField(&r, need, "value"),
                                        integerOf(fieldOf(need, "is_equality"))};
   }
+  program->packed = packedInputs(lasting, program);
   return r.status;
 }

@@ -122,7 +122,9 @@ static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *
                             .user = &host,
                             .weights = weights,
                             .observe = isProfiling == Py_True ? recordStep : NULL,
-                            .observer = &host};
+                            .observer = &host,
+                            .shouldCancel = isInterrupted,
+                            .watchesFrozen = true};
   Py_DECREF(isProfiling);
   Py_DECREF(threads);
   host.thread = PyEval_SaveThread();

@@ -79,7 +79,8 @@ typedef struct {
   PyThreadState *thread;
   PyObject *callback;       ///< (id, borrowed operands) -> results, with None for a handle.
   PyObject *borrowedCounts; ///< For each id, how many leading operands Python does not already hold.
-  PyObject *errorType, *error, *traceback; ///< What the callback raised.
+  PyObject *errorType, *error, *traceback; ///< What the callback or a signal's handler raised.
+  int64_t lastPoll;                        ///< In milliseconds.
   const FuseExecutable *executable;
   PyObject *event; ///< The profiler's, while a kernel runs.
 } Host;
@@ -87,6 +88,11 @@ typedef struct {
 /// A FuseCallOutFunction whose `user` is a Host. It takes the GIL itself.
 FuseStatus *callOut(void *user, const char *target, int64_t id, const DLTensor *inputs, int inputCount,
                     DLManagedTensor **outputs, int outputCount);
+
+// signals.c
+
+/// The `shouldCancel` of FuseRunOptions, whose `user` is a Host. It takes the GIL itself.
+bool isInterrupted(void *user);
 
 // profiler.c
 

@@ -55,6 +55,7 @@ void fuseExecutableDropPacked(const FuseExecutable *executable, const uint64_t *
 void fuseExecutableDestroy(FuseExecutable *executable) {
   if (!executable) return;
   fuseExecutableDropPacked(executable, NULL);
+  dropSpares(&executable->program);
   if (executable->code) executable->freeCode(executable->code);
   free(executable->weights.bytes);
   arenaDestroy(executable->arena);

@@ -13,11 +13,15 @@ struct KeptBlock {
   uint64_t weights;
   int holders; ///< The calls that use it, and the list.
   Pool memory;
+  char *samples;     ///< After the rest of the memory; null if the call that filled it did not watch.
   void *addresses[]; ///< Of the frozen inputs.
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static KeptBlock *blocks;
+
+void lockKept(void) { pthread_mutex_lock(&lock); }
+void unlockKept(void) { pthread_mutex_unlock(&lock); }
 
 static void letGo(KeptBlock *block) {
   if (--block->holders) return;
@@ -35,9 +39,9 @@ static void unlist(const RunProgram *program, const uint64_t *weights) {
 }
 
 void dropKept(const RunProgram *program, const uint64_t *weights) {
-  pthread_mutex_lock(&lock);
+  lockKept();
   unlist(program, weights);
-  pthread_mutex_unlock(&lock);
+  unlockKept();
 }
 
 static bool serves(const KeptBlock *block, const Frame *frame) {
@@ -48,29 +52,47 @@ static bool serves(const KeptBlock *block, const Frame *frame) {
   return true;
 }
 
-FuseStatus *takeKept(Frame *frame) {
-  const RunProgram *program = frame->program;
-  if (!program->keptBytes) return NULL;
-  pthread_mutex_lock(&lock);
+/// Null if none is up to date; the stale one is then dropped.
+static KeptBlock *holdBlock(const Frame *frame) {
+  lockKept();
   KeptBlock *block = blocks;
   while (block && !serves(block, frame)) block = block->next;
   if (block) block->holders++;
-  else unlist(program, &frame->options.weights);
-  pthread_mutex_unlock(&lock);
-  frame->isPrepared = block != NULL;
-  if (!block) {
-    block = calloc(1, sizeof *block + (size_t)program->frozen.count * sizeof *block->addresses);
-    if (!block || !poolReserve(&block->memory, (size_t)program->keptBytes)) {
-      free(block);
-      return statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for packed weights",
-                          (size_t)program->keptBytes);
-    }
-    block->program = program;
-    block->weights = frame->options.weights;
-    block->holders = 1;
-    for (int i = 0; i < program->frozen.count; i++)
-      block->addresses[i] = frame->addresses[program->frozen.items[i]];
+  unlockKept();
+  if (block && (!frame->options.watchesFrozen || (block->samples && matchesSamples(frame, block->samples))))
+    return block;
+  lockKept();
+  if (block) letGo(block);
+  unlist(frame->program, &frame->options.weights);
+  unlockKept();
+  return NULL;
+}
+
+static KeptBlock *createBlock(const Frame *frame) {
+  const RunProgram *program = frame->program;
+  size_t bytes = (size_t)program->keptBytes + (frame->options.watchesFrozen ? sampleBytes(frame) : 0);
+  KeptBlock *block = calloc(1, sizeof *block + (size_t)program->frozen.count * sizeof *block->addresses);
+  if (!block || !poolReserve(&block->memory, bytes)) {
+    free(block);
+    return NULL;
   }
+  block->program = program;
+  block->weights = frame->options.weights;
+  block->holders = 1;
+  for (int i = 0; i < program->frozen.count; i++)
+    block->addresses[i] = frame->addresses[program->frozen.items[i]];
+  if (frame->options.watchesFrozen)
+    takeSamples(frame, block->samples = block->memory.bytes + program->keptBytes);
+  return block;
+}
+
+FuseStatus *takeKept(Frame *frame) {
+  if (!frame->program->keptBytes) return NULL;
+  KeptBlock *block = holdBlock(frame);
+  frame->isPrepared = block != NULL;
+  if (!block && !(block = createBlock(frame)))
+    return statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for packed weights",
+                        (size_t)frame->program->keptBytes);
   frame->keptBlock = block;
   frame->kept = block->memory.bytes;
   return NULL;
@@ -79,7 +101,7 @@ FuseStatus *takeKept(Frame *frame) {
 void returnKept(Frame *frame) {
   KeptBlock *block = frame->keptBlock;
   if (!block) return;
-  pthread_mutex_lock(&lock);
+  lockKept();
   if (frame->isPrepared || frame->status) {
     letGo(block);
   } else {
@@ -87,5 +109,5 @@ void returnKept(Frame *frame) {
     block->next = blocks;
     blocks = block;
   }
-  pthread_mutex_unlock(&lock);
+  unlockKept();
 }

@@ -5,3 +5,5 @@
 int omp_get_max_threads(void);
 int omp_get_num_threads(void);
 int omp_get_thread_num(void);
+enum { OMP_PAUSE_SOFT = 1 };
+int omp_pause_resource_all(int kind);

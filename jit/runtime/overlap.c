@@ -133,7 +133,7 @@ static FuseStatus *makeShadows(const Spans *s) {
   size_t total = 0;
   for (int i = 0; i < s->shadowedCount; i++)
     if (__builtin_add_overflow(total, shadowBytes(s->shadowed[i]), &total)) return statusOutOfMemory();
-  if (!poolReserve(&frame->context->shadows, total)) return statusOutOfMemory();
+  if (!spaceReserve(&frame->context->shadows, total, frame->program)) return statusOutOfMemory();
   char *next = frame->context->shadows.bytes;
   for (int i = 0; i < s->shadowedCount; i++) {
     Span span = s->shadowed[i];
@@ -151,7 +151,7 @@ FuseStatus *separateTensors(Frame *frame) {
   const RunProgram *program = frame->program;
   int tensors = program->inputCount + program->outputCount;
   // No kernel is running, so the scratch space is free.
-  if (!poolReserve(&frame->context->scratch, (1 + 2 * (size_t)tensors) * sizeof(Span)))
+  if (!spaceReserve(&frame->context->scratch, (1 + 2 * (size_t)tensors) * sizeof(Span), program))
     return statusOutOfMemory();
   Span *space = (Span *)frame->context->scratch.bytes;
   Spans s = {frame, space, 0, space + tensors, 0};

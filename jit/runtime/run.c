@@ -6,35 +6,20 @@
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, MAX_THREADS = 1024 };
+enum { CACHE_LINE = 64, MAX_THREADS = 1024 };
 
 /// As many bytes as the widest load reads: 256 elements of 8.
 static const alignas(CACHE_LINE) char ZEROS[2048];
-
-bool poolReserve(Pool *pool, size_t bytes) {
-  if (bytes <= pool->capacity) return true;
-  size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
-  free(pool->bytes);
-  *pool = (Pool){0};
-  if (bytes > SIZE_MAX / 2) return false;
-  bytes = (bytes + alignment - 1) / alignment * alignment;
-  pool->bytes = aligned_alloc(alignment, bytes);
-  if (!pool->bytes) return false;
-  if (alignment == HUGE_PAGE) madvise(pool->bytes, bytes, MADV_HUGEPAGE);
-  pool->capacity = bytes;
-  return true;
-}
 
 static void destroyContext(void *data) {
   RunContext *context = data;
   if (!context) return;
   free(context->inputs.bytes);
   free(context->tables.bytes);
-  free(context->arena.bytes);
-  free(context->scratch.bytes);
-  free(context->shadows.bytes);
+  free(context->arena.own.bytes);
+  free(context->scratch.own.bytes);
+  free(context->shadows.own.bytes);
   free(context);
 }
 
@@ -110,6 +95,13 @@ static FuseStatus *bindOutputs(Frame *frame, const DLTensor *inputs, const DLTen
   return separateTensors(frame);
 }
 
+static void endCall(RunContext *context, const RunProgram *program) {
+  spaceRelease(&context->arena, program);
+  spaceRelease(&context->scratch, program);
+  spaceRelease(&context->shadows, program);
+  countCall(context);
+}
+
 FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
                        FuseRunOptions options) {
   Frame frame = {.zeros = ZEROS, .program = program, .options = options};
@@ -117,7 +109,7 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
   if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
   if (!frame.status) frame.status = takeKept(&frame);
   size_t arenaBytes = frame.status ? 0 : (size_t)sizeIn(frame.sizes, program->arenaBytes);
-  if (!frame.status && !poolReserve(&frame.context->arena, arenaBytes))
+  if (!frame.status && !spaceReserve(&frame.context->arena, arenaBytes, program))
     frame.status =
         statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for intermediate tensors", arenaBytes);
   if (!frame.status) {
@@ -130,6 +122,7 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
     if (!frame.status) storeShadows(&frame, inputs);
   }
   returnKept(&frame);
+  if (frame.context) endCall(frame.context, program);
   returnContext(frame.context);
   return frame.status;
 }

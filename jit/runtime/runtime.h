@@ -86,17 +86,30 @@ typedef struct {
   int64_t keptBytes;
   bool acceptsUnaligned;
   BufferNumbers frozen; ///< The inputs that what is kept follows from.
+  BufferNumbers packed; ///< Those of them that a step which runs once reads.
   DLTensor *weights;    ///< Of an export, by input: the frozen ones, which the caller does not pass.
 } RunProgram;
 
-/// Memory that a thread keeps from call to call. It only grows.
+/// One allocation.
 typedef struct {
   char *bytes;
   size_t capacity;
 } Pool;
 
+typedef struct Spare Spare;
+
+/// Memory that a call needs, in an amount that depends on its sizes.
 typedef struct {
-  Pool inputs, tables, arena, scratch, shadows;
+  char *bytes; ///< What was reserved last.
+  Pool own;
+  Spare *borrowed;
+} Space;
+
+/// What a thread keeps from call to call.
+typedef struct {
+  Pool inputs, tables;
+  Space arena, scratch, shadows;
+  unsigned calls;
 } RunContext;
 
 struct Frame {
@@ -113,8 +126,10 @@ struct Frame {
   char *kept;
   bool isPrepared; ///< Whether the steps that run once have run.
   FuseStatus *status;
-  atomic_int failedCheck; ///< The least that failed in this step, or INT_MAX.
-  jmp_buf *escape;        ///< Out of a reference kernel.
+  int64_t unpolledWork;    ///< Since the host was last asked whether to cancel.
+  atomic_bool isCancelled; ///< For the threads of a kernel.
+  atomic_int failedCheck;  ///< The least that failed in this step, or INT_MAX.
+  jmp_buf *escape;         ///< Out of a reference kernel.
 };
 
 static inline int64_t sizeIn(const int64_t *sizes, RunSize size) {
@@ -130,7 +145,18 @@ static inline bool isWeight(const RunProgram *program, int input) {
 FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
                        FuseRunOptions options);
 FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs);
+
+// In memory.c. Reserving more loses the contents.
+
 bool poolReserve(Pool *pool, size_t bytes);
+bool spaceReserve(Space *space, size_t bytes, const RunProgram *user);
+/// At the end of a call.
+void spaceRelease(Space *space, const RunProgram *user);
+void countCall(RunContext *context);
+/// Frees the large blocks that the program was the last to use.
+void dropSpares(const RunProgram *user);
+void lockSpares(void);
+void unlockSpares(void);
 
 // In tensors.c.
 
@@ -173,13 +199,22 @@ FuseStatus *takeKept(Frame *frame);
 void returnKept(Frame *frame);
 /// Frees the blocks for one value of the option `weights`, or for all if it is null. Calls may be under way.
 void dropKept(const RunProgram *program, const uint64_t *weights);
+void lockKept(void);
+void unlockKept(void);
+
+// In samples.c: parts of the inputs that are `packed`.
+
+size_t sampleBytes(const Frame *frame);
+void takeSamples(const Frame *frame, char *samples);
+bool matchesSamples(const Frame *frame, const char *samples);
 
 // In steps.c: what generated code calls.
 
-/// Takes the steps from `first` to before `end`, until the call fails.
+/// Takes the steps from `first` to before `end`, until the call fails. A loop in a reference kernel takes
+/// none, so that a cancelled call can leave it.
 void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end);
 /// Whether the buffer holds true, and the call has not failed.
-int64_t fuseRuntimeTest(const Frame *frame, int64_t buffer);
+int64_t fuseRuntimeTest(Frame *frame, int64_t buffer);
 /// Gives the result of a call-out back to the host.
 void fuseRuntimeRelease(Frame *frame, int64_t buffer);
 /// Notes that a check of the running kernel failed, from any thread. The kernel goes on.

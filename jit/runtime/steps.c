@@ -8,6 +8,9 @@
 /// Less work than this, in the units of the vectorizer's costs, takes a few microseconds: about as long as
 /// waking threads does.
 enum { PARALLEL_WORK = 240000 };
+/// The host is asked whether to cancel after this much, which takes some milliseconds. Any step, test or turn
+/// of a reference kernel's loop counts as some.
+enum { POLL_WORK = 1 << 27, STEP_WORK = 1 << 13 };
 
 static void *addressOf(const Frame *frame, int number) {
   const RunBuffer *buffer = &frame->program->buffers[number];
@@ -28,29 +31,44 @@ void fuseRuntimeFail(Frame *frame, int64_t check) {
   }
 }
 
-/// Each thread takes one fixed range, so that it finds its part of the data in its own cache.
+/// Only for the thread that called fuseRun.
+static void countWork(Frame *frame, int64_t work) {
+  frame->unpolledWork += work < POLL_WORK ? work : POLL_WORK;
+  if (frame->unpolledWork < POLL_WORK) return;
+  frame->unpolledWork = 0;
+  if (frame->status || !frame->options.shouldCancel || !frame->options.shouldCancel(frame->options.user))
+    return;
+  frame->status = statusFormat(FUSE_ERROR_CANCELLED, "the run was cancelled");
+  atomic_store_explicit(&frame->isCancelled, true, memory_order_relaxed);
+}
+
+/// One thread's part of a phase. It is a fixed range, so that the thread finds its data in its own cache.
+static void runShare(Frame *frame, const RunPhase *phase, int64_t member, int64_t team) {
+  int64_t tasks = sizeIn(frame->sizes, phase->tasks), work = sizeIn(frame->sizes, phase->work);
+  // The calling thread's range is never the shorter, so it is there to poll while the others work.
+  int64_t first = (tasks * member + team - 1) / team, end = (tasks * (member + 1) + team - 1) / team;
+  int64_t slice = frame->options.shouldCancel && work > POLL_WORK ? tasks / (work / POLL_WORK) + 1 : tasks;
+  uintptr_t scratch =
+      (uintptr_t)frame->context->scratch.bytes + (size_t)(member * sizeIn(frame->sizes, phase->scratchBytes));
+  for (; first < end && !atomic_load_explicit(&frame->isCancelled, memory_order_relaxed); first += slice) {
+    phase->function(frame->arguments, (char *)scratch, first, end - first < slice ? end : first + slice);
+    if (!member) countWork(frame, work);
+  }
+}
+
 static void runPhase(Frame *frame, const RunPhase *phase) {
   int64_t tasks = sizeIn(frame->sizes, phase->tasks), work = sizeIn(frame->sizes, phase->work);
   size_t scratchBytes = (size_t)sizeIn(frame->sizes, phase->scratchBytes);
   if (tasks <= 0) return;
   // A team of another size would make OpenMP start or end threads, so it is all of them or one.
   int threads = work < PARALLEL_WORK || tasks < 2 ? 1 : frame->options.threads;
-  if (!poolReserve(&frame->context->scratch, scratchBytes * (size_t)threads)) {
+  if (!spaceReserve(&frame->context->scratch, scratchBytes * (size_t)threads, frame->program)) {
     frame->status = statusOutOfMemory();
-    return;
-  }
-  void **arguments = frame->arguments;
-  uintptr_t scratch = (uintptr_t)frame->context->scratch.bytes;
-  if (threads == 1) {
-    phase->function(arguments, (char *)scratch, 0, tasks);
-    return;
-  }
+  } else if (threads == 1) {
+    runShare(frame, phase, 0, 1);
+  } else {
 #pragma omp parallel num_threads(threads)
-  {
-    int64_t team = omp_get_num_threads(), member = omp_get_thread_num();
-    int64_t first = tasks * member / team, end = tasks * (member + 1) / team;
-    if (first < end)
-      phase->function(arguments, (char *)(scratch + (size_t)member * scratchBytes), first, end);
+    runShare(frame, phase, omp_get_thread_num(), omp_get_num_threads());
   }
 }
 
@@ -100,12 +118,12 @@ static FuseStatus *callHost(Frame *frame, const RunStep *step, DLTensor *inputs,
 
 static void runCallOut(Frame *frame, const RunStep *step) {
   // No kernel is running, so the scratch space is free.
-  Pool *space = &frame->context->scratch;
+  Space *space = &frame->context->scratch;
   size_t count = (size_t)step->operands.count;
   FuseStatus *cause;
   if (!frame->options.callOut)
     cause = fuseStatusCreate(FUSE_ERROR_CALL_OUT, "the run has no callback for call-outs");
-  else if (!poolReserve(space, 1 + count * (sizeof(DLTensor) + sizeof(FuseLayout))))
+  else if (!spaceReserve(space, 1 + count * (sizeof(DLTensor) + sizeof(FuseLayout)), frame->program))
     cause = statusOutOfMemory();
   else
     cause = callHost(frame, step, (DLTensor *)space->bytes,
@@ -117,6 +135,8 @@ static void runCallOut(Frame *frame, const RunStep *step) {
 }
 
 void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end) {
+  countWork(frame, STEP_WORK);
+  if (frame->status && frame->escape) longjmp(*frame->escape, 1);
   for (int64_t number = first; number < end && !frame->status; number++) {
     const RunStep *step = &frame->program->steps[number];
     if (step->description.runsOnce && frame->isPrepared) continue;
@@ -126,6 +146,7 @@ void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end) {
   }
 }
 
-int64_t fuseRuntimeTest(const Frame *frame, int64_t buffer) {
+int64_t fuseRuntimeTest(Frame *frame, int64_t buffer) {
+  countWork(frame, STEP_WORK);
   return !frame->status && *(const char *)addressOf(frame, (int)buffer) & 1;
 }

@@ -58,6 +58,32 @@ TEST(eachNameKeepsItsOwn) {
   fuseExecutableDestroy(executable);
 }
 
+TEST(aWatchingRunSeesAnyChangeToASmallInputAndAChangedStretchOfALargeOne) {
+  enum { ROWS = 200, WIDTH = 300 };
+  static float x[ROWS], weights[ROWS][WIDTH], scales[WIDTH], y[WIDTH];
+  FuseGraph *graph = newGraph();
+  FuseValue row = fuseGraphAddInput(graph, TYPE(FUSE_F32, FUSE_SIZE(1), FUSE_SIZE(ROWS)));
+  FuseValue matrix = fuseGraphAddFrozenInput(graph, TYPE(FUSE_F32, FUSE_SIZE(ROWS), FUSE_SIZE(WIDTH)));
+  matrix = fuseAdd(graph, matrix, fuseGraphAddFrozenInput(graph, TYPE(FUSE_F32, FUSE_SIZE(WIDTH))));
+  FuseExecutable *executable = finishWith(graph, fuseMatmul(graph, row, matrix, FUSE_ABSENT));
+  DLTensor inputs[] = {TENSOR(FUSE_F32, x, 1, ROWS), TENSOR(FUSE_F32, weights, ROWS, WIDTH),
+                       TENSOR(FUSE_F32, scales, WIDTH)};
+  DLTensor output = TENSOR(FUSE_F32, y, 1, WIDTH);
+  FuseRunOptions options = {sizeof options, .watchesFrozen = true};
+  for (int i = 0; i < ROWS; i++) x[i] = 1;
+  for (int column = 0; column < WIDTH; column++) {
+    scales[column] = 1;
+    ASSERT_OK(fuseRun(executable, inputs, 3, &output, 1, &options));
+    assert_true(y[column] == ROWS);
+  }
+  for (int first = 0, changes = 1; first + ROWS / 8 <= ROWS; first += 7, changes++) {
+    for (int i = 0; i < ROWS / 8 * WIDTH; i++) weights[first + i / WIDTH][i % WIDTH]++;
+    ASSERT_OK(fuseRun(executable, inputs, 3, &output, 1, &options));
+    assert_int_equal((int)y[0], ROWS + changes * (ROWS / 8));
+  }
+  fuseExecutableDestroy(executable);
+}
+
 static void *runAndDrop(void *executable) {
   static float weights[5][COLUMNS] = {{2}, {1}};
   for (int i = 0; i < REPEATS; i++) {
@@ -91,7 +117,10 @@ TEST(aFrozenInputCannotBeWritten) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(workOnWeightsIsAStepThatRunsOnce),
-      cmocka_unit_test(aChangeIsSeenAfterADropOrAtAnotherAddress), cmocka_unit_test(eachNameKeepsItsOwn),
-      cmocka_unit_test(threadsMayRunAndDropAtOnce), cmocka_unit_test(aFrozenInputCannotBeWritten)};
+      cmocka_unit_test(aChangeIsSeenAfterADropOrAtAnotherAddress),
+      cmocka_unit_test(eachNameKeepsItsOwn),
+      cmocka_unit_test(aWatchingRunSeesAnyChangeToASmallInputAndAChangedStretchOfALargeOne),
+      cmocka_unit_test(threadsMayRunAndDropAtOnce),
+      cmocka_unit_test(aFrozenInputCannotBeWritten)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

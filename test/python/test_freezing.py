@@ -20,19 +20,55 @@ def frozen(module):
     return torch.compile(module, backend="fuse", options={"freeze": True, "fallback": False})
 
 
-def test_a_change_is_seen_unless_it_bypasses_the_version_counter():
-    layer, x = nn.Linear(19, 40), sample(3, 19)
+def update_statistics(model, x):
+    model.train()(x * 3 + 5)
+    model.eval()
+
+
+def step_fused_optimizer(model, x):
+    with torch.enable_grad():
+        model(x).square().sum().backward()
+    torch.optim.AdamW(model.parameters(), lr=0.1, fused=True).step()
+
+
+def write_through_numpy(model, x):
+    model[0].weight.detach().numpy()[:8] = 0
+
+
+CHANGES = {
+    "in_place": lambda model, x: model[0].weight[5, 3, 1, 1].add_(1),
+    "new_data": lambda model, x: setattr(model[0].weight, "data", sample(32, 16, 3, 3)),
+    "data": lambda model, x: model[0].weight.data.mul_(2),
+    "one_element_of_small_data": lambda model, x: model[1].weight.data[17].zero_(),
+    "numpy": write_through_numpy,
+    "statistics": update_statistics,
+    "fused_optimizer": step_fused_optimizer,
+}
+
+
+def convolution_and_norm():
+    return nn.Sequential(nn.Conv2d(16, 32, 3), nn.BatchNorm2d(32)).eval()
+
+
+def test_ordinary_changes_are_seen():
+    model, x = convolution_and_norm(), sample(2, 16, 5, 5)
+    function = frozen(model)
+    for name, change in CHANGES.items():
+        before = function(x)
+        change(model, x)
+        assert not torch.allclose(before, model(x), atol=1e-2), name
+        torch.testing.assert_close(function(x), model(x), rtol=1e-3, atol=1e-3, msg=name)
+    assert fuse_mlir.counters().compiles == 1
+
+
+def test_a_change_that_no_sample_covers_is_seen_after_a_drop():
+    layer, x = nn.Linear(300, 200), sample(3, 300)
     function = frozen(layer)
-    function(x)
-    layer.weight.mul_(2)
-    assert_same(function(x), layer(x))
-    layer.weight.data = sample(40, 19)
-    assert_same(before := function(x), layer(x))
-    layer.weight.data.mul_(2)
+    before = function(x)
+    layer.weight.data[1, 7] += 1
     assert torch.equal(function(x), before)
     fuse_mlir.drop_packed_weights()
     assert_same(function(x), layer(x))
-    assert fuse_mlir.counters().compiles == 1
 
 
 def test_instances_that_share_a_graph_keep_their_own_weights():
@@ -52,6 +88,8 @@ def test_weights_made_in_inference_mode():
         layer, x = nn.Linear(19, 40), sample(3, 19)
         function = frozen(layer)
         assert_same([function(x), function(-x)], [layer(x), layer(-x)])
+        layer.load_state_dict(nn.Linear(19, 40).state_dict())
+        assert_same(function(x), layer(x))
 
 
 def test_a_buffer_that_the_graph_writes_is_not_frozen():

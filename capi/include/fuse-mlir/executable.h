@@ -61,6 +61,11 @@ typedef struct {
   /// For profilers: called before and after each run of a step, on the thread that called fuseRun.
   void (*observe)(void *observer, int step, bool hasEnded);
   void *observer;
+  /// Is called with `user` every few milliseconds of a long run, on the thread that called fuseRun. If it
+  /// returns true, the run ends with FUSE_ERROR_CANCELLED.
+  bool (*shouldCancel)(void *user);
+  /// Notices changes to the frozen inputs, by comparing small ones whole and samples of the others.
+  bool watchesFrozen;
 } FuseRunOptions;
 
 /// Reads `inputs` and writes `outputs` in place; `options` may be null. Tensors must be on the CPU, with

@@ -1,0 +1,59 @@
+// Copies of parts of the frozen inputs, by which a call notices that they have changed.
+//
+// A call reads all of a weight's packed copy, so a sample for each SAMPLE_SPACING bytes, which costs one miss
+// of the caches, is a small part of its time.
+#include "jit/runtime/runtime.h"
+
+#include <string.h>
+
+enum { WHOLE_BYTES = 4096, SAMPLE_BYTES = 64, LEAST_SAMPLES = 16, SAMPLE_SPACING = 128 << 10 };
+
+typedef struct {
+  const char *start;
+  size_t span;          ///< Of the tensor.
+  size_t count, length; ///< Of the samples.
+} Sampling;
+
+static Sampling samplingOf(const Frame *frame, int position) {
+  int input = frame->program->packed.items[position];
+  Extent extent = extentOf(&frame->program->buffers[input], frame->sizes);
+  size_t span = (size_t)(extent.high - extent.low);
+  if (!span) return (Sampling){0};
+  const char *start = (const char *)frame->addresses[input] + extent.low;
+  if (span <= WHOLE_BYTES) return (Sampling){start, span, 1, span};
+  return (Sampling){start, span, LEAST_SAMPLES + span / SAMPLE_SPACING, SAMPLE_BYTES};
+}
+
+/// The first and the last are at the ends. The others have a stretch each, and places in it that differ by
+/// the golden ratio, so that they do not all fall in one column.
+static const char *sampleAt(const Sampling *s, size_t number) {
+  if (number + 1 == s->count) return s->start + s->span - s->length;
+  size_t stretch = s->span / s->count, phase = number * 40503 % 65536;
+  return s->start + (number * stretch + (stretch - s->length) * phase / 65536) / s->length * s->length;
+}
+
+size_t sampleBytes(const Frame *frame) {
+  size_t total = 0;
+  for (int i = 0; i < frame->program->packed.count; i++) {
+    Sampling s = samplingOf(frame, i);
+    total += s.count * s.length;
+  }
+  return total;
+}
+
+void takeSamples(const Frame *frame, char *samples) {
+  for (int i = 0; i < frame->program->packed.count; i++) {
+    Sampling s = samplingOf(frame, i);
+    for (size_t j = 0; j < s.count; j++, samples += s.length) memcpy(samples, sampleAt(&s, j), s.length);
+  }
+}
+
+bool matchesSamples(const Frame *frame, const char *samples) {
+  for (int i = 0; i < frame->program->packed.count; i++) {
+    Sampling s = samplingOf(frame, i);
+    for (size_t j = 0; j < s.count; j++) __builtin_prefetch(sampleAt(&s, j));
+    for (size_t j = 0; j < s.count; j++, samples += s.length)
+      if (memcmp(samples, sampleAt(&s, j), s.length) != 0) return false;
+  }
+  return true;
+}
