@@ -106,6 +106,10 @@ static const char *const ERROR_KINDS[] = {[FUSE_ERROR_ASSERTION] = "assertion",
                                           [FUSE_ERROR_INDEX] = "index",
                                           [FUSE_ERROR_ZERO_DIVISION] = "division"};
 
+MlirValue buildZero(Builder *b, MlirType type) {
+  return mlirTypeIsAFloat(elementOf(type)) ? buildReal(b, type, 0) : buildInteger(b, type, 0);
+}
+
 void buildAssert(Builder *b, MlirValue condition, FuseStatusCode code, const char *message) {
   Fields fields = FIELDS({"msg", stringAttribute(b, message)},
                          {ERROR_KIND_ATTRIBUTE, stringAttribute(b, ERROR_KINDS[code])});
@@ -132,6 +136,10 @@ int typeBytes(MlirType type) {
 MlirType shapedLike(MlirType like, MlirType element) {
   if (!mlirTypeIsAVector(like)) return element;
   return mlirVectorTypeGet(1, (int64_t[]){mlirShapedTypeGetDimSize(like, 0)}, element);
+}
+
+bool isScalarOrRow(MlirType type) {
+  return !mlirTypeIsAShaped(type) || (mlirTypeIsAVector(type) && mlirShapedTypeGetRank(type) == 1);
 }
 
 MlirType integerType(const Builder *b, unsigned bits) { return mlirIntegerTypeGet(b->context, bits); }

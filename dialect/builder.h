@@ -79,6 +79,7 @@ typedef enum {
   FLOAT_OGE,
   FLOAT_OLT,
   FLOAT_OLE,
+  FLOAT_ONE,
   FLOAT_UGE = 10,
   FLOAT_UNE = 13,
   FLOAT_UNO
@@ -91,6 +92,7 @@ MlirValue compareFloats(Builder *b, FloatPredicate predicate, MlirValue x, MlirV
 MlirValue buildConstant(Builder *b, MlirType type, MlirAttribute element);
 MlirValue buildInteger(Builder *b, MlirType type, int64_t value);
 MlirValue buildReal(Builder *b, MlirType type, double value);
+MlirValue buildZero(Builder *b, MlirType type);
 
 /// What kind of failure a `cf.assert` reports at run time.
 #define ERROR_KIND_ATTRIBUTE "fuse.error"
@@ -103,6 +105,8 @@ MlirType elementOf(MlirType type);
 int typeBytes(MlirType type);
 /// `element` in a vector as long as `like`, or alone if `like` is no vector.
 MlirType shapedLike(MlirType like, MlirType element);
+/// Whether it is no tensor, buffer or vector of several dimensions, so that the builders above take it.
+bool isScalarOrRow(MlirType type);
 MlirType integerType(const Builder *b, unsigned bits);
 MlirType indexType(const Builder *b);
 

@@ -145,6 +145,12 @@ bool isCombiner(const char *name) {
   return false;
 }
 
+bool ignoresSignOfZero(Arena *arena, MlirOperation op) {
+  Text flags = {.arena = arena};
+  if (attributeOf(op, "fastmath").ptr) mlirAttributePrint(attributeOf(op, "fastmath"), textCollect, &flags);
+  return strstr(textString(&flags), "nsz") || strstr(textString(&flags), "<fast>");
+}
+
 void moveOpsBefore(MlirBlock block, MlirOperation place) {
   MlirOperation end = mlirBlockGetTerminator(block);
   EACH_OP(op, block)

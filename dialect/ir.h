@@ -89,6 +89,9 @@ bool isPublic(MlirOperation symbol);
 /// Whether `name` is an associative op of the arith dialect, with which elements can be reduced.
 bool isCombiner(const char *name);
 
+/// Whether the op's `fastmath` flags say so.
+bool ignoresSignOfZero(Arena *arena, MlirOperation op);
+
 /// Moves the ops of a block, but for its terminator, to just before `place`.
 void moveOpsBefore(MlirBlock block, MlirOperation place);
 

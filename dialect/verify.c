@@ -76,7 +76,10 @@ static bool verifyLiteral(ExprPool *pool, MlirOperation op) {
   MlirType expected = builtinTensorType(dtypeStorage(context, type.dtype), &type.shape);
   if (!mlirAttributeIsADenseElements(value) && !mlirAttributeIsADenseResourceElements(value))
     return REJECT("the elements must be dense");
-  return mlirTypeEqual(mlirAttributeGetType(value), expected) ||
+  bool holdsIndices =
+      type.dtype == FUSE_I64 &&
+      mlirTypeEqual(mlirAttributeGetType(value), builtinTensorType(mlirIndexTypeGet(context), &type.shape));
+  return holdsIndices || mlirTypeEqual(mlirAttributeGetType(value), expected) ||
          REJECT("the elements must have type %s", typeString(pool->arena, expected));
 }
 

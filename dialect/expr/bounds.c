@@ -124,6 +124,32 @@ bool exprNeverNegative(Expr e) {
 
 bool exprAlwaysNegative(Expr e) { return exprNeverNegative(exprOffset(exprScale(e, -1), -1)); }
 
+double exprMagnitude(Expr e, double size, double counter) {
+  if (exprIsConstant(e) || (!isInfinite(e->low) && !isInfinite(e->high)))
+    return fmax(fabs((double)e->low), fabs((double)e->high));
+  if (e->kind <= EXPR_OPAQUE) return e->kind == EXPR_SYMBOL ? size : e->kind == EXPR_LOOP ? counter : 1;
+  double most = e->kind == EXPR_PRODUCT ? 1 : e->kind == EXPR_SUM ? fabs((double)e->value) : 0;
+  for (int i = 0; i < (e->kind == EXPR_FLOORDIV ? 1 : e->count); i++) {
+    double part = exprMagnitude(e->operands[i], size, counter);
+    most = e->kind == EXPR_PRODUCT ? most * part
+           : e->kind == EXPR_SUM   ? most + fabs((double)e->factors[i]) * part
+                                   : fmax(most, part);
+  }
+  return e->kind == EXPR_FLOORDIV ? most / (double)greater(e->operands[1]->low, 1) : most;
+}
+
+Expr exprAbsoluteBound(Expr e) {
+  if (e->kind == EXPR_SYMBOL) return e;
+  int64_t constant = exprIsConstant(e) || e->kind == EXPR_SUM ? e->value : e->kind == EXPR_PRODUCT;
+  Expr most = exprScale(exprConstant(e->pool, constant), constant < 0 ? -1 : 1);
+  for (int i = 0; i < e->count; i++) {
+    Expr part = exprAbsoluteBound(e->operands[i]);
+    if (e->kind == EXPR_SUM) part = exprScale(exprScale(part, e->factors[i]), e->factors[i] < 0 ? -1 : 1);
+    most = (e->kind == EXPR_PRODUCT ? exprMultiply : exprAdd)(most, part);
+  }
+  return most;
+}
+
 void exprSetHint(Expr symbol, int64_t hint) {
   tableSet(&symbol->pool->hints, symbol, exprConstant(symbol->pool, hint));
 }

@@ -95,6 +95,11 @@ static inline bool exprIs(Expr e, int64_t value) { return exprIsConstant(e) && e
 bool exprNeverNegative(Expr e);
 bool exprAlwaysNegative(Expr e);
 
+/// The most that `e` is away from 0 if symbols are at most `size`, and loops with no bound at most `counter`.
+double exprMagnitude(Expr e, double size, double counter);
+/// An expression of symbols that no part of `e` exceeds in magnitude. `e` has no opaque atom.
+Expr exprAbsoluteBound(Expr e);
+
 /// The change in `e` when `loop` advances by one, or null if that is not the same at every step.
 Expr exprStride(Expr e, Expr loop);
 

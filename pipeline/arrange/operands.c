@@ -30,8 +30,12 @@ void replaceOperand(Arranger *r, const Structured *s, MlirValue old, MlirValue r
 MlirValue noteNew(Arranger *r, MlirValue tensor) {
   MlirOperation op = definerOf(tensor);
   ValueList used = valuesUsedBy(r->analysis->pool->arena, op);
-  EACH(value, used)
-    if (opIs(definerOf(*value), "tensor.empty") || constantOf(*value).ptr) noteFrozen(r, definerOf(*value));
+  EACH(value, used) {
+    const Structured *s = structuredSource(r, *value);
+    bool isBlank =
+        opIs(definerOf(*value), "tensor.empty") || constantOf(*value).ptr || (s && !s->reads.count);
+    if (isBlank && !isFrozen(r, *value)) noteNew(r, *value);
+  }
   noteFrozen(r, op);
   return tensor;
 }

@@ -116,9 +116,7 @@ static void packPanels(Arranger *r, const Product *product) {
   for (int dim = 0; dim < whole->rank; dim++) index[dim] = exprConstant(pool, 0);
   for (int i = 0; i < kept.count; i++) index[kept.dims[i]] = nest.index[i + (i >= batchCount)];
   for (int i = 0; i < columns.count; i++) index[columns.dims[i]] = digits[i];
-  MlirType element = elementOf(typeOf(product->right.tensor));
-  MlirValue zero =
-      mlirTypeIsAFloat(element) ? buildReal(&nest.b, element, 0) : buildInteger(&nest.b, element, 0);
+  MlirValue zero = buildZero(&nest.b, elementOf(typeOf(product->right.tensor)));
   Guard inside = beginGuard(&nest, 1, (Expr[]){exprSubtract(exprOffset(count, -1), column)});
   MlirValue value = endGuard(&nest, inside, readElement(&nest, product->right.tensor, whole, index), zero);
   MlirValue panels = storeOperand(r, noteNew(r, finishMap(&nest, value)));
@@ -130,8 +128,8 @@ static void packPanels(Arranger *r, const Product *product) {
   for (int i = 0; i < kept.count; i++) index[i + (i >= batchCount)] = nest.index[kept.dims[i]];
   index[batchCount] = exprFloorDivide(column, width);
   index[packed.rank - 1] = exprModulo(column, width);
-  replaceOperand(r, s, product->right.tensor,
-                 noteNew(r, finishMap(&nest, readElement(&nest, panels, &packed, index))));
+  // The view is not noted as frozen, which would move it out of a branch, and so out of its kernel's sight.
+  replaceOperand(r, s, product->right.tensor, finishMap(&nest, readElement(&nest, panels, &packed, index)));
 }
 
 static void turnOperand(Arranger *r, const Structured *user, Access access, LoopSet loops) {

@@ -1,11 +1,14 @@
 // Winograd's minimal filtering for 3x3 convolutions with frozen weights. A tile of m x m outputs follows from
 // (m + 2)^2 products of matrices, between transforms of the input's tile and of the weights: with m = 4 a
-// quarter of the multiplications, for four times the weights.
-#include "pipeline/arrange/arrange.h"
+// quarter of the multiplications, for four times the weights. A call whose input is not fit for it takes
+// the other side of a branch, with the direct convolution.
+#include "pipeline/arrange/winograd.h"
+
+#include "pipeline/prepare/control_flow.h"
 
 #include <math.h>
 
-enum { TAPS = 3, MAX_SIDE = 6 };
+enum { MAX_SIDE = 6 };
 
 /// Where the polynomials are evaluated, besides at infinity. These round less than 0, 1 and 2 do.
 static const double POINTS[][MAX_SIDE - 1] = {[2] = {0, 1, -1}, [4] = {0, 0.625, -0.625, 1.5, -1.5}};
@@ -92,18 +95,10 @@ static MlirValue transform(Nest *nest, const Matrix *m, MlirValue tensor, const 
   return pick(nest, at[0], m->rows, rows);
 }
 
-/// The loops of a convolution. `images` may be the constant 0.
-typedef struct {
-  Expr images, positions[2], taps[2], channel, filter;
-  int inputDims[2], weightDims[2];
-} Loops;
-
 static Expr onlyLoop(const Structured *s, LoopSet loops) {
   if (!loops) return exprConstant(s->extents[0]->pool, 0);
   return loops & (loops - 1) ? NULL : exprLoop(__builtin_ctzll(loops), s->extents[__builtin_ctzll(loops)]);
 }
-
-static Expr lengthOf(Expr loop) { return loop->kind == EXPR_LOOP ? loop->operands[0] : exprOffset(loop, 1); }
 
 static bool isPlainSumOfProducts(const Structured *s) {
   MlirValue element;
@@ -117,7 +112,8 @@ static bool isPlainSumOfProducts(const Structured *s) {
   return s->cost == 2 && s->reads.count == 3 && operandAt(product, 0).ptr != operandAt(product, 1).ptr;
 }
 
-static bool findLoops(const Product *product, Loops *loops) {
+static bool findLoops(Convolution *c) {
+  const Product *product = c->product;
   const Structured *s = product->s;
   LoopSet windows = 0;
   int axes = 0;
@@ -128,32 +124,27 @@ static bool findLoops(const Product *product, Loops *loops) {
     if (axes == 2 || !position || !tap || index != exprAdd(position, tap) || !exprIs(lengthOf(tap), TAPS) ||
         !position->loops || (windows & index->loops))
       return false;
-    for (int i = 0; i < product->right.rank; i++)
-      if (product->right.index[i] == tap) loops->weightDims[axes] = i;
-    loops->positions[axes] = position;
-    loops->taps[axes] = tap;
-    loops->inputDims[axes++] = dim;
+    c->positions[axes] = position;
+    c->taps[axes++] = tap;
     windows |= index->loops;
   }
-  loops->images = onlyLoop(s, product->rows & ~windows);
-  loops->channel = onlyLoop(s, s->reduced & ~windows);
-  loops->filter = onlyLoop(s, product->columns);
+  c->images = onlyLoop(s, product->rows & ~windows);
+  c->channel = onlyLoop(s, s->reduced & ~windows);
+  c->filter = onlyLoop(s, product->columns);
   for (int dim = 0; dim < product->left.rank; dim++)
     if (product->left.index[dim]->kind == EXPR_LOOP && (product->left.index[dim]->loops & windows))
       return false;
-  return axes == 2 && !product->batches && !product->left.guarded && loops->images && loops->channel &&
-         loops->filter;
+  return axes == 2 && !product->batches && !product->left.guarded && c->images && c->channel && c->filter;
 }
 
 /// The side of a tile of outputs, or 1 if the direct convolution is about as quick.
-static int chooseOutputs(const Loops *loops) {
-  double channels = exprEstimate(lengthOf(loops->channel)), filters = exprEstimate(lengthOf(loops->filter));
+static int chooseOutputs(const Convolution *c) {
+  double channels = exprEstimate(lengthOf(c->channel)), filters = exprEstimate(lengthOf(c->filter));
   double least = INFINITY;
   int best = 1;
   for (int outputs = 1; outputs <= 4; outputs *= 2) {
-    double tiles = exprEstimate(lengthOf(loops->images)), products = pow(outputs + TAPS - 1, 2);
-    for (int axis = 0; axis < 2; axis++)
-      tiles *= ceil(exprEstimate(lengthOf(loops->positions[axis])) / outputs);
+    double tiles = exprEstimate(lengthOf(c->images)), products = pow(outputs + TAPS - 1, 2);
+    for (int axis = 0; axis < 2; axis++) tiles *= ceil(exprEstimate(lengthOf(c->positions[axis])) / outputs);
     double moved = outputs > 1 ? products * tiles * (channels + filters) : 0;
     double cost = products * (tiles + WEIGHT_COST) * channels * filters + TRANSFORM_COST * moved;
     if (cost >= 0.9 * least || moved > MAX_TRANSFORMED_ELEMENTS) continue;
@@ -172,28 +163,44 @@ static void indexWith(const Access *access, int count, const Expr *loops, const 
   for (int i = 0; i < access->rank; i++) index[i] = exprSubstitute(access->index[i], ~(LoopSet)0, byLoop);
 }
 
-/// The input as `[image, y, x, channel]`, with zeros up to the end of the last tile.
-static MlirValue padToTiles(Arranger *r, const Product *product, const Loops *loops, const Shape *shape) {
-  Nest nest = beginNest(r->function, *shape);
+static void weightIndex(const Convolution *c, Expr channel, Expr filter, Expr y, Expr x, Expr *index) {
+  indexWith(&c->product->right, 4, (Expr[]){c->channel, c->filter, c->taps[0], c->taps[1]},
+            (Expr[]){channel, filter, y, x}, index);
+}
+
+MlirValue readWeight(Arranger *r, Nest *nest, const Convolution *c, Expr channel, Expr filter, Expr y,
+                     Expr x) {
+  Expr index[MAX_RANK];
+  weightIndex(c, channel, filter, y, x, index);
+  return readElement(nest, c->product->right.tensor, shapeOf(r->analysis, c->product->right.tensor), index);
+}
+
+static void padToTiles(Arranger *r, Convolution *c) {
+  c->inputShape = (Shape){4, {lengthOf(c->images), NULL, NULL, lengthOf(c->channel)}};
+  for (int axis = 0; axis < 2; axis++) {
+    c->tiles[axis] =
+        exprCeilDivide(lengthOf(c->positions[axis]), exprConstant(r->function->pool, c->outputs));
+    c->inputShape.sizes[1 + axis] = exprOffset(exprScale(c->tiles[axis], c->outputs), TAPS - 1);
+  }
+  Nest nest = beginNest(r->function, c->inputShape);
   Expr index[MAX_RANK], inside[2];
-  indexWith(&product->left, 4,
-            (Expr[]){loops->images, loops->positions[0], loops->positions[1], loops->channel}, nest.index,
-            index);
+  indexWith(&c->product->left, 4, (Expr[]){c->images, c->positions[0], c->positions[1], c->channel},
+            nest.index, index);
   for (int axis = 0; axis < 2; axis++)
-    inside[axis] = exprSubtract(exprOffset(lengthOf(loops->positions[axis]), TAPS - 2), nest.index[1 + axis]);
-  MlirValue input = product->left.tensor, zero = buildReal(&nest.b, elementOf(typeOf(input)), 0);
+    inside[axis] = exprSubtract(exprOffset(lengthOf(c->positions[axis]), TAPS - 2), nest.index[1 + axis]);
+  MlirValue input = c->product->left.tensor, zero = buildZero(&nest.b, elementOf(typeOf(input)));
   Guard guard = beginGuard(&nest, 2, inside);
   MlirValue value =
       endGuard(&nest, guard, readElement(&nest, input, shapeOf(r->analysis, input), index), zero);
-  return storeOperand(r, finishMap(&nest, value));
+  c->input = storeOperand(r, finishMap(&nest, value));
 }
 
 /// Threads divide a tensor along its outermost dimensions. Dividing the tiles keeps each in one core's cache
 /// from transform to transform, but has every core read all the weights.
-static MlirValue storeTransformed(Arranger *r, const Loops *loops, const Expr *tiles, MlirValue tensor) {
+static MlirValue storeTransformed(Arranger *r, const Convolution *c, MlirValue tensor) {
   static const int64_t TILES_FIRST[] = {2, 3, 0, 1, 4, 5}, TILES_LAST[] = {0, 1, 2, 3, 4, 5};
-  double channels = exprEstimate(lengthOf(loops->channel)), filters = exprEstimate(lengthOf(loops->filter));
-  double count = exprEstimate(lengthOf(loops->images)) * exprEstimate(tiles[0]) * exprEstimate(tiles[1]);
+  double channels = exprEstimate(lengthOf(c->channel)), filters = exprEstimate(lengthOf(c->filter));
+  double count = exprEstimate(lengthOf(c->images)) * exprEstimate(c->tiles[0]) * exprEstimate(c->tiles[1]);
   bool dividesTiles = channels * filters < 2 * count * (channels + filters);
   setAttribute(definerOf(tensor), ORDER_ATTRIBUTE,
                mlirDenseI64ArrayGet(r->function->b.context, LENGTH(TILES_LAST),
@@ -201,81 +208,120 @@ static MlirValue storeTransformed(Arranger *r, const Loops *loops, const Expr *t
   return storeOperand(r, tensor);
 }
 
+static MlirValue finishProduct(Arranger *r, Nest *nest, MlirValue x, MlirValue weight) {
+  Builder after = r->function->b;
+  MlirValue sums = finishReduction(nest, buildBinary(&nest->b, "arith.mulf", x, weight), "arith.addf",
+                                   mlirFloatAttrDoubleGet(after.context, typeOf(x), 0));
+  Product product;
+  r->function->b.before = definerOf(sums);
+  if (findProduct(r, definerOf(sums), &product)) arrangeProduct(r, &product);
+  r->function->b = after;
+  return sums;
+}
+
+static MlirValue transformWeights(Arranger *r, const Convolution *c, const Matrix *m, const Shape *shape) {
+  const Access *weights = &c->product->right;
+  Nest nest = beginNest(r->function, *shape);
+  Expr corner[MAX_RANK], none = exprConstant(r->function->pool, 0);
+  int dims[2] = {0};
+  weightIndex(c, nest.index[2], nest.index[3], none, none, corner);
+  for (int dim = 0; dim < weights->rank; dim++)
+    for (int axis = 0; axis < 2; axis++)
+      if (weights->index[dim] == c->taps[axis]) dims[axis] = dim;
+  MlirValue element =
+      transform(&nest, m, weights->tensor, shapeOf(r->analysis, weights->tensor), corner, dims, nest.index);
+  return noteNew(r, finishMap(&nest, element));
+}
+
 /// The sums over the channels of the transformed input and weights: `[i, j, image, tile, tile, filter]`.
-static MlirValue multiplyTransformed(Arranger *r, const Product *product, const Loops *loops,
-                                     const Transforms *t, const Expr *tiles) {
+static MlirValue multiplyTransformed(Arranger *r, const Convolution *c, const Transforms *t) {
   Function *f = r->function;
-  int outputs = t->output.rows;
-  Expr side = exprConstant(f->pool, t->input.rows), images = lengthOf(loops->images), index[MAX_RANK];
-  Expr channels = lengthOf(loops->channel), filters = lengthOf(loops->filter);
+  Expr side = exprConstant(f->pool, t->input.rows), images = lengthOf(c->images);
+  Expr channels = lengthOf(c->channel), filters = lengthOf(c->filter);
   Shape weightShape = {4, {side, side, channels, filters}},
-        inputShape = {6, {side, side, images, tiles[0], tiles[1], channels}};
-  Nest nest = beginNest(f, weightShape);
-  indexWith(&product->right, 2, (Expr[]){loops->channel, loops->filter}, nest.index + 2, index);
-  MlirValue weights =
-      transform(&nest, &t->weights, product->right.tensor, shapeOf(r->analysis, product->right.tensor), index,
-                loops->weightDims, nest.index);
-  weights = noteNew(r, finishMap(&nest, weights));
+        inputShape = {6, {side, side, images, c->tiles[0], c->tiles[1], channels}};
+  MlirValue weights = transformWeights(r, c, &t->weights, &weightShape);
 
-  Shape padded = {4, {images, NULL, NULL, channels}};
-  for (int axis = 0; axis < 2; axis++)
-    padded.sizes[1 + axis] = exprOffset(exprScale(tiles[axis], outputs), TAPS - 1);
-  MlirValue input = padToTiles(r, product, loops, &padded);
-  nest = beginNest(f, inputShape);
+  Nest nest = beginNest(f, inputShape);
   const Expr *at = nest.index;
-  input = transform(&nest, &t->input, input, &padded,
-                    (Expr[]){at[2], exprScale(at[3], outputs), exprScale(at[4], outputs), at[5]},
-                    (int[]){1, 2}, at);
-  input = storeTransformed(r, loops, tiles, finishMap(&nest, input));
+  MlirValue input = transform(
+      &nest, &t->input, c->input, &c->inputShape,
+      (Expr[]){at[2], exprScale(at[3], c->outputs), exprScale(at[4], c->outputs), at[5]}, (int[]){1, 2}, at);
+  input = storeTransformed(r, c, finishMap(&nest, input));
 
-  nest = beginNest(f, (Shape){6, {side, side, images, tiles[0], tiles[1], filters}});
+  nest = beginNest(f, (Shape){6, {side, side, images, c->tiles[0], c->tiles[1], filters}});
   Expr channel = addReducedLoop(&nest, channels);
   MlirValue x = readElement(&nest, input, &inputShape, (Expr[]){at[0], at[1], at[2], at[3], at[4], channel});
   MlirValue w = readElement(&nest, weights, &weightShape, (Expr[]){at[0], at[1], channel, at[5]});
-  MlirValue sums = finishReduction(&nest, buildBinary(&nest.b, "arith.mulf", x, w), "arith.addf",
-                                   mlirFloatAttrDoubleGet(f->b.context, typeOf(x), 0));
-  Product transformed;
-  if (findProduct(r, definerOf(sums), &transformed)) {
-    Builder after = f->b;
-    f->b.before = definerOf(sums);
-    arrangeProduct(r, &transformed);
-    f->b = after;
+  return storeTransformed(r, c, finishProduct(r, &nest, x, w));
+}
+
+// The two ways to the result, which is `[image, tile, y, tile, x, filter]`.
+
+static MlirValue convolveTransformed(Arranger *r, const Convolution *c, const Shape *tiled) {
+  Transforms t = transformsFor(c->outputs == 4);
+  MlirValue sums = multiplyTransformed(r, c, &t);
+  Nest nest = beginNest(r->function, *tiled);
+  const Expr *at = nest.index, none = exprConstant(r->function->pool, 0);
+  return finishMap(&nest, transform(&nest, &t.output, sums, shapeOf(r->analysis, sums),
+                                    (Expr[]){none, none, at[0], at[1], at[3], at[5]}, (int[]){0, 1},
+                                    (Expr[]){at[2], at[4]}));
+}
+
+static MlirValue convolveDirectly(Arranger *r, const Convolution *c, const Shape *tiled) {
+  Nest nest = beginNest(r->function, *tiled);
+  const Expr *at = nest.index;
+  Expr taps[2], index[4] = {at[0]};
+  for (int axis = 0; axis < 2; axis++) {
+    taps[axis] = addReducedLoop(&nest, lengthOf(c->taps[axis]));
+    index[1 + axis] = exprAdd(exprAdd(exprScale(at[1 + 2 * axis], c->outputs), at[2 + 2 * axis]), taps[axis]);
   }
-  return storeTransformed(r, loops, tiles, sums);
+  index[3] = addReducedLoop(&nest, lengthOf(c->channel));
+  MlirValue x = readElement(&nest, c->input, &c->inputShape, index);
+  return finishProduct(r, &nest, x, readWeight(r, &nest, c, index[3], at[5], taps[0], taps[1]));
+}
+
+static MlirValue convolveEitherWay(Arranger *r, const Convolution *c, const Shape *tiled) {
+  Builder *b = &r->function->b;
+  MlirValue isSafe = hasNoOutliers(r, c);
+  Builder outer = *b, sides[] = {builderInNewBlock(b, 0, NULL), builderInNewBlock(b, 0, NULL)};
+  MlirType type = builtinTensorType(elementOf(typeOf(c->input)), tiled);
+  MlirOperation branch = buildOp(
+      b, "scf.if", (OpParts){VALUES(isSafe), TYPES(type), {0}, BLOCKS(sides[0].block, sides[1].block)});
+  for (int side = 0; side < 2; side++) {
+    *b = sides[side];
+    MlirValue result = (side ? convolveDirectly : convolveTransformed)(r, c, tiled);
+    buildOp(b, "scf.yield", (OpParts){.operands = VALUES(result)});
+  }
+  *b = outer;
+  setLayouts(r->analysis, branch, operandsOf(b->arena, terminatorOf(branch, 0)));
+  return resultAt(branch, 0);
 }
 
 bool useWinograd(Arranger *r, const Product *product) {
   const Structured *s = product->s;
-  Loops loops = {0};
+  Convolution c = {.product = product};
   bool hasFma = hasFeature(r->target, "fma") || hasFeature(r->target, "neon");
   if (!hasFma || !product->slides || !isFrozen(r, product->right.tensor) || !isPlainSumOfProducts(s) ||
-      !findLoops(product, &loops) || chooseOutputs(&loops) == 1)
+      !findLoops(&c) || (c.outputs = chooseOutputs(&c)) == 1)
     return false;
-  Transforms t = transformsFor(chooseOutputs(&loops) == 4);
-  Expr outputs = exprConstant(r->function->pool, t.output.rows), none = exprScale(outputs, 0), tiles[2];
-  for (int axis = 0; axis < 2; axis++) tiles[axis] = exprCeilDivide(lengthOf(loops.positions[axis]), outputs);
-  MlirValue sums = multiplyTransformed(r, product, &loops, &t, tiles);
-
-  Shape tiled = {6, {lengthOf(loops.images), tiles[0], outputs, tiles[1], outputs, lengthOf(loops.filter)}};
-  Nest nest = beginNest(r->function, tiled);
-  const Expr *at = nest.index;
-  MlirValue result =
-      transform(&nest, &t.output, sums, shapeOf(r->analysis, sums),
-                (Expr[]){none, none, at[0], at[1], at[3], at[5]}, (int[]){0, 1}, (Expr[]){at[2], at[4]});
-  result = storeOperand(r, finishMap(&nest, result));
+  padToTiles(r, &c);
+  Expr outputs = exprConstant(r->function->pool, c.outputs);
+  Shape tiled = {6, {lengthOf(c.images), c.tiles[0], outputs, c.tiles[1], outputs, lengthOf(c.filter)}};
+  MlirValue result = convolveEitherWay(r, &c, &tiled);
 
   // The op's destination holds what the sums start from.
   Access written = s->operands[s->inputCount];
   const Shape *shape = shapeOf(r->analysis, written.tensor);
-  nest = beginNest(r->function, *shape);
+  Nest nest = beginNest(r->function, *shape);
   nest.type = typeOf(written.tensor);
   Expr byLoop[MAX_LOOPS], index[6];
   loopsAtResult(s, 0, nest.index, byLoop);
-  index[0] = exprSubstitute(loops.images, ~(LoopSet)0, byLoop);
-  index[5] = exprSubstitute(loops.filter, ~(LoopSet)0, byLoop);
+  index[0] = exprSubstitute(c.images, ~(LoopSet)0, byLoop);
+  index[5] = exprSubstitute(c.filter, ~(LoopSet)0, byLoop);
   for (int axis = 0; axis < 2; axis++) {
-    index[1 + 2 * axis] = exprFloorDivide(byLoop[loops.positions[axis]->value], outputs);
-    index[2 + 2 * axis] = exprModulo(byLoop[loops.positions[axis]->value], outputs);
+    index[1 + 2 * axis] = exprFloorDivide(byLoop[c.positions[axis]->value], outputs);
+    index[2 + 2 * axis] = exprModulo(byLoop[c.positions[axis]->value], outputs);
   }
   MlirValue start = readElement(&nest, written.tensor, shape, nest.index);
   written.tensor =

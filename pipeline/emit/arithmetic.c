@@ -19,8 +19,8 @@ MlirValue addPairProduct(Emitter *e, Builder *b, MlirValue x, MlirValue y, MlirV
 MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element) {
   if (strcmp(name, GREATER_NUMBER) == 0)
     return buildSelect(b, compareFloats(b, FLOAT_OGT, element, total), element, total);
-  bool isMax = strcmp(name, "arith.maximumf") == 0;
-  if (!isMax && strcmp(name, "arith.minimumf") != 0) return buildBinary(b, name, total, element);
+  bool isMax = strcmp(name, LOOSE_MAXIMUM) == 0;
+  if (!isMax && strcmp(name, LOOSE_MINIMUM) != 0) return buildBinary(b, name, total, element);
   // The first select is one instruction, and takes a NaN element; the second keeps a NaN total.
   MlirValue picked =
       buildSelect(b, compareFloats(b, isMax ? FLOAT_OGT : FLOAT_OLT, total, element), total, element);
@@ -44,19 +44,32 @@ static MlirValue safeDivisor(Builder *b, Term term, MlirValue dividend, MlirValu
 }
 
 /// No CPU divides integer vectors, but f64 holds the exact quotient of any two of 32 bits.
-static MlirValue divideIntegers(Builder *b, Term term, const MlirValue *x) {
-  MlirType type = typeOf(x[0]), real = shapedLike(type, mlirF64TypeGet(b->context));
-  MlirValue divisor = safeDivisor(b, term, x[0], x[1]);
-  if (!mlirTypeIsAVector(type) || typeBytes(type) > 4 || term->operands[1]->kind == TERM_CONSTANT)
-    return buildBinary(b, term->name, x[0], divisor);
+static MlirValue truncatedQuotient(Builder *b, Term term, MlirValue dividend, MlirValue divisor) {
+  MlirType type = typeOf(dividend), real = shapedLike(type, mlirF64TypeGet(b->context));
   bool isSigned = strstr(term->name, "si");
-  MlirValue top = buildValue(b, isSigned ? "arith.sitofp" : "arith.uitofp", real, VALUES(x[0]));
+  if (!mlirTypeIsAVector(type) || typeBytes(type) > 4 || term->operands[1]->kind == TERM_CONSTANT)
+    return buildBinary(b, isSigned ? "arith.divsi" : "arith.divui", dividend, divisor);
+  MlirValue top = buildValue(b, isSigned ? "arith.sitofp" : "arith.uitofp", real, VALUES(dividend));
   MlirValue bottom = buildValue(b, isSigned ? "arith.sitofp" : "arith.uitofp", real, VALUES(divisor));
-  MlirValue quotient = buildValue(b, isSigned ? "arith.fptosi" : "arith.fptoui", type,
-                                  VALUES(buildBinary(b, "arith.divf", top, bottom)));
-  return strstr(term->name, "div")
-             ? quotient
-             : buildBinary(b, "arith.subi", x[0], buildBinary(b, "arith.muli", quotient, divisor));
+  return buildValue(b, isSigned ? "arith.fptosi" : "arith.fptoui", type,
+                    VALUES(buildBinary(b, "arith.divf", top, bottom)));
+}
+
+static MlirValue divideIntegers(Builder *b, Term term, const MlirValue *x) {
+  MlirValue divisor = safeDivisor(b, term, x[0], x[1]), quotient = truncatedQuotient(b, term, x[0], divisor);
+  if (termIs(term, "arith.divsi") || termIs(term, "arith.divui")) return quotient;
+  MlirValue rest = buildBinary(b, "arith.subi", x[0], buildBinary(b, "arith.muli", quotient, divisor));
+  if (strstr(term->name, "rem")) return rest;
+  // A floor or a ceiling moves the quotient by one, where that is inexact and lies on the wrong side.
+  bool isFloor = termIs(term, "arith.floordivsi");
+  MlirValue zero = buildZero(b, typeOf(rest)), moves = compareIntegers(b, INT_NE, rest, zero);
+  if (!termIs(term, "arith.ceildivui"))
+    moves = buildBinary(
+        b, "arith.andi", moves,
+        compareIntegers(b, isFloor ? INT_SLT : INT_SGE, buildBinary(b, "arith.xori", rest, divisor), zero));
+  return buildSelect(b, moves,
+                     buildBinary(b, "arith.addi", quotient, buildInteger(b, typeOf(rest), isFloor ? -1 : 1)),
+                     quotient);
 }
 
 MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
@@ -67,8 +80,7 @@ MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
     return compareIntegers(b, (IntPredicate)term->detail, operands[0], operands[1]);
   if (termIs(term, "arith.cmpf"))
     return compareFloats(b, (FloatPredicate)term->detail, operands[0], operands[1]);
-  if (termIs(term, "arith.divsi") || termIs(term, "arith.divui") || termIs(term, "arith.remsi") ||
-      termIs(term, "arith.remui"))
+  if (mlirTypeIsAInteger(term->type) && (strstr(term->name, "div") || strstr(term->name, "rem")))
     return divideIntegers(b, term, operands);
   MlirValue value =
       buildValue(b, term->name, shapedLike(typeOf(operands[0]), term->type), (Values){term->count, operands});

@@ -74,6 +74,8 @@ MlirValue splat(Builder *b, MlirValue scalar, int width);
 /// Lane `i` is lane `first + i * step` of `x` and `y` laid end to end.
 MlirValue pickLanes(Builder *b, MlirValue x, MlirValue y, int count, int first, int step);
 MlirValue shuffle(Builder *b, MlirValue x, MlirValue y, int count, const int64_t *lanes);
+/// Vectors of one type, laid end to end. It overwrites the list.
+MlirValue joinLanes(Builder *b, ValueList vectors);
 MlirValue firstLane(Builder *b, MlirValue vector);
 /// `0, 1, 2, ...`
 MlirValue laneNumbers(Builder *b, int width, MlirType element);
@@ -87,6 +89,16 @@ MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y);
 void vacateRegisters(Builder *b, const Target *target);
 /// The widest vector of any type, and the widest that a strided access reads.
 enum { MAX_WIDTH = 64, MAX_ACCESS_WIDTH = MAX_WIDTH * MAX_SHUFFLED_STRIDE };
+
+// In masked.c.
+
+/// Where a vector's elements are: at `base[indices]`, or side by side from `base` if there are no indices.
+typedef struct {
+  MlirValue base, indices;
+} Lanes;
+/// Without indices, a null mask is all true. Other lanes load as 0.
+MlirValue loadLanes(Emitter *e, Builder *b, Lanes lanes, MlirType type, MlirValue mask);
+void storeLanes(const Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue mask);
 
 // In memory.c.
 

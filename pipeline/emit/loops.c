@@ -113,8 +113,8 @@ static MlirValue foldLanes(Builder *b, const char *combiner, MlirValue vector, i
 
 /// Combines all lanes. Looking for a NaN once is quicker than passing it on at each step.
 static MlirValue reduceLanes(Builder *b, Term reduction, MlirValue vector) {
-  bool isMax = termIs(reduction, "arith.maximumf");
-  if (!isMax && !termIs(reduction, "arith.minimumf"))
+  bool isMax = termIs(reduction, LOOSE_MAXIMUM);
+  if (!isMax && !termIs(reduction, LOOSE_MINIMUM))
     return firstLane(b, foldLanes(b, reduction->name, vector, 1));
   MlirValue hasNan = anyLane(b, compareFloats(b, FLOAT_UNO, vector, vector));
   MlirValue extreme =

@@ -29,27 +29,6 @@ static int strideOf(const Scope *scope, Expr offset) {
   return isShort ? (int)step->value : IRREGULAR;
 }
 
-static Field alignmentOf(const Builder *b, MlirType type) {
-  return (Field){"alignment", mlirIntegerAttrGet(integerType(b, 32), typeBytes(type))};
-}
-
-static MlirValue zeroOf(Builder *b, MlirType type) {
-  return mlirTypeIsAFloat(elementOf(type)) ? buildReal(b, type, 0) : buildInteger(b, type, 0);
-}
-
-static MlirValue loadMasked(Builder *b, const char *op, MlirValue address, MlirType type, MlirValue mask) {
-  if (!mask.ptr) return loadFrom(b, address, type);
-  return buildValueWith(b, op, type, VALUES(address, mask, zeroOf(b, type)), FIELDS(alignmentOf(b, type)));
-}
-
-static void storeMasked(Builder *b, const char *op, MlirValue address, MlirValue value, MlirValue mask) {
-  if (mask.ptr)
-    buildOp(b, op,
-            (OpParts){.operands = VALUES(value, address, mask),
-                      .attributes = FIELDS(alignmentOf(b, typeOf(value)))});
-  else storeTo(b, address, value);
-}
-
 static MlirValue allLanes(Scope *scope, MlirValue mask) {
   return mask.ptr ? mask : buildInteger(&scope->b, vectorType(scope->width, integerType(&scope->b, 1)), 1);
 }
@@ -63,15 +42,15 @@ static MlirValue spread(Builder *b, MlirValue vector, int stride) {
   int64_t lanes[MAX_ACCESS_WIDTH];
   int width = widthOf(vector);
   for (int i = 0; i < width * stride; i++) lanes[i] = i % stride ? width : i / stride;
-  return shuffle(b, vector, zeroOf(b, typeOf(vector)), width * stride, lanes);
+  return shuffle(b, vector, buildZero(b, typeOf(vector)), width * stride, lanes);
 }
 
-static MlirValue scatteredAddresses(Scope *scope, const Buffer *buffer, Expr offset) {
+static Lanes scatteredLanes(Scope *scope, const Buffer *buffer, Expr offset) {
   Builder *b = &scope->b;
   Expr step = exprStride(offset, scope->vector);
   if (!step) {
     MlirValue base = baseOf(scope->emitter, buffer);
-    return elementPointer(b, base, buffer->element, vectorIndex(scope, offset));
+    return (Lanes){base, vectorIndex(scope, offset)};
   }
   MlirValue first = addressOf(scope, buffer, offset), steps = vectorIndex(scope, step);
   if (typeBytes(typeOf(steps)) == 4 &&
@@ -79,7 +58,7 @@ static MlirValue scatteredAddresses(Scope *scope, const Buffer *buffer, Expr off
     steps = buildValue(b, "arith.extsi", vectorType(scope->width, integerType(b, 64)), VALUES(steps));
   MlirValue offsets =
       buildBinary(b, "arith.muli", steps, laneNumbers(b, scope->width, elementOf(typeOf(steps))));
-  return elementPointer(b, first, buffer->element, offsets);
+  return (Lanes){first, offsets};
 }
 
 /// A load has to wait for a masked store to reach the cache.
@@ -108,10 +87,6 @@ static MlirValue spanMask(Scope *scope, int stride, int unwanted) {
                     scope->width * stride);
 }
 
-static MlirValue gather(Builder *b, MlirValue addresses, MlirType element, MlirValue mask) {
-  return loadMasked(b, "llvm.intr.masked.gather", addresses, vectorType(widthOf(mask), element), mask);
-}
-
 /// Indices that are computed, as for resampling, often lie within one register of the first. A load and a
 /// permutation are then several times as fast as a gather.
 static MlirValue gatherNearby(Scope *scope, const Buffer *buffer, MlirValue indices, MlirValue mask) {
@@ -136,8 +111,7 @@ static MlirValue gatherNearby(Scope *scope, const Buffer *buffer, MlirValue indi
   isFar = buildBinary(b, "arith.ori", isFar, compareIntegers(b, INT_UGE, first, starts));
 
   Builder far = builderInNewBlock(b, 0, NULL), near = builderInNewBlock(b, 0, NULL);
-  MlirValue gathered =
-      gather(&far, elementPointer(&far, base, buffer->element, indices), buffer->element, mask);
+  MlirValue gathered = loadLanes(e, &far, (Lanes){base, indices}, type, mask);
   buildOp(&far, "scf.yield", (OpParts){.operands = VALUES(gathered)});
   if (typeBytes(typeOf(steps)) > 4)
     steps = buildValue(&near, "arith.trunci", vectorType(width, integerType(b, 32)), VALUES(steps));
@@ -146,7 +120,7 @@ static MlirValue gatherNearby(Scope *scope, const Buffer *buffer, MlirValue indi
                                   width == 16 ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps",
                                   type, VALUES(window, steps));
   buildOp(&near, "scf.yield",
-          (OpParts){.operands = VALUES(buildSelect(&near, mask, picked, zeroOf(&near, type)))});
+          (OpParts){.operands = VALUES(buildSelect(&near, mask, picked, buildZero(&near, type)))});
   return resultAt(
       buildOp(b, "scf.if", (OpParts){VALUES(isFar), TYPES(type), {0}, BLOCKS(far.block, near.block)}), 0);
 }
@@ -155,7 +129,8 @@ static MlirValue loadIrregular(Scope *scope, Term load, MlirValue mask) {
   if (!exprStride(load->expr, scope->vector) && load->buffer->length && mlirTypeIsAF32(load->type) &&
       scope->emitter->lanes >= 8 && hasFeature(scope->emitter->phase->kernel->target, "avx2"))
     return gatherNearby(scope, load->buffer, vectorIndex(scope, load->expr), mask);
-  return gather(&scope->b, scatteredAddresses(scope, load->buffer, load->expr), load->type, mask);
+  return loadLanes(scope->emitter, &scope->b, scatteredLanes(scope, load->buffer, load->expr),
+                   vectorType(scope->width, load->type), mask);
 }
 
 /// The place of a strided load within a group of `stride` elements that lies inside the buffer, or -1. Loads
@@ -181,13 +156,12 @@ MlirValue emitLoad(Scope *scope, Term load) {
   MlirType type = vectorType(width, load->type);
   if (stride == IRREGULAR) return loadIrregular(scope, load, allLanes(scope, mask));
   int place = stride > 1 && !masks ? placeInGroup(load, stride) : -1, skipped = place < 0 ? 0 : place;
-  MlirValue address = guardedAddress(scope, load, exprOffset(load->expr, stride < 0 ? 1 - width : -skipped));
-  if (stride == 1) return loadMasked(b, "llvm.intr.masked.load", address, type, mask);
-  if (stride == -1)
-    return reversed(b, loadMasked(b, "llvm.intr.masked.load", address, type, reversed(b, mask)));
+  Lanes run = {.base =
+                   guardedAddress(scope, load, exprOffset(load->expr, stride < 0 ? 1 - width : -skipped))};
+  if (stride == 1) return loadLanes(scope->emitter, b, run, type, mask);
+  if (stride == -1) return reversed(b, loadLanes(scope->emitter, b, run, type, reversed(b, mask)));
   mask = masks ? spread(b, mask, stride) : spanMask(scope, stride, place < 0 ? stride - 1 : 0);
-  MlirValue span =
-      loadMasked(b, "llvm.intr.masked.load", address, vectorType(width * stride, load->type), mask);
+  MlirValue span = loadLanes(scope->emitter, b, run, vectorType(width * stride, load->type), mask);
   return pickLanes(b, span, span, width, skipped, stride);
 }
 
@@ -218,15 +192,15 @@ static void emitStore(Scope *scope, const Store *store) {
   if (guard != t->always) mask = bothMasks(b, vectorOf(scope, guard), mask);
   b->origin = store->value->origin;
   if (stride == IRREGULAR || stride < 0) {
-    MlirValue addresses = scatteredAddresses(scope, store->buffer, store->offset);
-    storeMasked(b, "llvm.intr.masked.scatter", addresses, value, allLanes(scope, mask));
+    Lanes lanes = scatteredLanes(scope, store->buffer, store->offset);
+    storeLanes(scope->emitter, b, lanes, value, allLanes(scope, mask));
     return;
   }
   if (stride > 1) {
     value = spread(b, value, stride);
     mask = spread(b, allLanes(scope, mask), stride);
   }
-  storeMasked(b, "llvm.intr.masked.store", addressOf(scope, store->buffer, store->offset), value, mask);
+  storeLanes(scope->emitter, b, (Lanes){.base = addressOf(scope, store->buffer, store->offset)}, value, mask);
 }
 
 /// Finds the stores that fill the gaps of `first`, and returns how many there are with it, or else 0.
@@ -256,7 +230,8 @@ static void storeInterleaved(Scope *scope, const Store **group, int count) {
   for (int i = 0; i < width * count; i++) lanes[i] = i % count * width + i / count;
   b->origin = group[0]->value->origin;
   MlirValue value = shuffle(b, pairs[0], pairs[1], width * count, lanes), mask = spanMask(scope, count, 0);
-  storeMasked(b, "llvm.intr.masked.store", addressOf(scope, group[0]->buffer, group[0]->offset), value, mask);
+  storeLanes(scope->emitter, b, (Lanes){.base = addressOf(scope, group[0]->buffer, group[0]->offset)}, value,
+             mask);
 }
 
 void emitStores(Scope *scope, StoreList stores) {
@@ -326,7 +301,7 @@ static void transposeBlock(Scope *scope, const Transposition *transposition, int
     Expr position = exprConstant(along->pool, row);
     if (scope->mask.ptr) position = exprMin(position, exprSubtract(exprOffset(extentOf(along), -1), along));
     MlirValue address = addressOf(scope, load->buffer, exprAdd(first, exprMultiply(position, step)));
-    rows[row] = loadMasked(b, "llvm.intr.masked.load", address, vectorType(size, load->type), mask);
+    rows[row] = loadLanes(scope->emitter, b, (Lanes){.base = address}, vectorType(size, load->type), mask);
     // No hardware prefetcher follows a column of lines.
     prefetchLine(scope, &(Prefetch){load->buffer, exprAdd(first, exprScale(step, row + size)), FOR_LATER}, 0);
   }

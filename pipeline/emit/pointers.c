@@ -5,7 +5,7 @@
 Externals externalsOf(Arena *arena, MlirOperation module) {
   Externals externals = {module, {.arena = arena}};
   EACH_OP(op, blockOf(module, 0))
-    if (opIs(op, "func.func") && !blockOf(op, 0).ptr)
+    if ((opIs(op, "func.func") || opIs(op, "llvm.func")) && !blockOf(op, 0).ptr)
       tableSet(&externals.declared, attributeOf(op, "sym_name").ptr, op.ptr);
   return externals;
 }
@@ -25,7 +25,16 @@ MlirValue callExternal(Builder *b, Externals *externals, const char *name, MlirT
              buildOp(&top, "func.func", (OpParts){.attributes = fields, .regions = BLOCKS({0})}).ptr);
   }
   Field callee = {"callee", mlirFlatSymbolRefAttrGet(b->context, stringRef(name))};
-  MlirOperation call = buildOp(b, "func.call", (OpParts){arguments, results, FIELDS(callee), {0}});
+  // A reference kernel is lowered early, and with it the declarations that it needs.
+  MlirOperation call =
+      opIs((MlirOperation){(void *)tableGet(&externals->declared, symbol.ptr)}, "func.func")
+          ? buildOp(b, "func.call", (OpParts){arguments, results, FIELDS(callee), {0}})
+          : buildOp(b, "llvm.call",
+                    (OpParts){arguments,
+                              results,
+                              FIELDS(callee, segmentsField(b, 2, (int32_t[]){arguments.count, 0}),
+                                     {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)}),
+                              {0}});
   return result.ptr ? resultAt(call, 0) : (MlirValue){0};
 }
 

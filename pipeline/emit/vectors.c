@@ -22,6 +22,18 @@ MlirValue pickLanes(Builder *b, MlirValue x, MlirValue y, int count, int first, 
   return shuffle(b, x, y, count, lanes);
 }
 
+MlirValue joinLanes(Builder *b, ValueList vectors) {
+  MlirValue *parts = vectors.items;
+  int total = vectors.count * widthOf(parts[0]);
+  // LLVM shuffles vectors of equal length, so an odd one out is joined with itself.
+  for (int count = vectors.count; count > 1; count = (count + 1) / 2) {
+    int width = count == 2 ? total : 2 * widthOf(parts[0]);
+    for (int i = 0; i < count; i += 2)
+      parts[i / 2] = pickLanes(b, parts[i], parts[i + (i + 1 < count)], width, 0, 1);
+  }
+  return parts[0];
+}
+
 MlirValue firstLane(Builder *b, MlirValue vector) {
   Field position = {"static_position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0})};
   return buildValueWith(b, "vector.extract", elementOf(typeOf(vector)), VALUES(vector), FIELDS(position));

@@ -43,6 +43,7 @@ typedef struct {
 
 typedef struct {
   MlirOperation op;
+  ExprPool *pool;
   int loopCount;
   Expr extents[MAX_NEST_LOOPS];
   LoopSet reduced; ///< Loops of extent 1 are in no set.
@@ -53,6 +54,7 @@ typedef struct {
   int valueCount;     ///< In its body, with the scalars that it captures.
   /// Why the vectorizer cannot take it, or null. If set, the other fields may be incomplete.
   const char *unsupported;
+  bool isPartial; ///< The reason is that it does not write each element of a result exactly once.
 } Structured;
 
 /// Null unless `op` is a structured op of linalg.

@@ -176,5 +176,7 @@ MlirValue finishReduction(Nest *nest, MlirValue element, const char *combiner, M
   MlirValue start = finishMap(&fill, buildConstant(&fill.b, typeOf(element), identity));
   MlirValue accumulator = mlirBlockAddArgument(nest->body, typeOf(element), nest->b.origin);
   MlirValue total = buildBinary(&nest->b, combiner, accumulator, element);
+  if (opIs(definerOf(total), "arith.maximumf") || opIs(definerOf(total), "arith.minimumf"))
+    setAttribute(definerOf(total), "fastmath", parseAttribute(&nest->b, "#arith.fastmath<nsz>"));
   return resultAt(buildGeneric(nest, VALUES(start), VALUES(total)), 0);
 }

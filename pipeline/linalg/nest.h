@@ -52,5 +52,6 @@ MlirValue endGuard(Nest *nest, Guard guard, MlirValue value, MlirValue otherwise
 MlirValue finishMap(Nest *nest, MlirValue element);
 /// The same with a result for each element.
 MlirOperation finishMaps(Nest *nest, Values elements);
-/// Combines the elements over the reduced loops with the op `combiner`, starting from `identity`.
+/// Combines the elements over the reduced loops with the op `combiner`, starting from `identity`. An
+/// extreme that is zero may have either sign.
 MlirValue finishReduction(Nest *nest, MlirValue element, const char *combiner, MlirAttribute identity);

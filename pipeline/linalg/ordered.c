@@ -136,8 +136,7 @@ static void expand(Arena *arena, MlirOperation op) {
   int innermost = isScan ? (int)integerOf(attributeOf(op, "dim")) : rank - 1;
   for (int i = 0; i < rank; i++) e.dims[i] = i == rank - 1 ? innermost : i + (i >= innermost);
   MlirValue carried[] = {operandAt(op, isScan || isSort(op)), {0}};
-  if (isScan)
-    carried[1] = mlirTypeIsAFloat(element) ? buildReal(&b, element, 0) : buildInteger(&b, element, 0);
+  if (isScan) carried[1] = buildZero(&b, element);
   buildLoops(&b, &e, 0, 1 + isScan, carried);
   mlirValueReplaceAllUsesOfWith(resultAt(op, 0), carried[0]);
   mlirOperationDestroy(op);

@@ -3,6 +3,9 @@
 
 /// The vectorizer's own combiner: `arith.maxnumf` for a total that is never NaN, which is one instruction.
 #define GREATER_NUMBER "fuse.max"
+/// Also `arith.maximumf` and `arith.minimumf` where the sign of a zero does not matter.
+#define LOOSE_MAXIMUM "fuse.maximum"
+#define LOOSE_MINIMUM "fuse.minimum"
 /// Its own op too: the f32 dot product of two pairs of bf16, each in an i32.
 #define PAIR_PRODUCT "fuse.pairs"
 

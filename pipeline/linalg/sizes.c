@@ -97,6 +97,8 @@ static Expr readAffineApply(Analysis *a, MlirOperation op) {
                         operands + mlirAffineMapGetNumDims(map));
 }
 
+static bool isSumOfData(Expr e) { return e->hasOpaque && (e->kind == EXPR_SUM || e->kind == EXPR_PRODUCT); }
+
 static Expr readArithmetic(Analysis *a, MlirOperation op) {
   static const struct {
     const char *name;
@@ -109,16 +111,22 @@ static Expr readArithmetic(Analysis *a, MlirOperation op) {
                {"arith.maxsi", exprMax, false, false},
                {"arith.floordivsi", exprFloorDivide, true, false},
                {"arith.ceildivsi", exprCeilDivide, true, false},
+               {"arith.ceildivui", exprCeilDivide, true, true},
                {"arith.divui", exprFloorDivide, true, true},
                {"arith.divsi", exprFloorDivide, true, true},
                {"arith.remui", exprModulo, true, true},
                {"arith.remsi", exprModulo, true, true}};
+  enum { WRAPPING_FORMS = 3 };
   for (int i = 0; i < LENGTH(FORMS); i++) {
     if (!opIs(op, FORMS[i].name)) continue;
     Expr x = indexOf(a, operandAt(op, 0));
     Expr y = indexOf(a, operandAt(op, 1));
+    // Sums and products of data wrap as they should, but say nothing of their own order.
+    if (i >= WRAPPING_FORMS && (isSumOfData(x) || isSumOfData(y))) return NULL;
     if (!FORMS[i].divides) return FORMS[i].combine(x, y);
-    if (y->low < 0 || y->loops || (FORMS[i].truncates && !exprNeverNegative(x))) return NULL;
+    if (y->low < 0 || y->high < 1 || y->loops || y->hasOpaque ||
+        (FORMS[i].truncates && !exprNeverNegative(x)))
+      return NULL;
     // Writing the quotient adds such a guard again.
     bool guarded = y->kind == EXPR_MAX && exprIs(y->operands[0], 1) && FORMS[i].combine == exprFloorDivide;
     return FORMS[i].combine(x, guarded ? y->operands[1] : y);
@@ -140,6 +148,13 @@ static Expr readLoopIndex(Analysis *a, MlirOperation op) {
   return s && loop < s->loopCount && s->extents[loop] ? exprLoop(loop, s->extents[loop]) : NULL;
 }
 
+/// Whether it would be beyond any position in a tensor at modest sizes, as a hash is.
+static bool isMeantToWrap(Expr index) {
+  static const double SOME_SIZE = 8, SOME_ITERATIONS = 0x1p24;
+  return index->kind > EXPR_OPAQUE &&
+         exprMagnitude(index, SOME_SIZE, SOME_ITERATIONS) >= (index->loops ? 0x1p56 : 0x1p62);
+}
+
 /// Null if the value is opaque. Casts let an index pass through an i64.
 static Expr readIndexValue(Analysis *a, MlirValue value) {
   MlirOperation op = definerOf(value);
@@ -159,7 +174,11 @@ static Expr readIndexValue(Analysis *a, MlirValue value) {
   if (!isIndex) return NULL;
   if (opIs(op, "tensor.dim")) return readDimension(a, op);
   if (opIs(op, "linalg.index")) return readLoopIndex(a, op);
-  return opIs(op, "affine.apply") ? readAffineApply(a, op) : readArithmetic(a, op);
+  bool hadOverflowed = a->pool->overflowed;
+  Expr index = opIs(op, "affine.apply") ? readAffineApply(a, op) : readArithmetic(a, op);
+  bool wraps = a->pool->overflowed != hadOverflowed || (index && isMeantToWrap(index));
+  a->pool->overflowed = hadOverflowed;
+  return wraps ? NULL : index;
 }
 
 Expr indexOf(Analysis *a, MlirValue value) {

@@ -80,6 +80,7 @@ static bool readOperands(Analysis *a, Structured *s, MlirAttribute maps) {
       Expr position = access->index[dim];
       bool whole = position->kind == EXPR_LOOP ? !(written & position->loops)
                                                : exprIs(position, 0) && exprIs(shape->sizes[dim], 1);
+      s->isPartial = !whole;
       if (!whole) return refuse(s, "it does not write each element of a result exactly once");
       written |= position->loops;
     }
@@ -208,7 +209,7 @@ const Structured *structuredOf(Analysis *a, MlirOperation op) {
   MlirAttribute maps = mlirLinalgGetIndexingMapsAttribute(op);
   if (!maps.ptr) return NULL;
   s = NEW(a->pool->arena, Structured, 1);
-  *s = (Structured){.op = op, .inputCount = operandCount(op) - resultCount(op)};
+  *s = (Structured){.op = op, .pool = a->pool, .inputCount = operandCount(op) - resultCount(op)};
   tableSet(&a->structured, op.ptr, s);
   if (!resultCount(op)) refuse(s, "it works on buffers");
   if (s->unsupported || !readExtents(a, s, maps) || !readOperands(a, s, maps)) return s;

@@ -4,19 +4,26 @@
 #include "jit/runtime/symbols.h"
 #include "pipeline/linalg/ordered.h"
 #include "pipeline/linalg/scalar_ops.h"
+#include "pipeline/llvm/verification.h"
 #include "pipeline/passes.h"
+#include "pipeline/prepare/divisions.h"
 #include "pipeline/vectorize/launch.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 
-static const char *const UPSTREAM_PASSES =
-    "func.func(linalg-generalize-named-ops,convert-elementwise-to-linalg),"
-    "one-shot-bufferize{allow-return-allocs-from-loops=true},buffer-deallocation-pipeline,"
-    "convert-bufferization-to-memref,convert-linalg-to-loops,expand-strided-metadata,lower-affine,"
-    "math-extend-to-supported-types{target-type=f32},convert-math-to-funcs,"
-    "convert-math-to-llvm,convert-math-to-libm,"
-    "arith-expand{include-bf16=true},convert-scf-to-cf,finalize-memref-to-llvm{use-generic-functions=true},"
-    "convert-to-llvm,reconcile-unrealized-casts";
+#define TO_BUFFERS                                                                                           \
+  "one-shot-bufferize{allow-return-allocs-from-loops=true},buffer-deallocation-pipeline,convert-"            \
+  "bufferization-to-memref"
+static const char *const TO_LOOPS =
+    "func.func(linalg-generalize-named-ops,convert-elementwise-to-linalg)," TO_BUFFERS
+    ",convert-linalg-to-loops";
+static const char *const TO_LLVM = "expand-strided-metadata,lower-affine,"
+                                   "math-extend-to-supported-types{target-type=f32},convert-math-to-funcs,"
+                                   "convert-math-to-llvm,convert-math-to-libm,"
+                                   "arith-emulate-unsupported-floats{source-types=bf16 "
+                                   "target-type=f32},arith-expand{include-bf16=true},convert-scf-to-cf,"
+                                   "finalize-memref-to-llvm{use-generic-functions=true},"
+                                   "convert-to-llvm,reconcile-unrealized-casts";
 
 typedef struct {
   Builder b;
@@ -67,25 +74,40 @@ static MlirValue inputOf(Entry *entry, int position, const ValueType *type, Mlir
   if (type->value)
     return buildValue(b, "arith.index_cast", wanted,
                       VALUES(loadSize(b, entry->arguments, entry->sizes, type->value)));
-  return loadFrom(b, loadWord(b, entry->arguments, 1 + position, pointerType(b)), wanted);
+  MlirValue address = loadWord(b, entry->arguments, 1 + position, pointerType(b));
+  if (!mlirTypeIsAIndex(wanted)) return loadFrom(b, address, wanted);
+  return buildValue(b, "arith.index_cast", wanted, VALUES(loadFrom(b, address, integerType(b, 64))));
 }
 
 /// A failed assertion leaves the kernel through the runtime, where upstream's lowering would abort.
-static void replaceAssertions(Entry *entry, Externals *externals, MlirOperation kernel) {
-  OpList assertions = assertionsOf(entry->b.arena, kernel);
-  MlirValue frame = loadWord(&entry->b, entry->arguments, 0, pointerType(&entry->b));
+static void replaceAssertions(Arena *arena, Externals *externals, MlirValue frame, OpList assertions,
+                              int firstNumber) {
   for (int i = 0; i < assertions.count; i++) {
-    Builder b = builderBefore(entry->b.arena, assertions.items[i]);
+    Builder b = builderBefore(arena, assertions.items[i]);
     // A branch, since within one block LLVM may schedule a division before the call that should prevent it.
     Builder passed = builderInNewBlock(&b, 0, NULL), failed = builderInNewBlock(&b, 0, NULL);
     callExternal(&failed, externals, RUNTIME_ABANDON, (MlirType){0},
-                 VALUES(frame, buildInteger(&failed, integerType(&b, 64), i)));
+                 VALUES(frame, buildInteger(&failed, integerType(&b, 64), firstNumber + i)));
     buildOp(&passed, "scf.yield", (OpParts){0});
     buildOp(&failed, "scf.yield", (OpParts){0});
     buildOp(&b, "scf.if",
             (OpParts){.operands = VALUES(operandAt(assertions.items[i], 0)),
                       .regions = BLOCKS(passed.block, failed.block)});
     mlirOperationDestroy(assertions.items[i]);
+  }
+}
+
+/// Lets a cancelled call leave the loops that need not end, and the outermost of those that count.
+static void pollInLoops(Arena *arena, Externals *externals, MlirValue frame, MlirOperation module) {
+  OpList ops = opsWithin(arena, module);
+  EACH(op, ops) {
+    if (!opIs(*op, "scf.while") &&
+        !(opIs(*op, "scf.for") && !opIs(mlirOperationGetParentOperation(*op), "scf.for")))
+      continue;
+    Builder b = builderBefore(arena, terminatorOf(*op, 0));
+    b.origin = locationOf(*op);
+    MlirValue none = buildInteger(&b, integerType(&b, 64), 0);
+    callExternal(&b, externals, RUNTIME_STEPS, (MlirType){0}, VALUES(frame, none, none));
   }
 }
 
@@ -105,6 +127,25 @@ static void callLibm(Arena *arena, Externals *externals, MlirOperation kernel) {
     if (widens) x = buildValue(&b, "arith.truncf", mlirF32TypeGet(b.context), VALUES(x));
     if (!mlirTypeEqual(type, typeOf(x))) x = buildValue(&b, "arith.truncf", type, VALUES(x));
     mlirValueReplaceAllUsesOfWith(resultAt(*op, 0), x);
+    mlirOperationDestroy(*op);
+  }
+}
+
+/// Upstream would expand these to comparisons, which take 0 and -0 to be equal.
+static void keepExtremes(Arena *arena, MlirOperation module) {
+  OpList ops = opsWithin(arena, module);
+  EACH(op, ops) {
+    bool isMaximum = opIs(*op, "arith.maximumf");
+    if ((!isMaximum && !opIs(*op, "arith.minimumf")) || !isScalarOrRow(typeOf(resultAt(*op, 0)))) continue;
+    Builder b = builderBefore(arena, *op);
+    MlirType type = typeOf(resultAt(*op, 0)), wide = shapedLike(type, mlirF32TypeGet(b.context));
+    bool widens = typeBytes(type) < 4;
+    MlirValue x[2];
+    for (int i = 0; i < 2; i++)
+      x[i] = widens ? buildValue(&b, "arith.extf", wide, VALUES(operandAt(*op, i))) : operandAt(*op, i);
+    MlirValue extreme = buildBinary(&b, isMaximum ? "llvm.intr.maximum" : "llvm.intr.minimum", x[0], x[1]);
+    mlirValueReplaceAllUsesOfWith(resultAt(*op, 0),
+                                  widens ? buildValue(&b, "arith.truncf", type, VALUES(extreme)) : extreme);
     mlirOperationDestroy(*op);
   }
 }
@@ -166,6 +207,25 @@ static bool checkLowered(Arena *arena, MlirOperation lowered) {
   return true;
 }
 
+static MlirValue frameIn(Builder *b) {
+  return loadWord(b, argumentAt(b->block, PARAMETER_ARGUMENTS), 0, pointerType(b));
+}
+
+/// For a function that has become loops, and may have gained assertions on the way.
+static void guardLoops(Arena *arena, MlirOperation module, MlirBlock body, int firstNumber,
+                       KernelCode *code) {
+  Externals externals = externalsOf(arena, module);
+  Builder b = builderBefore(arena, mlirBlockGetFirstOperation(body));
+  b.origin = locationOf(mlirBlockGetParentOperation(body));
+  MlirValue frame = frameIn(&b);
+  OpList added = assertionsOf(arena, module);
+  code->addedChecks = describeChecks(&b, added);
+  replaceAssertions(arena, &externals, frame, added, firstNumber);
+  wrapQuotients(arena, module);
+  keepExtremes(arena, module);
+  pollInLoops(arena, &externals, frame, module);
+}
+
 static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCode *code) {
   ExprPool *pool = compiler->analysis->pool;
   MlirOperation module = mlirModuleGetOperation(mlirModuleCreateEmpty(locationOf(kernel)));
@@ -176,13 +236,18 @@ static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCo
   entry.arguments = argumentAt(entry.b.block, PARAMETER_ARGUMENTS);
   code->sizes.first = operandCount(kernel);
   expandOrderedOps(pool->arena, copy);
-  replaceAssertions(&entry, &externals, copy);
+  OpList given = assertionsOf(pool->arena, copy);
+  replaceAssertions(pool->arena, &externals, frameIn(&entry.b), given, 0);
   callLibm(pool->arena, &externals, copy);
   moveBody(&entry, pool, kernel, copy);
   mlirOperationDestroy(copy);
   Expr one = exprConstant(pool, 1);
   addKernelPhase(compiler, code, &entry.b, module, one, one, exprConstant(pool, 0));
-  bool lowered = runPipeline(pool->arena, module, UPSTREAM_PASSES) && checkLowered(pool->arena, module);
+  bool lowered = needsVerification(compiler->analysis, kernel)
+                     ? lowerWithVerification(pool->arena, module, TO_BUFFERS)
+                     : runPipeline(pool->arena, module, TO_LOOPS);
+  if (lowered) guardLoops(pool->arena, module, entry.b.block, given.count, code);
+  lowered = lowered && runPipeline(pool->arena, module, TO_LLVM) && checkLowered(pool->arena, module);
   if (lowered) adoptFunctions(compiler, module, locationOf(kernel));
   mlirOperationDestroy(module);
   return lowered;

@@ -168,10 +168,15 @@ void storeDeepScalars(Function *f) {
 }
 
 bool placeAssertions(Arena *arena, MlirOperation function) {
-  Function f = openFunction(poolFor(arena, function), function);
+  Analysis a = analysisOf(poolFor(arena, function), function);
+  Function f = openFunction(a.pool, function);
   OpList steps = stepsOf(arena, function);
   EACH(step, steps) {
-    if (!opIs(*step, "cf.assert") || mlirOperationGetParentOperation(*step).ptr == function.ptr) continue;
+    Expr value;
+    bool isEquality;
+    if (!opIs(*step, "cf.assert") || (mlirOperationGetParentOperation(*step).ptr == function.ptr &&
+                                      readComparison(&a, operandAt(*step, 0), &value, &isEquality)))
+      continue;
     f.b = builderBefore(arena, *step);
     Nest nest = beginNest(&f, (Shape){0});
     insertOp(&nest.b, mlirOperationClone(*step));

@@ -14,7 +14,7 @@ OpList convertControlFlow(Function *f, MlirOperation op);
 /// Kernels read the scalars that they use by recursion, so this puts tensors into long chains of them.
 void storeDeepScalars(Function *f);
 
-/// Makes each assertion in a block a kernel, since one that stands alone is checked before anything runs.
+/// Makes each assertion a kernel, but for those on sizes that every call must meet before anything runs.
 bool placeAssertions(Arena *arena, MlirOperation function);
 
 void writeLayouts(MlirOperation op, TypeList types);

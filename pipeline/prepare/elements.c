@@ -1,4 +1,5 @@
 // Rules for the tensor ops that say what each element is.
+#include "pipeline/prepare/divisions.h"
 #include "pipeline/prepare/rewrite.h"
 
 /// A longer list is a reference kernel, which stores its elements one by one.
@@ -13,10 +14,8 @@ static MlirValue inlineElement(Nest *nest, MlirBlock block) {
 /// The margin's formula runs for the elements inside too, so it must be unable to fail.
 static bool isArithmetic(MlirBlock block) {
   EACH_OP(op, block) {
-    bool divides = opIs(op, "arith.divsi") || opIs(op, "arith.divui") || opIs(op, "arith.remsi") ||
-                   opIs(op, "arith.remui");
-    if (divides || !(opInDialect(op, "arith") || opInDialect(op, "math") || opIs(op, "tensor.yield") ||
-                     (opIs(op, "tensor.extract") && operandCount(op) == 1)))
+    if (!(opInDialect(op, "arith") || opInDialect(op, "math") || opIs(op, "tensor.yield") ||
+          (opIs(op, "tensor.extract") && operandCount(op) == 1)))
       return false;
   }
   return true;
@@ -29,7 +28,7 @@ MlirValue rewritePad(Rewrite *r) {
     return (MlirValue){0};
   for (int i = 0; i < shape.rank; i++)
     shape.sizes[i] = exprAdd(shape.sizes[i], exprAdd(low.sizes[i], high.sizes[i]));
-  Nest nest = beginTyped(r->f, shape, r->type);
+  Nest nest = beginChecked(r, shape);
   MlirValue margin = inlineElement(&nest, blockOf(r->op, 0));
   if (constantOf(margin).ptr) margin = buildConstant(&nest.b, typeOf(margin), constantOf(margin));
   for (int i = 0; i < shape.rank; i++) nest.index[i] = exprSubtract(nest.index[i], low.sizes[i]);
@@ -105,9 +104,12 @@ MlirValue rewriteElementwise(Rewrite *r) {
   Nest nest = beginTyped(r->f, *shape, r->type);
   EACH(operand, operands)
     if (isTensor(*operand)) *operand = readElement(&nest, *operand, &nest.shape, nest.index);
-  return finishMap(&nest, opIs(r->op, "tensor.bitcast")
-                              ? buildValue(&nest.b, "arith.bitcast", element, (Values)ALL(operands))
-                              : repeatOp(&nest.b, r->op, (Values)ALL(operands), element));
+  MlirValue result =
+      finishMap(&nest, opIs(r->op, "tensor.bitcast")
+                           ? buildValue(&nest.b, "arith.bitcast", element, (Values)ALL(operands))
+                           : repeatOp(&nest.b, r->op, (Values)ALL(operands), element));
+  checkDivisors(nest.b.arena, definerOf(result));
+  return result;
 }
 
 /// The dimension along which `op` repeats the first element of `source`, while it copies the others; else -1.

@@ -1,7 +1,11 @@
 #include "pipeline/prepare/foreign.h"
 
 #include "pipeline/passes.h"
+#include "pipeline/prepare/bounds.h"
 #include "pipeline/prepare/control_flow.h"
+#include "pipeline/prepare/divisions.h"
+#include "pipeline/prepare/formulas.h"
+#include "pipeline/prepare/partial.h"
 #include "pipeline/prepare/scalars.h"
 #include "pipeline/prepare/signature.h"
 #include "pipeline/prepare/tensor_ops.h"
@@ -114,7 +118,10 @@ bool adoptFunction(Arena *arena, MlirOperation *function, bool boxesResults) {
   if (!nameArguments(arena, *function)) return false;
   bool hasControlFlow = false, lacksShape = false;
   EACH_OP(op, blockOf(*function, 0)) hasControlFlow |= isCoarseControlFlow(arena, op);
+  expandIndexOps(arena, *function);
+  checkDivisors(arena, *function);
   expandScalarOps(arena, *function);
+  markExtracts(arena, *function);
   Function f = openFunction(poolFor(arena, *function), *function);
   boxScalarResults(&f, boxesResults);
   storeDeepScalars(&f);
@@ -127,5 +134,7 @@ bool adoptFunction(Arena *arena, MlirOperation *function, bool boxesResults) {
   bool isRewritten = rewriteFunction(arena, *function, hasControlFlow, &lacksShape);
   if (spare.ptr) mlirOperationDestroy(lacksShape ? *function : spare);
   if (lacksShape) isRewritten = rewriteFunction(arena, *function = spare, false, &lacksShape);
-  return isRewritten && completeSignature(arena, *function) && placeAssertions(arena, *function);
+  return isRewritten && checkOperands(arena, *function) && scatterPartialWrites(arena, *function) &&
+         checkIndices(arena, *function) && completeSignature(arena, *function) &&
+         placeAssertions(arena, *function);
 }

@@ -17,6 +17,8 @@ typedef struct {
 
 /// A nest whose result has `type`, and so its static sizes in place of those of `shape`.
 Nest beginTyped(Function *f, Shape shape, MlirType type);
+/// The same for the rule's result, with a check that the two agree. A size in `shape` may be null.
+Nest beginChecked(Rewrite *r, Shape shape);
 /// Reads a list that mixes constants in the attribute `name` with the next operands, which must be sizes
 /// unless `allowsData`.
 bool readMixed(Rewrite *r, const char *name, bool allowsData, Shape *list);

@@ -1,10 +1,7 @@
-// Scalar ops that are formulas of simpler ones, and the parts of a generic's body that nothing needs.
+// Moves scalar ops, and drops the parts of a generic's body that nothing needs.
 #include "pipeline/prepare/scalars.h"
 
-#include "pipeline/lower/scalar.h"
 #include "pipeline/passes.h"
-
-#include <math.h>
 
 MlirValue repeatOp(Builder *b, MlirOperation op, Values operands, MlirType type) {
   MlirOperation copy = mlirOperationClone(op);
@@ -26,76 +23,6 @@ ValueList inlineBlock(Builder *b, MlirBlock block, Values arguments) {
   ValueList yielded = operandsOf(b->arena, end);
   mlirOperationSetOperands(end, 0, NULL);
   return yielded;
-}
-
-static MlirValue expandIndexOp(Builder *b, MlirOperation op) {
-  static const char *const NAMES[][2] = {{"index.add", "arith.addi"},
-                                         {"index.sub", "arith.subi"},
-                                         {"index.mul", "arith.muli"},
-                                         {"index.divs", "arith.divsi"},
-                                         {"index.divu", "arith.divui"},
-                                         {"index.rems", "arith.remsi"},
-                                         {"index.remu", "arith.remui"},
-                                         {"index.maxs", "arith.maxsi"},
-                                         {"index.maxu", "arith.maxui"},
-                                         {"index.mins", "arith.minsi"},
-                                         {"index.minu", "arith.minui"},
-                                         {"index.ceildivs", "arith.ceildivsi"},
-                                         {"index.floordivs", "arith.floordivsi"},
-                                         {"index.casts", "arith.index_cast"},
-                                         {"index.castu", "arith.index_castui"}};
-  MlirType type = typeOf(resultAt(op, 0));
-  if (opIs(op, "index.constant")) return buildConstant(b, type, attributeOf(op, "value"));
-  ValueList operands = operandsOf(b->arena, op);
-  for (int i = 0; i < LENGTH(NAMES); i++)
-    if (opIs(op, NAMES[i][0])) return buildValue(b, NAMES[i][1], type, (Values)ALL(operands));
-  return (MlirValue){0};
-}
-
-static Scalar applyFormula(Builder *b, MlirOperation op, const Scalar *x) {
-  if (opIs(op, "math.fpowi") || opIs(op, "math.ipowi"))
-    return scalarPower(b, x[0], scalarCast(b, x[1], x[0].type), x[0].type);
-  if (opIs(op, "math.isnan")) return scalarNotEqual(b, x[0], x[0]);
-  if (opIs(op, "math.isinf")) return scalarIsInfinite(b, x[0]);
-  if (opIs(op, "math.clampf")) return scalarMinimum(b, scalarMaximum(b, x[0], x[1]), x[2]);
-  if (opIs(op, "math.isfinite")) {
-    Scalar magnitude = scalarAbsolute(b, x[0]);
-    return scalarLess(b, magnitude, scalarLiteral(b, magnitude.type, INFINITY));
-  }
-  Scalar quotient = scalarFloorDivide(b, x[0], x[1]);
-  if (opIs(op, "arith.floordivsi")) return quotient;
-  Scalar isInexact = scalarNotEqual(b, scalarMultiply(b, quotient, x[1]), x[0]);
-  return scalarAdd(b, quotient, scalarCast(b, isInexact, quotient.type));
-}
-
-static MlirValue expandFormula(Builder *b, MlirOperation op) {
-  static const char *const NAMES[] = {"math.fpowi",  "math.ipowi",    "math.isnan",       "math.isinf",
-                                      "math.clampf", "math.isfinite", "arith.floordivsi", "arith.ceildivsi"};
-  bool isKnown = false;
-  for (int i = 0; i < LENGTH(NAMES); i++) isKnown |= opIs(op, NAMES[i]);
-  MlirType type = typeOf(resultAt(op, 0));
-  Scalar x[3] = {0};
-  DType result;
-  // Size analysis reads quotients of indices as they are.
-  if (!isKnown || mlirTypeIsAIndex(type) || !dtypeOf(type, &result)) return (MlirValue){0};
-  for (int i = 0; i < operandCount(op); i++) {
-    x[i].value = operandAt(op, i);
-    if (!dtypeOf(typeOf(x[i].value), &x[i].type) || x[i].type == FUSE_BOOL) return (MlirValue){0};
-    x[i] = scalarCast(b, x[i], computeType(x[i].type));
-  }
-  return scalarCast(b, applyFormula(b, op, x), result).value;
-}
-
-void expandScalarOps(Arena *arena, MlirOperation root) {
-  OpList ops = opsWithin(arena, root);
-  EACH(op, ops) {
-    if (resultCount(*op) != 1) continue;
-    Builder b = builderBefore(arena, *op);
-    MlirValue replacement = opInDialect(*op, "index") ? expandIndexOp(&b, *op) : expandFormula(&b, *op);
-    if (!replacement.ptr) continue;
-    mlirValueReplaceAllUsesOfWith(resultAt(*op, 0), replacement);
-    mlirOperationDestroy(*op);
-  }
 }
 
 /// Marks the values of the body that `value` is computed from.

@@ -1,10 +1,7 @@
-// The scalar ops of other compilers' linalg, in terms of those that fusion and the vectorizer read.
+// The scalar ops in and between other compilers' linalg ops.
 #pragma once
 
 #include "pipeline/linalg/analysis.h"
-
-/// Replaces each op within `root` that is a formula of simpler ones.
-void expandScalarOps(Arena *arena, MlirOperation root);
 
 /// Removes the results of generics that nothing needs, such as the position that comes with a maximum.
 void dropUnusedResults(Arena *arena, MlirOperation root);

@@ -24,6 +24,31 @@ static bool rejectType(Arena *arena, MlirOperation function, const char *role, i
       position, typeString(arena, type));
 }
 
+/// Whether the shape of a tensor or a slice is computed from the value. Any other index may be negative.
+static bool leadsToSize(Arena *arena, MlirValue start) {
+  Table seen = {.arena = arena};
+  ValueList pending = {0};
+  PUSH(arena, pending, start);
+  while (pending.count) {
+    MlirValue value = pending.items[--pending.count];
+    for (MlirOpOperand use = mlirValueGetFirstUse(value); use.ptr; use = mlirOpOperandGetNextUse(use)) {
+      MlirOperation user = mlirOpOperandGetOwner(use);
+      bool computes = opInDialect(user, "arith") || opInDialect(user, "affine") ||
+                      opInDialect(user, "index") || opIs(user, "tensor.from_elements");
+      bool takesData = opIs(user, "tensor.extract") || opIs(user, "tensor.insert") ||
+                       opIs(user, "tensor.yield") ||
+                       (opIs(user, "tensor.splat") && !mlirOpOperandGetOperandNumber(use)) ||
+                       (isTensor(value) && !opIs(user, "tensor.reshape"));
+      bool shapes = opInDialect(user, "tensor") || opIs(user, "linalg.pack") || opIs(user, "linalg.unpack");
+      if (shapes && !computes && !takesData) return true;
+      if (!computes || tableGet(&seen, user.ptr)) continue;
+      tableSet(&seen, user.ptr, user.ptr);
+      for (int i = 0; i < resultCount(user); i++) PUSH(arena, pending, resultAt(user, i));
+    }
+  }
+  return false;
+}
+
 bool nameArguments(Arena *arena, MlirOperation function) {
   ExprPool *pool = exprPoolCreate(arena);
   MlirBlock body = blockOf(function, 0);
@@ -41,7 +66,9 @@ bool nameArguments(Arena *arena, MlirOperation function) {
     }
     ValueType described = denseType(dtype, shape);
     described.isScalar = !mlirTypeIsATensor(type);
-    if (mlirTypeIsAIndex(type)) described.value = exprNamed(pool, arenaFormat(arena, "s%d", symbols++));
+    if (mlirTypeIsAIndex(type) && leadsToSize(arena, argumentAt(body, i)))
+      described.value = exprNamed(pool, arenaFormat(arena, "s%d", symbols));
+    symbols += mlirTypeIsAIndex(type);
     if (elementTotal(pool, &shape)->low > INT64_MAX / 8 || pool->overflowed)
       return errorAt(arena, locationOf(function), "the size of argument %d overflows 64 bits", i);
     PUSH(arena, inputs, writeType(mlirOperationGetContext(function), &described));
@@ -52,7 +79,6 @@ bool nameArguments(Arena *arena, MlirOperation function) {
 
 typedef struct {
   Expr size, extent;
-  MlirOperation op;
 } Equality;
 typedef LIST(Equality) Equalities;
 
@@ -68,8 +94,7 @@ static Equalities findEqualities(Analysis *a, OpList ops) {
         MlirAffineExpr position = mlirAffineMapGetResult(mlirAffineMapAttrGetValue(elementAt(maps, i)), dim);
         if (!mlirAffineExprIsADim(position)) continue;
         Expr extent = s->extents[mlirAffineDimExprGetPosition(position)];
-        if (extent != shape->sizes[dim])
-          PUSH(a->pool->arena, found, (Equality){shape->sizes[dim], extent, op});
+        if (extent != shape->sizes[dim]) PUSH(a->pool->arena, found, (Equality){shape->sizes[dim], extent});
       }
     }
   }
@@ -128,15 +153,6 @@ void unifyArguments(Arena *arena, MlirOperation function) {
 bool completeSignature(Arena *arena, MlirOperation function) {
   TypeList inputs = partOf(arena, signatureOf(function), true), outputs = {0};
   Analysis a = analysisOf(exprPoolCreate(arena), function);
-  Function f = openFunction(a.pool, function);
-  Equalities equalities = findEqualities(&a, stepsOf(arena, function));
-  EACH(equality, equalities) {
-    f.b = builderBefore(arena, equality->op);
-    assertSize(&f, exprSubtract(equality->size, equality->extent), true, FUSE_ERROR_ARGUMENT,
-               arenaFormat(arena, "%s: the sizes %s and %s must be equal", opName(equality->op),
-                           exprString(equality->size), exprString(equality->extent)));
-  }
-  if (!closeFunction(&f)) return false;
   MlirOperation end = terminatorOf(function, 0);
   for (int i = 0; i < operandCount(end); i++) {
     MlirValue result = operandAt(end, i);

@@ -8,5 +8,5 @@ bool nameArguments(Arena *arena, MlirOperation function);
 /// Gives one name to the sizes that the function needs to be equal.
 void unifyArguments(Arena *arena, MlirOperation function);
 
-/// Asserts the equalities of sizes that names cannot express, and adds the results to the signature.
+/// Adds the results to the signature.
 bool completeSignature(Arena *arena, MlirOperation function);

@@ -42,9 +42,18 @@ void assertUnlessKnown(Rewrite *r, Expr value, bool isEquality, const char *what
              arenaFormat(r->f->b.arena, "%s: %s", opName(r->op), what));
 }
 
+Nest beginChecked(Rewrite *r, Shape shape) {
+  Nest nest = beginTyped(r->f, shape, r->type);
+  for (int i = 0; i < shape.rank; i++)
+    if (shape.sizes[i])
+      assertUnlessKnown(r, exprSubtract(shape.sizes[i], nest.shape.sizes[i]), true,
+                        "the result's size is not that of its type");
+  return nest;
+}
+
 static MlirValue reshapeTo(Rewrite *r, Shape shape) {
   ExprPool *pool = r->f->pool;
-  Nest nest = beginTyped(r->f, shape, r->type);
+  Nest nest = beginChecked(r, shape);
   assertUnlessKnown(r, exprSubtract(elementTotal(pool, &nest.shape), elementTotal(pool, r->source)), true,
                     "the old and new numbers of elements differ");
   Expr index[MAX_RANK];
@@ -62,11 +71,16 @@ static MlirValue rewriteCollapse(Rewrite *r) {
 
 static MlirValue rewriteExpand(Rewrite *r) {
   Shape shape;
-  return readMixed(r, "static_output_shape", false, &shape) ? reshapeTo(r, shape) : (MlirValue){0};
-}
-
-MlirValue buildZero(Builder *b, MlirType type) {
-  return mlirTypeIsAFloat(type) ? buildReal(b, type, 0) : buildInteger(b, type, 0);
+  MlirAttribute groups = attributeOf(r->op, "reassociation");
+  if (!readMixed(r, "static_output_shape", false, &shape)) return (MlirValue){0};
+  // The total settles the last group.
+  for (int i = 0, next = 0; i + 1 < elementCount(groups); next += elementCount(elementAt(groups, i++)))
+    assertUnlessKnown(
+        r,
+        exprSubtract(exprProduct(r->f->pool, elementCount(elementAt(groups, i)), shape.sizes + next),
+                     r->source->sizes[i]),
+        true, "the old and new numbers of elements differ");
+  return reshapeTo(r, shape);
 }
 
 MlirValue readWithin(Nest *nest, MlirValue tensor, const Shape *shape, MlirValue otherwise) {
@@ -98,7 +112,7 @@ static MlirValue rewriteConcat(Rewrite *r) {
     if (!piece) return (MlirValue){0};
     shape.sizes[dim] = exprAdd(shape.sizes[dim], piece->sizes[dim]);
   }
-  Nest nest = beginTyped(r->f, shape, r->type);
+  Nest nest = beginChecked(r, shape);
   MlirValue element = buildZero(&nest.b, elementOf(r->type));
   for (int i = 0; i < operandCount(r->op); i++) {
     const Shape *piece = shapeOf(r->a, operandAt(r->op, i));
@@ -119,6 +133,10 @@ static MlirValue rewriteSoftmax(Rewrite *r) {
   if (!dtypeOf(elementOf(r->type), &input.dtype) || !isFloat(input.dtype) ||
       !mlirTypeEqual(r->type, typeOf(input.value)))
     return (MlirValue){0};
+  const Shape *destination = shapeOf(r->a, operandAt(r->op, 1));
+  for (int i = 0; destination && i < destination->rank; i++)
+    assertUnlessKnown(r, exprSubtract(destination->sizes[i], input.shape.sizes[i]), true,
+                      "the operands' sizes differ");
   Lowering l = {.function = r->f, .pool = r->f->pool};
   return softmax(&l, &input, (int)integerOf(attributeOf(r->op, "dimension")), r->type).value;
 }

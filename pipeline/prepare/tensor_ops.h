@@ -11,4 +11,3 @@ MlirValue rewriteTensorOp(Function *f, Analysis *a, MlirOperation op);
 MlirValue buildCopy(Function *f, MlirValue tensor, const Shape *shape, MlirType type);
 /// A generic that fills a tensor of `type` with `scalar`.
 MlirValue buildFill(Function *f, MlirValue scalar, const Shape *shape, MlirType type);
-MlirValue buildZero(Builder *b, MlirType type);

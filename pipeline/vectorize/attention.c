@@ -4,6 +4,7 @@
 //
 // With many queries, they are the lanes of every vector: keys and values are broadcast from where they
 // are, and nothing is reduced across lanes. With few, a task takes one, and vectors run along the features.
+#include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/vectorize/contraction.h"
 
 #include <math.h>
@@ -13,7 +14,7 @@ enum { BLOCK_TILES = 16, SINGLE_BLOCK = 256 };
 /// A task's queries and sums stay in the L2 cache up to this many features.
 enum { MAX_FEATURES = 1024, NEEDED_LOOPS = 28 };
 
-static const char *const MAXIMUM = "arith.maximumf", *const SUM = "arith.addf";
+static const char *const MAXIMUM = LOOSE_MAXIMUM, *const SUM = "arith.addf";
 
 /// `weighted = sum(weight * value)`, where `weight = exp(score - shift)`, `shift` is the greatest score
 /// unless that is minus infinity, and `score` follows from `product = sum(query * key)`.
@@ -251,13 +252,16 @@ static void stageOneQuery(const Attention *a, StageList *stages, Expr features) 
   Term sum = termReduce(t, SUM, weight, lanes);
   PUSH(t->arena, stages->items[stages->count - 1].reductions, sum);
 
-  Term sums = loadAt(a, a->sums, feature, none);
-  stageStore(t->arena, stages, LOOPS(t->arena, feature), a->sums, feature,
-             termBinary(t, "arith.mulf", sums, decay));
-  Term parts[] = {loadAt(a, a->scores, key, none), rewriteTerm(at(a, NULL, key, feature), a->value)};
+  // Each block is summed apart, or a long row of keys would be one running sum.
+  const Buffer *partial = addScratch(a->phase, total->type, features);
+  Term part = loadAt(a, partial, feature, none), sums = loadAt(a, a->sums, feature, none);
+  stageStore(t->arena, stages, LOOPS(t->arena, feature), partial, feature, termZero(t, total->type));
+  Term factors[] = {loadAt(a, a->scores, key, none), rewriteTerm(at(a, NULL, key, feature), a->value)};
   t->origin = a->weighted->origin;
-  stageStore(t->arena, stages, LOOPS(t->arena, key, feature), a->sums, feature,
-             termBinary(t, SUM, sums, termBinary(t, "arith.mulf", parts[0], parts[1])));
+  stageStore(t->arena, stages, LOOPS(t->arena, key, feature), partial, feature,
+             termBinary(t, SUM, part, termBinary(t, "arith.mulf", factors[0], factors[1])));
+  stageStore(t->arena, stages, LOOPS(t->arena, feature), a->sums, feature,
+             termBinary(t, SUM, termBinary(t, "arith.mulf", sums, decay), part));
   RowStage *last = appendStage(t->arena, stages, (ExprList){0});
   setState(a, last, GREATEST, none, next);
   setState(a, last, TOTAL, none, termBinary(t, SUM, total, sum));

@@ -74,7 +74,7 @@ bool scheduleContraction(Program *p, Phase *phase) {
   int columns = accumulators > 12 ? 4 : 2;
   Expr none = exprConstant(t->exprs, 0), panels = none, lanes = none;
   phase->unroll = 1;
-  phase->blocksSums = tripsOver(c.sum->over, ~(LoopSet)0) > MAX_RUNNING_SUM;
+  phase->blocksSums = mayBeLong(c.sum);
   if (phase->vectorLoops & bitsOf(p->shared)) {
     Expr column = p->shared.items[p->shared.count - 1];
     while (columns > 1 && columns * p->kernel->lanes > exprEstimate(extentOf(column))) columns /= 2;

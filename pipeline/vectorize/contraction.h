@@ -7,6 +7,10 @@
 
 /// As in BLAS, a dot product is one running sum, unless it is longer than this.
 enum { MAX_RUNNING_SUM = 1 << 14 };
+/// At any sizes: accuracy must not depend on their hints.
+static inline bool mayBeLong(Term sum) {
+  return flatExtent(sum->over.items[0]->pool, sum->over)->high > MAX_RUNNING_SUM;
+}
 
 /// A reduction in which two streams meet.
 typedef struct {

@@ -91,8 +91,7 @@ static void describeOp(Structure *s, MlirOperation op, bool isKernel) {
   for (int i = 0; i < resultCount(op); i++) addValue(s, resultAt(op, i));
 }
 
-static MlirAttribute describeChecks(const Builder *b, MlirOperation kernel) {
-  OpList assertions = assertionsOf(b->arena, kernel);
+AttributeList describeChecks(const Builder *b, OpList assertions) {
   AttributeList checks = {0};
   EACH(assertion, assertions) {
     Fields fields = FIELDS({"code", integerAttribute(b, assertCode(*assertion))},
@@ -100,7 +99,7 @@ static MlirAttribute describeChecks(const Builder *b, MlirOperation kernel) {
                            {"origin", mlirLocationGetAttribute(locationOf(*assertion))});
     PUSH(b->arena, checks, dictionaryAttribute(b, fields));
   }
-  return checks.count ? arrayAttribute(b, checks) : (MlirAttribute){0};
+  return checks;
 }
 
 static void buildLaunch(Arena *arena, MlirOperation kernel, const KernelCode *code) {
@@ -111,7 +110,10 @@ static void buildLaunch(Arena *arena, MlirOperation kernel, const KernelCode *co
   EACH(symbol, code->sizes.symbols)
     PUSH(arena, operands,
          buildValue(&b, "fuse.size", glueSizeTypeGet(writeSize(b.context, *symbol)), (Values){0}));
-  Fields fields = FIELDS({"phases", arrayAttribute(&b, code->phases)}, {"checks", describeChecks(&b, kernel)},
+  AttributeList checks = describeChecks(&b, assertionsOf(arena, kernel));
+  EACH(check, code->addedChecks) PUSH(arena, checks, *check);
+  Fields fields = FIELDS({"phases", arrayAttribute(&b, code->phases)},
+                         {"checks", checks.count ? arrayAttribute(&b, checks) : (MlirAttribute){0}},
                          {"reference", attributeOf(kernel, "reference")},
                          {ONCE_ATTRIBUTE, attributeOf(kernel, ONCE_ATTRIBUTE)},
                          {"boundary", attributeOf(kernel, "boundary")});
@@ -128,7 +130,7 @@ static bool launchKernel(KernelCompiler *compiler, MlirOperation kernel, Compile
   if (isForDebugging(compiler)) PUSH(arena, structure.words, compiler->origin.ptr);
   void **slot = internerSlot(&compiler->compiled, structure.words.items,
                              (size_t)structure.words.count * sizeof(void *));
-  if (!*slot) {
+  if (!*slot || ((const KernelCode *)*slot)->addedChecks.count) {
     *slot = NEW(arena, KernelCode, 1);
     if (!compile(compiler, kernel, *slot)) return false;
   }

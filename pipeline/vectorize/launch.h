@@ -10,6 +10,8 @@ typedef struct {
   AttributeList phases;
   LIST(ValueType) temporaries; ///< Buffers that the phases pass on; they follow the kernel's operands.
   SizeOperands sizes;
+  AttributeList
+      addedChecks;       ///< Numbered after the kernel's own. They have origins, so the code is not shared.
   const char *reference; ///< If set, why the kernel is left to the reference lowering instead.
 } KernelCode;
 
@@ -38,3 +40,4 @@ bool compileSort(KernelCompiler *compiler, MlirOperation kernel, MlirOperation o
 
 /// The `cf.assert` ops of a kernel. A failure is reported by its position here.
 OpList assertionsOf(Arena *arena, MlirOperation kernel);
+AttributeList describeChecks(const Builder *b, OpList assertions);

@@ -19,11 +19,13 @@ typedef struct {
   Interner evaluated;
   Table checks; ///< From a `cf.assert` to its number, plus one.
   const char *failure;
+  bool mayKeepNegativeZero; ///< Some sum may start from -0.
 } Reader;
 
 /// One iteration of one op's body.
 typedef struct {
   Reader *reader;
+  const Structured *s;
   Expr byLoop[MAX_NEST_LOOPS];
   Table values;
   Term guard; ///< Where the op that is being read runs.
@@ -111,7 +113,11 @@ static void evaluateAssert(Iteration *it, MlirOperation op) {
   Terms *t = it->reader->t;
   Term holds = scalarOf(it, operandAt(op, 0));
   int number = (int)(uintptr_t)tableGet(&it->reader->checks, op.ptr) - 1;
-  PUSH(t->arena, it->checks, termCheck(t, termAnd(t, it->guard, termNot(t, holds)), number));
+  // A check that no loop changes is made before them, and so also where one of them is empty.
+  Term fails = termAnd(t, it->guard, termNot(t, holds));
+  for (int loop = 0; loop < it->s->loopCount; loop++)
+    fails = termAnd(t, fails, termCondition(t, exprOffset(it->s->extents[loop], -1)));
+  PUSH(t->arena, it->checks, termCheck(t, fails, number));
   it->guard = termAnd(t, it->guard, holds);
 }
 
@@ -167,7 +173,7 @@ static bool isCombinerOf(const Structured *s, MlirOperation op) {
 
 /// The value of `wanted` in the iteration `byLoop`, with the checks that the body makes.
 static Term evaluateBody(Reader *r, const Structured *s, const Expr *byLoop, Term guard, MlirValue wanted) {
-  Iteration it = {.reader = r, .values = {.arena = r->t->arena}, .guard = guard};
+  Iteration it = {.reader = r, .s = s, .values = {.arena = r->t->arena}, .guard = guard};
   memcpy(it.byLoop, byLoop, sizeof it.byLoop);
   MlirBlock body = blockOf(s->op, 0);
   for (int i = 0; i < (s->reduced ? s->inputCount : argumentCount(body)); i++)
@@ -192,6 +198,13 @@ static Expr reducedLoop(Reader *r, Expr extent, LoopSet taken) {
   return r->reusable.items[r->reusable.count - 1];
 }
 
+static const char *stepName(Arena *arena, MlirOperation combiner) {
+  if (!ignoresSignOfZero(arena, combiner)) return opName(combiner);
+  return opIs(combiner, "arith.maximumf")   ? LOOSE_MAXIMUM
+         : opIs(combiner, "arith.minimumf") ? LOOSE_MINIMUM
+                                            : opName(combiner);
+}
+
 static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *byLoop, const Expr *index,
                               Term guard) {
   Terms *t = r->t;
@@ -201,9 +214,11 @@ static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *
   Term total = widen(t, evaluate(r, s->operands[s->inputCount + result].tensor, index, guard), type);
   LoopSet taken = guard->loops;
   for (int loop = 0; loop < s->loopCount; loop++) taken |= byLoop[loop] ? byLoop[loop]->loops : 0;
-  bool skipsNan = opIs(combiner, "arith.maxnumf") && total->kind == TERM_CONSTANT &&
-                  !isnan(mlirFloatAttrGetValueDouble(total->constant));
-  const char *name = skipsNan ? GREATER_NUMBER : opName(combiner);
+  bool isKnown = total->kind == TERM_CONSTANT && mlirTypeIsAFloat(total->type);
+  double start = isKnown ? mlirFloatAttrGetValueDouble(total->constant) : 0;
+  const char *step = stepName(t->arena, combiner);
+  const char *name = opIs(combiner, "arith.maxnumf") && isKnown && !isnan(start) ? GREATER_NUMBER : step;
+  r->mayKeepNegativeZero |= opIs(combiner, "arith.addf") && (!isKnown || (start == 0 && signbit(start)));
   ExprList over = {0};
   int64_t steps = 1;
   LoopSet unrolled = isShortReduction(s) ? s->reduced : 0;
@@ -213,8 +228,8 @@ static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *
     byLoop[loop] = reducedLoop(r, s->extents[loop], taken | bitsOf(over));
     if (byLoop[loop]->kind == EXPR_LOOP) PUSH(t->arena, over, byLoop[loop]);
   }
-  for (int64_t step = 0; step < steps; step++) {
-    int64_t rest = step;
+  for (int64_t position = 0; position < steps; position++) {
+    int64_t rest = position;
     for (int loop = MAX_NEST_LOOPS - 1; loop >= 0; loop--) {
       if (!(unrolled & loopBit(loop))) continue;
       byLoop[loop] = exprConstant(t->exprs, rest % s->extents[loop]->value);
@@ -222,7 +237,7 @@ static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *
     }
     Term value = widen(t, evaluateBody(r, s, byLoop, guard, element), type);
     t->origin = locationOf(combiner);
-    total = termCombine(t, opName(combiner), total, termReduce(t, name, value, over));
+    total = termCombine(t, step, total, termReduce(t, name, value, over));
   }
   return narrow(t, total, type);
 }
@@ -324,8 +339,13 @@ static void readOutput(Reader *r, int output, ExprList loops) {
 const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context, Program *program) {
   Arena *arena = a->pool->arena;
   *program = (Program){.kernel = context};
-  Reader r = {a,   &context->terms,   program,          kernel, NEW(arena, Buffer, operandCount(kernel)),
-              {0}, internerIn(arena), {.arena = arena}, NULL};
+  Reader r = {.analysis = a,
+              .t = &context->terms,
+              .program = program,
+              .kernel = kernel,
+              .buffers = NEW(arena, Buffer, operandCount(kernel)),
+              .evaluated = internerIn(arena),
+              .checks = {.arena = arena}};
   for (int i = 0; i < operandCount(kernel); i++) {
     ValueType type = valueType(a->pool, typeOf(operandAt(kernel, i)));
     r.buffers[i] = (Buffer){.element = memoryType(dtypeStorage(r.t->context, type.dtype)),
@@ -350,5 +370,7 @@ const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context
       PUSH(arena, r.reusable, loops[i]);
   for (int i = 0; i < segmentSize(kernel, 1); i++)
     readOutput(&r, i, loopsNumbered(arena, loops, elementAt(attributeOf(kernel, "output_loops"), i)));
-  return r.failure;
+  if (r.failure || !r.mayKeepNegativeZero || r.t->keepsNegativeZero) return r.failure;
+  r.t->keepsNegativeZero = true;
+  return readKernel(a, kernel, context, program);
 }

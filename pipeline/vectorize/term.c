@@ -8,9 +8,9 @@
 
 /// Arithmetic passes on an operand's NaN, or makes the default one.
 static bool hasShortNans(Term term) {
-  static const char *const PASSING[] = {"arith.addf",   "arith.subf",   "arith.mulf",     "arith.divf",
-                                        "arith.negf",   "arith.select", "arith.maximumf", "arith.minimumf",
-                                        "arith.sitofp", "arith.uitofp", "math.absf",      "math.sqrt",
+  static const char *const PASSING[] = {"arith.addf",   "arith.subf",   "arith.mulf",  "arith.divf",
+                                        "arith.negf",   "arith.select", LOOSE_MAXIMUM, LOOSE_MINIMUM,
+                                        "arith.sitofp", "arith.uitofp", "math.absf",   "math.sqrt",
                                         "math.exp",     "math.erf",     "math.tanh"};
   if (!mlirTypeIsAF32(term->type)) return false;
   if (term->kind == TERM_CONSTANT) return !isnan(mlirFloatAttrGetValueDouble(term->constant));
@@ -57,8 +57,11 @@ static Term share(Terms *t, struct TermNode node) {
 }
 
 Terms termsCreate(ExprPool *exprs, MlirLocation origin) {
-  Terms t = {exprs->arena, exprs, mlirLocationGetContext(origin), internerIn(exprs->arena), origin,
-             NULL,         NULL};
+  Terms t = {.arena = exprs->arena,
+             .exprs = exprs,
+             .context = mlirLocationGetContext(origin),
+             .shared = internerIn(exprs->arena),
+             .origin = origin};
   t.always = termConstant(&t, mlirBoolAttrGet(t.context, 1));
   t.never = termConstant(&t, mlirBoolAttrGet(t.context, 0));
   return t;
@@ -150,11 +153,12 @@ Term termIdentity(Terms *t, const char *name, MlirType type) {
   bool isMax = strstr(name, "max"), isMin = strstr(name, "min"), isProduct = strstr(name, "mul");
   if (mlirTypeIsAFloat(type))
     return termReal(t, type,
-                    strstr(name, "num") ? NAN
-                    : isMax             ? -INFINITY
-                    : isMin             ? INFINITY
-                    : isProduct         ? 1.0
-                                        : 0.0);
+                    strstr(name, "num")    ? NAN
+                    : isMax                ? -INFINITY
+                    : isMin                ? INFINITY
+                    : isProduct            ? 1.0
+                    : t->keepsNegativeZero ? -0.0
+                                           : 0.0);
   int64_t greatest =
       strstr(name, "si") ? (int64_t)((UINT64_C(1) << (mlirIntegerTypeGetWidth(type) - 1)) - 1) : -1;
   return termInteger(t, type, isMax ? ~greatest : isMin || strstr(name, "and") ? greatest : isProduct);

@@ -23,7 +23,7 @@ typedef enum {
   TERM_CONDITION, ///< `expr >= 0`.
   TERM_LOAD,      ///< `buffer[expr]` where its one operand holds, and 0 elsewhere.
   TERM_OP,        ///< The op `name`, with `detail` as its predicate.
-  TERM_COMBINE,   ///< The op `name` as a step of a reduction, which may drop the sign of a zero.
+  TERM_COMBINE,   ///< The op `name` as a step of a reduction.
   TERM_REDUCE,    ///< Its operand, combined by `name` over the loops `over`.
   TERM_CHECK,     ///< Reports failure number `detail` where its operand holds.
   TERM_AFTER,     ///< Its first operand, once the second, a check, has been made.
@@ -61,6 +61,7 @@ typedef struct {
   Interner shared;
   MlirLocation origin; ///< Stamped on new terms.
   Term always, never;
+  bool keepsNegativeZero; ///< Sums start from -0, which changes no value, and not from 0.
 } Terms;
 
 Terms termsCreate(ExprPool *exprs, MlirLocation origin);

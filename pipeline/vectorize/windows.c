@@ -80,7 +80,7 @@ bool scheduleWindows(Program *p, Phase *phase) {
   phase->tasks = withoutLoops(t->arena, p->shared, bitOf(w.channel) | bitOf(w.slide));
   Term sum = skipPadding(p, &w, bitsOf(phase->tasks));
   if (sum->kind != TERM_REDUCE) return false;
-  phase->blocksSums = tripsOver(w.sum->over, ~(LoopSet)0) > MAX_RUNNING_SUM;
+  phase->blocksSums = mayBeLong(w.sum);
   Expr windows = extentOf(w.slide), taps = extentOf(sum->over.items[sum->over.count - 1]);
   int unrolled = exprIsConstant(taps) && taps->value <= MAX_UNROLLED_TAPS ? (int)taps->value : 1;
   int length = tileLength(p, windows, unrolled);

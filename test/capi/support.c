@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { REGION_BYTES = 4 << 20 };
 
 /// Tests never touch the user's cache. Those of the cache choose a folder.
 __attribute__((constructor)) static void turnCacheOff(void) { setenv("FUSE_CACHE_DIR", "", 1); }
@@ -9,6 +13,23 @@ __attribute__((constructor)) static void turnCacheOff(void) { setenv("FUSE_CACHE
 DLTensor tensorOf(FuseDType dtype, void *data, FuseInts sizes) {
   return (DLTensor){
       data, {kDLCPU, 0}, sizes.count, fuseDTypeToDLPack(dtype), .shape = (int64_t *)sizes.items};
+}
+
+/// Memory between two pages that cannot be touched.
+static char *mapGuarded(void) {
+  size_t page = (size_t)getpagesize();
+  char *memory = mmap(NULL, REGION_BYTES + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  assert_true(memory != MAP_FAILED && mprotect(memory + page, REGION_BYTES, PROT_READ | PROT_WRITE) == 0);
+  return memory + page;
+}
+
+DLTensor guardedTensor(int number, FuseLayout *layout, bool isAtEnd) {
+  static char *regions[MAX_TENSORS];
+  assert_true(number < MAX_TENSORS && layout->bytes <= REGION_BYTES);
+  if (!regions[number]) regions[number] = mapGuarded();
+  char *data = regions[number] + (isAtEnd ? REGION_BYTES - layout->bytes : 0);
+  memset(data, 0, (size_t)layout->bytes);
+  return tensorOf(layout->dtype, data, (FuseInts){layout->sizes, layout->rank});
 }
 
 void assertStatus(FuseStatus *status, FuseStatusCode code, const char *text, const char *file, int line) {

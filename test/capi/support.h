@@ -22,6 +22,11 @@
 #define SCALAR(dtype, data) tensorOf(dtype, data, (FuseInts){0})
 DLTensor tensorOf(FuseDType dtype, void *data, FuseInts sizes);
 
+enum { MAX_TENSORS = 6 };
+/// Zeros that begin or end at a page that cannot be touched. Each number below MAX_TENSORS has its own
+/// memory.
+DLTensor guardedTensor(int number, FuseLayout *layout, bool isAtEnd);
+
 /// These destroy the status. A failure's message must contain `text`.
 #define ASSERT_OK(status) assertStatus(status, FUSE_OK, "", __FILE__, __LINE__)
 #define ASSERT_FAILS(status, code, text) assertStatus(status, code, text, __FILE__, __LINE__)

@@ -1,29 +1,7 @@
 // Kernels of every schedule touch no byte before or after their tensors, whatever the sizes are.
 #include "support.h"
 
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-enum { MAX_TENSORS = 6, REGION_BYTES = 4 << 20 };
 #define M FUSE_SYMBOL("m")
-
-/// Memory between two pages that cannot be touched.
-static char *mapGuarded(void) {
-  size_t page = (size_t)getpagesize();
-  char *memory = mmap(NULL, REGION_BYTES + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  assert_true(memory != MAP_FAILED && mprotect(memory + page, REGION_BYTES, PROT_READ | PROT_WRITE) == 0);
-  return memory + page;
-}
-
-static DLTensor place(int number, FuseLayout *layout, bool isAtEnd) {
-  static char *regions[MAX_TENSORS];
-  assert_true(number < MAX_TENSORS && layout->bytes <= REGION_BYTES);
-  if (!regions[number]) regions[number] = mapGuarded();
-  char *data = regions[number] + (isAtEnd ? REGION_BYTES - layout->bytes : 0);
-  memset(data, 0, (size_t)layout->bytes);
-  return tensorOf(layout->dtype, data, (FuseInts){layout->sizes, layout->rank});
-}
 
 static void runAt(const FuseExecutable *executable, int64_t n, int64_t m, bool isAtEnd) {
   FuseLayout layouts[MAX_TENSORS];
@@ -39,10 +17,10 @@ static void runAt(const FuseExecutable *executable, int64_t n, int64_t m, bool i
                                                   : *size.expression == 'n' ? n
                                                                             : m;
     }
-    tensors[i] = place(i, &layouts[i], isAtEnd);
+    tensors[i] = guardedTensor(i, &layouts[i], isAtEnd);
   }
   ASSERT_OK(fuseExecutableInferOutputs(executable, tensors, inputs, &layouts[inputs], 1));
-  tensors[inputs] = place(inputs, &layouts[inputs], isAtEnd);
+  tensors[inputs] = guardedTensor(inputs, &layouts[inputs], isAtEnd);
   ASSERT_OK(fuseRun(executable, tensors, inputs, &tensors[inputs], 1, NULL));
 }
 

@@ -100,6 +100,23 @@ def test_winograd():
     Cases(cases).check(freeze=True)
 
 
+@torch.no_grad()
+def test_winograd_leaves_an_outlier_within_its_windows():
+    layer, plain = nn.Conv2d(64, 64, 3, 1, 1), sample(2, 64, 23, 26)
+    function = torch.compile(layer, backend="fuse", options={"freeze": True, "fallback": False})
+    usual = function(plain)
+    for outlier, y, x in [(nan, 9, 9), (inf, 0, 0), (-1e9, 22, 25), (-9999, 3, 4), (3e38, 12, 7)]:
+        marked, elsewhere = plain.clone(), torch.ones(23, 26, dtype=torch.bool)
+        marked[1, 5, y, x] = outlier
+        elsewhere[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2] = False
+        got = function(marked)
+        torch.testing.assert_close(got[..., elsewhere], usual[..., elsewhere], rtol=0, atol=2e-5)
+        torch.testing.assert_close(got, layer(marked), rtol=1e-3, atol=1e-3, equal_nan=True)
+        assert not torch.equal(got[0], usual[0])  # The direct sums round differently, so both ways have run.
+    plain[..., 10:] = 0
+    assert torch.equal(function(plain)[0, :, 5, 11], layer.bias)
+
+
 @FREEZING
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64], ids=str)
 def test_other_floats(dtype, freeze):

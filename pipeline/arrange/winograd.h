@@ -1,0 +1,26 @@
+// A 3x3 convolution whose outputs are cut into tiles.
+#pragma once
+
+#include "pipeline/arrange/arrange.h"
+
+enum { TAPS = 3 };
+
+typedef struct {
+  const Product *product;
+  Expr images, positions[2], taps[2], channel, filter; ///< Its loops. `images` may be the constant 0.
+  int outputs;                                         ///< Along each side of a tile.
+  Expr tiles[2];
+  MlirValue input; ///< `[image, y, x, channel]`, with zeros up to the end of the last tile.
+  Shape inputShape;
+} Convolution;
+
+static inline Expr lengthOf(Expr loop) {
+  return loop->kind == EXPR_LOOP ? loop->operands[0] : exprOffset(loop, 1);
+}
+
+/// In winograd.c.
+MlirValue readWeight(Arranger *r, Nest *nest, const Convolution *c, Expr channel, Expr filter, Expr y,
+                     Expr x);
+
+/// In outliers.c. Builds the i1 that says whether the method is accurate for this input.
+MlirValue hasNoOutliers(Arranger *r, const Convolution *c);

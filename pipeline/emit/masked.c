@@ -1,0 +1,83 @@
+// Masked loads, stores, gathers and scatters, one register at a time.
+//
+// For AVX, LLVM 22 may find out late that a load's mask is constant, as when it divides a wide load whose
+// mask is partly so. It then takes false lanes for true ones, and loads them all. So each mask that it gets
+// is for one register, and is either plainly constant or out of its sight.
+#include "pipeline/emit/emit.h"
+
+typedef struct {
+  Lanes lanes;
+  MlirValue mask;
+  MlirType element;
+  int width; ///< Of a part.
+} Parts;
+
+/// The widest equal parts whose elements and indices each fit in a register.
+static Parts partsOf(const Emitter *e, Lanes lanes, MlirType element, MlirValue mask) {
+  int bytes = typeBytes(element), width = widthOf(mask);
+  if (lanes.indices.ptr && typeBytes(typeOf(lanes.indices)) > bytes) bytes = typeBytes(typeOf(lanes.indices));
+  int most = e->phase->kernel->target->vectorBits / 8 / bytes;
+  while (width > most && width % most) most /= 2;
+  return (Parts){lanes, mask, element, width < most ? width : most};
+}
+
+static MlirValue partOf(Builder *b, const Parts *parts, MlirValue vector, int first) {
+  return widthOf(vector) == parts->width ? vector : pickLanes(b, vector, vector, parts->width, first, 1);
+}
+
+static MlirValue addressOfPart(Builder *b, const Parts *parts, int first) {
+  Lanes lanes = parts->lanes;
+  if (!lanes.indices.ptr && !first) return lanes.base;
+  return elementPointer(b, lanes.base, parts->element,
+                        lanes.indices.ptr ? partOf(b, parts, lanes.indices, first)
+                                          : buildInteger(b, integerType(b, 64), first));
+}
+
+static Field alignmentOf(const Builder *b, MlirType type) {
+  return (Field){"alignment", mlirIntegerAttrGet(integerType(b, 32), typeBytes(type))};
+}
+
+/// The same mask, of which LLVM knows nothing unless it knows all. No task has a negative number.
+static MlirValue disguised(Emitter *e, Builder *b, MlirValue mask, MlirType element) {
+  Builder *root = &e->root->b;
+  MlirType lane = integerType(b, 8 * (unsigned)typeBytes(element));
+  MlirValue none = argumentAt(root->block, PARAMETER_BEGIN);
+  none = buildBinary(root, "arith.shrsi", none, buildInteger(root, typeOf(none), 63));
+  if (typeBytes(lane) < 8) none = buildValue(root, "arith.trunci", lane, VALUES(none));
+  none = splat(root, none, widthOf(mask));
+  MlirValue bits =
+      buildBinary(b, "arith.addi", buildValue(b, "arith.extsi", typeOf(none), VALUES(mask)), none);
+  MlirValue hidden = compareIntegers(b, INT_SLT, bits, buildZero(b, typeOf(bits)));
+  return buildSelect(b, buildValue(b, "llvm.intr.is.constant", integerType(b, 1), VALUES(mask)), mask,
+                     hidden);
+}
+
+MlirValue loadLanes(Emitter *e, Builder *b, Lanes lanes, MlirType type, MlirValue mask) {
+  if (!mask.ptr) return loadFrom(b, lanes.base, type);
+  Parts parts = partsOf(e, lanes, elementOf(type), mask);
+  MlirType part = vectorType(parts.width, parts.element);
+  ValueList loaded = {0};
+  for (int first = 0; first < widthOf(mask); first += parts.width) {
+    MlirValue address = addressOfPart(b, &parts, first), wanted = partOf(b, &parts, mask, first);
+    if (e->phase->kernel->target->vectorBits == 256 && typeBytes(type) >= 4 && !lanes.indices.ptr)
+      wanted = disguised(e, b, wanted, parts.element);
+    PUSH(b->arena, loaded,
+         buildValueWith(b, lanes.indices.ptr ? "llvm.intr.masked.gather" : "llvm.intr.masked.load", part,
+                        VALUES(address, wanted, buildZero(b, part)), FIELDS(alignmentOf(b, type))));
+  }
+  return joinLanes(b, loaded);
+}
+
+void storeLanes(const Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue mask) {
+  if (!mask.ptr) {
+    storeTo(b, lanes.base, value);
+    return;
+  }
+  Parts parts = partsOf(e, lanes, elementOf(typeOf(value)), mask);
+  for (int first = 0; first < widthOf(mask); first += parts.width) {
+    MlirValue address = addressOfPart(b, &parts, first), wanted = partOf(b, &parts, mask, first);
+    buildOp(b, lanes.indices.ptr ? "llvm.intr.masked.scatter" : "llvm.intr.masked.store",
+            (OpParts){.operands = VALUES(partOf(b, &parts, value, first), address, wanted),
+                      .attributes = FIELDS(alignmentOf(b, typeOf(value)))});
+  }
+}
