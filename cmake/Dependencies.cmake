@@ -15,7 +15,7 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # libMLIR.so has no C API. The archives that do are linked as files, because their CMake targets would
 # bring static copies of all of MLIR.
-set(capi_parts RegisterEverything Target Arith Bufferization ControlFlow Func Linalg LLVM Math SCF Tensor Vector IR)
+set(capi_parts RegisterEverything Target Affine Arith Bufferization ControlFlow Func Linalg LLVM Math MemRef SCF Tensor Vector IR)
 add_library(fuse-llvm INTERFACE)
 foreach(part ${capi_parts})
   target_link_libraries(fuse-llvm INTERFACE $<TARGET_FILE:MLIRCAPI${part}>)

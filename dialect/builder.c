@@ -49,6 +49,19 @@ MlirOperation buildOp(Builder *b, const char *name, OpParts parts) {
   return op;
 }
 
+MlirOperation buildLike(Builder *b, const char *name, MlirOperation like, Values operands, Types results) {
+  LIST(Field) fields = {0};
+  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(like); i++) {
+    MlirNamedAttribute attribute = mlirOperationGetAttribute(like, i);
+    PUSH(b->arena, fields, (Field){mlirIdentifierStr(attribute.name).data, attribute.attribute});
+  }
+  Blocks regions = {regionCount(like), NEW(b->arena, MlirBlock, regionCount(like))};
+  MlirOperation op = buildOp(b, name, (OpParts){operands, results, ALL(fields), regions});
+  for (int i = 0; i < regions.count; i++)
+    mlirRegionTakeBody(mlirOperationGetRegion(op, i), mlirOperationGetRegion(like, i));
+  return op;
+}
+
 MlirValue buildValueWith(Builder *b, const char *name, MlirType type, Values operands, Fields attributes) {
   return resultAt(buildOp(b, name, (OpParts){operands, {1, &type}, attributes, {0}}), 0);
 }
@@ -136,6 +149,16 @@ int typeBytes(MlirType type) {
 MlirType shapedLike(MlirType like, MlirType element) {
   if (!mlirTypeIsAVector(like)) return element;
   return mlirVectorTypeGet(1, (int64_t[]){mlirShapedTypeGetDimSize(like, 0)}, element);
+}
+
+MlirType withElement(MlirType like, MlirType element) {
+  if (mlirTypeIsAUnrankedTensor(like)) return mlirUnrankedTensorTypeGet(element);
+  if (!mlirTypeIsARankedTensor(like)) return shapedLike(like, element);
+  enum { MOST_DIMS = 64 };
+  int64_t sizes[MOST_DIMS],
+      rank = mlirShapedTypeGetRank(like) < MOST_DIMS ? mlirShapedTypeGetRank(like) : MOST_DIMS;
+  for (int i = 0; i < rank; i++) sizes[i] = mlirShapedTypeGetDimSize(like, i);
+  return mlirRankedTensorTypeGet(rank, sizes, element, (MlirAttribute){0});
 }
 
 bool isScalarOrRow(MlirType type) {

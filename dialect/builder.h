@@ -53,6 +53,8 @@ typedef struct {
 MlirOperation buildOp(Builder *b, const char *name, OpParts parts);
 MlirValue buildValue(Builder *b, const char *name, MlirType type, Values operands);
 MlirValue buildValueWith(Builder *b, const char *name, MlirType type, Values operands, Fields attributes);
+/// An op with the attributes of `like`, which also gives up its regions to it.
+MlirOperation buildLike(Builder *b, const char *name, MlirOperation like, Values operands, Types results);
 void insertOp(Builder *b, MlirOperation op);
 
 /// The result has the type of the first operand.
@@ -105,6 +107,8 @@ MlirType elementOf(MlirType type);
 int typeBytes(MlirType type);
 /// `element` in a vector as long as `like`, or alone if `like` is no vector.
 MlirType shapedLike(MlirType like, MlirType element);
+/// The same for a tensor too.
+MlirType withElement(MlirType like, MlirType element);
 /// Whether it is no tensor, buffer or vector of several dimensions, so that the builders above take it.
 bool isScalarOrRow(MlirType type);
 MlirType integerType(const Builder *b, unsigned bits);

@@ -2,6 +2,7 @@
 
 #include "dialect/support/table.h"
 
+#include <math.h>
 #include <mlir-c/Diagnostics.h>
 #include <string.h>
 
@@ -143,6 +144,60 @@ bool isCombiner(const char *name) {
   for (int i = 0; i < LENGTH(ASSOCIATIVE); i++)
     if (strcmp(name, ASSOCIATIVE[i]) == 0) return true;
   return false;
+}
+
+MlirAttribute combinerIdentity(const char *name, MlirType type, bool isExact) {
+  bool isMax = strstr(name, "max"), isMin = strstr(name, "min"), isProduct = strstr(name, "mul");
+  if (mlirTypeIsAFloat(type))
+    return mlirFloatAttrDoubleGet(mlirTypeGetContext(type), type,
+                                  strstr(name, "num") ? NAN
+                                  : isMax             ? -INFINITY
+                                  : isMin             ? INFINITY
+                                  : isProduct         ? 1.0
+                                  : isExact           ? -0.0
+                                                      : 0.0);
+  uint64_t all = mlirTypeIsAIndex(type) ? UINT64_MAX : UINT64_MAX >> (64 - mlirIntegerTypeGetWidth(type));
+  uint64_t greatest = strstr(name, "si") ? all >> 1 : all;
+  return mlirIntegerAttrGet(type, (int64_t)(isMax                          ? all - greatest
+                                            : isMin || strstr(name, "and") ? greatest
+                                                                           : isProduct));
+}
+
+OpList assertionsOf(Arena *arena, MlirOperation root) {
+  OpList ops = opsWithin(arena, root), assertions = {0};
+  EACH(op, ops)
+    if (opIs(*op, "cf.assert")) PUSH(arena, assertions, *op);
+  return assertions;
+}
+
+int linalgInputCount(MlirOperation op) {
+  if (opIs(op, "linalg.pack") || opIs(op, "linalg.unpack")) return 1;
+  if (attributeOf(op, "operandSegmentSizes").ptr) return segmentSize(op, 0);
+  return opIs(op, "linalg.reduce") ? operandCount(op) / 2 : operandCount(op) - 1;
+}
+
+bool isMemrefView(MlirOperation op) {
+  return opIs(op, "memref.subview") || opIs(op, "memref.cast") || opIs(op, "memref.expand_shape") ||
+         opIs(op, "memref.collapse_shape") || opIs(op, "memref.transpose") ||
+         opIs(op, "memref.assume_alignment");
+}
+
+MlirValue rootBuffer(MlirValue buffer) {
+  while (isMemrefView(definerOf(buffer))) buffer = operandAt(definerOf(buffer), 0);
+  return buffer;
+}
+
+int dynamicDimsBefore(MlirType type, int dim) {
+  int count = 0;
+  for (int i = 0; i < dim; i++) count += mlirShapedTypeIsDynamicDim(type, i);
+  return count;
+}
+
+void replaceArgument(MlirValue argument, int position) {
+  MlirBlock block = mlirBlockArgumentGetOwner(argument);
+  mlirValueSetType(argument, typeOf(argumentAt(block, position)));
+  mlirValueReplaceAllUsesOfWith(argumentAt(block, position), argument);
+  mlirBlockEraseArgument(block, (unsigned)position);
 }
 
 bool ignoresSignOfZero(Arena *arena, MlirOperation op) {

@@ -89,11 +89,27 @@ bool isPublic(MlirOperation symbol);
 /// Whether `name` is an associative op of the arith dialect, with which elements can be reduced.
 bool isCombiner(const char *name);
 
+/// The value that changes no result of such an op. That of a sum of floats is -0 if `isExact`, and otherwise
+/// 0.
+MlirAttribute combinerIdentity(const char *name, MlirType type, bool isExact);
 /// Whether the op's `fastmath` flags say so.
 bool ignoresSignOfZero(Arena *arena, MlirOperation op);
 
 /// Moves the ops of a block, but for its terminator, to just before `place`.
 void moveOpsBefore(MlirBlock block, MlirOperation place);
+
+/// The `cf.assert` ops within `root`.
+OpList assertionsOf(Arena *arena, MlirOperation root);
+/// Of a linalg op on tensors or on buffers. Its other operands are its destinations.
+int linalgInputCount(MlirOperation op);
+/// Whether the op's result is the memory of its first operand, seen in another way. False for a null op.
+bool isMemrefView(MlirOperation op);
+/// The buffer behind such views.
+MlirValue rootBuffer(MlirValue buffer);
+/// How many dynamic sizes a shaped type has before dimension `dim`.
+int dynamicDimsBefore(MlirType type, int dim);
+/// Has a block's argument take the type and the uses of the one at `position`, which is erased.
+void replaceArgument(MlirValue argument, int position);
 
 /// The value of an `arith.constant`, or null.
 MlirAttribute constantOf(MlirValue value);

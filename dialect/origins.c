@@ -129,6 +129,19 @@ static MlirWalkResult findMissing(MlirOperation op, void *data) {
   return MlirWalkResultInterrupt;
 }
 
+void restoreOrigins(Arena *arena, MlirOperation root) {
+  OpList ops = opsWithin(arena, root);
+  for (int i = ops.count - 1; i > 0; i--) {
+    MlirOperation op = ops.items[i], source = op;
+    if (hasOrigin(locationOf(op))) continue;
+    if (resultCount(op) && isUsed(resultAt(op, 0)))
+      source = mlirOpOperandGetOwner(mlirValueGetFirstUse(resultAt(op, 0)));
+    while (source.ptr != root.ptr && !hasOrigin(locationOf(source)))
+      source = mlirOperationGetParentOperation(source);
+    mlirOperationSetLocation(op, locationOf(source));
+  }
+}
+
 bool verifyOrigins(Arena *arena, MlirOperation root) {
   MlirOperation missing = {0};
   mlirOperationWalk(root, findMissing, &missing, MlirWalkPreOrder);

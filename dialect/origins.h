@@ -31,5 +31,7 @@ FuseOrigin originRead(Arena *arena, MlirLocation origin);
 /// Text such as `model.py:12 (relu_1)` for the first origin of `location`; empty if it has none.
 const char *originString(Arena *arena, MlirLocation location);
 
+/// Gives each op within `root` that has none the origin of its first user, or else of the op around it.
+void restoreOrigins(Arena *arena, MlirOperation root);
 /// Emits an error for the first op within `root` that has no origin.
 bool verifyOrigins(Arena *arena, MlirOperation root);

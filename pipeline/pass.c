@@ -48,7 +48,7 @@ bool runPass(const PassInfo *info, const char *const *options, MlirOperation mod
 
 bool runPipeline(Arena *arena, MlirOperation module, const char *passes) {
   MlirPassManager manager =
-      mlirPassManagerCreateOnOperation(mlirOperationGetContext(module), stringRef("builtin.module"));
+      mlirPassManagerCreateOnOperation(mlirOperationGetContext(module), stringRef(opName(module)));
   // The input has been verified, and the lit tests verify what each pass makes.
   mlirPassManagerEnableVerifier(manager, false);
   Text problem = {.arena = arena};

@@ -28,7 +28,7 @@ const char *stageName(Stage stage);
 /// The passes of `fuse-host-pipeline` that make one stage, as pipeline text.
 const char *stagePasses(Stage stage, FuseMode mode);
 
-/// Runs pipeline text on a module. Errors go to the context's diagnostic handlers.
+/// Runs pipeline text on a module or a function. Errors go to the context's diagnostic handlers.
 bool runPipeline(Arena *arena, MlirOperation module, const char *passes);
 
 /// Whether the op does nothing but compute its results.

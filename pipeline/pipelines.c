@@ -2,6 +2,7 @@
 #include "dialect/glue.h"
 #include "pipeline/passes.h"
 
+#include <mlir-c/Dialect/Affine.h>
 #include <mlir-c/Dialect/Arith.h>
 #include <mlir-c/Dialect/Bufferization.h>
 #include <mlir-c/Dialect/ControlFlow.h>
@@ -9,6 +10,7 @@
 #include <mlir-c/Dialect/LLVM.h>
 #include <mlir-c/Dialect/Linalg.h>
 #include <mlir-c/Dialect/Math.h>
+#include <mlir-c/Dialect/MemRef.h>
 #include <mlir-c/Dialect/SCF.h>
 #include <mlir-c/Dialect/Tensor.h>
 #include <mlir-c/Dialect/Vector.h>
@@ -111,7 +113,8 @@ void addPassDialects(MlirDialectRegistry registry) {
                                  mlirGetDialectHandle__func__(),   mlirGetDialectHandle__linalg__(),
                                  mlirGetDialectHandle__llvm__(),   mlirGetDialectHandle__math__(),
                                  mlirGetDialectHandle__scf__(),    mlirGetDialectHandle__tensor__(),
-                                 mlirGetDialectHandle__vector__(), mlirGetDialectHandle__bufferization__()};
+                                 mlirGetDialectHandle__vector__(), mlirGetDialectHandle__bufferization__(),
+                                 mlirGetDialectHandle__memref__(), mlirGetDialectHandle__affine__()};
   for (int i = 0; i < LENGTH(handles); i++) mlirDialectHandleInsertDialect(handles[i], registry);
   glueRegisterDialect(registry);
 }

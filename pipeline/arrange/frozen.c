@@ -33,10 +33,8 @@ static bool isFixed(MlirValue value) {
 }
 
 /// Whether the op could fail, or read outside a tensor, where the program would not have run it.
-static bool needsItsPlace(Arena *arena, const Structured *s) {
-  OpList inner = opsWithin(arena, s->op);
-  bool needs = false;
-  EACH(op, inner) needs |= opIs(*op, "cf.assert");
+static bool needsItsPlace(const Structured *s) {
+  bool needs = s->hasAssertions;
   EACH(read, s->reads)
     for (int i = 0; i < read->rank; i++) needs |= read->index[i]->hasOpaque;
   return needs;
@@ -57,7 +55,7 @@ void noteFrozen(Arranger *r, MlirOperation op) {
   while (mlirOperationGetParentOperation(outermost).ptr != r->function->op.ptr)
     outermost = mlirOperationGetParentOperation(outermost);
   if (outermost.ptr != op.ptr) {
-    if (s ? needsItsPlace(arena, s) : operandCount(op) > 0) return;
+    if (s ? needsItsPlace(s) : operandCount(op) > 0) return;
     mlirOperationMoveBefore(op, outermost);
   }
   for (int i = 0; i < resultCount(op); i++) freeze(r, resultAt(op, i));

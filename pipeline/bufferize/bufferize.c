@@ -148,16 +148,8 @@ static MlirValue updatedBuffer(Block *block, MlirValue result, MlirValue tied) {
 
 /// Builds `op` again on buffers, and moves its body there.
 static MlirOperation rebuild(Block *block, MlirOperation op, ValueList operands, TypeList results) {
-  LIST(Field) fields = {0};
-  for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
-    MlirNamedAttribute attribute = mlirOperationGetAttribute(op, i);
-    if (!refIs(mlirIdentifierStr(attribute.name), "signature"))
-      PUSH(block->b.arena, fields, (Field){mlirIdentifierStr(attribute.name).data, attribute.attribute});
-  }
-  MlirOperation step =
-      buildOp(&block->b, opName(op),
-              (OpParts){ALL(operands), ALL(results), ALL(fields), {regionCount(op), &(MlirBlock){0}}});
-  if (regionCount(op)) mlirRegionTakeBody(mlirOperationGetRegion(step, 0), mlirOperationGetRegion(op, 0));
+  MlirOperation step = buildLike(&block->b, opName(op), op, (Values)ALL(operands), (Types)ALL(results));
+  setAttribute(step, "signature", (MlirAttribute){0});
   return step;
 }
 

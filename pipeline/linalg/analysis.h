@@ -54,9 +54,12 @@ typedef struct {
   int valueCount;     ///< In its body, with the scalars that it captures.
   /// Why the vectorizer cannot take it, or null. If set, the other fields may be incomplete.
   const char *unsupported;
-  bool isPartial; ///< The reason is that it does not write each element of a result exactly once.
+  bool hasAssertions;
+  bool lacksCombiner; ///< The only reason is that it does not reduce with one associative op for each result.
+  bool isPartial;     ///< The reason is that it does not write each element of a result exactly once.
 } Structured;
 
+MlirAffineMap indexingMapOf(MlirOperation op, int operand);
 /// Null unless `op` is a structured op of linalg.
 const Structured *structuredOf(Analysis *a, MlirOperation op);
 

@@ -62,7 +62,8 @@ Function openFunction(ExprPool *pool, MlirOperation function) {
   Function f = {.b = builderAtEnd(pool->arena, body, locationOf(function)),
                 .pool = pool,
                 .op = function,
-                .sizeValues = {.arena = pool->arena}};
+                .sizeValues = {.arena = pool->arena},
+                .facts = {.arena = pool->arena}};
   Builder start = f.b;
   start.before = mlirBlockGetFirstOperation(body);
   f.sizesEnd = definerOf(buildInteger(&start, indexType(&start), 0));

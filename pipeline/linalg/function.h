@@ -64,6 +64,7 @@ typedef struct {
   MlirOperation op;
   MlirOperation sizesEnd; ///< Sizes are computed before this placeholder, so they dominate all else.
   Table sizeValues;
+  Table facts;  ///< For those who assert sizes: from a fact to the block that last checked it.
   Expr unbound; ///< A symbol that was needed, and that no argument gives a value.
 } Function;
 

@@ -142,6 +142,7 @@ static LoopSet readBodyOp(Reader *reader, MlirOperation op, bool guarded) {
     readCaptured(reader, operandAt(op, i));
     loops |= variesWith(reader, operandAt(op, i));
   }
+  s->hasAssertions |= opIs(op, "cf.assert");
   if (opIs(op, "scf.if")) {
     for (int region = 0; region < 2 && blockOf(op, region).ptr; region++)
       EACH_OP(inner, blockOf(op, region)) loops |= readBodyOp(reader, inner, true);
@@ -203,6 +204,10 @@ MlirOperation combinerOf(const Structured *s, int result, MlirValue *element) {
   return (MlirOperation){0};
 }
 
+MlirAffineMap indexingMapOf(MlirOperation op, int operand) {
+  return mlirAffineMapAttrGetValue(elementAt(mlirLinalgGetIndexingMapsAttribute(op), operand));
+}
+
 const Structured *structuredOf(Analysis *a, MlirOperation op) {
   Structured *s = tableGet(&a->structured, op.ptr);
   if (s || !opInDialect(op, "linalg") || regionCount(op) != 1) return s;
@@ -216,8 +221,8 @@ const Structured *structuredOf(Analysis *a, MlirOperation op) {
   readBody(a, s);
   MlirValue element;
   for (int i = 0; s->reduced && i < resultCount(op); i++)
-    if (!combinerOf(s, i, &element).ptr)
-      refuse(s, "it does not reduce with one associative op for each result");
+    s->lacksCombiner |= !s->unsupported && !combinerOf(s, i, &element).ptr;
+  if (s->lacksCombiner) refuse(s, "it does not reduce with one associative op for each result");
   return s;
 }
 

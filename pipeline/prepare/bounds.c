@@ -1,19 +1,17 @@
 #include "pipeline/prepare/bounds.h"
 
 #include <mlir-c/AffineExpr.h>
-#include <mlir-c/Dialect/Linalg.h>
 
 #define UNCHECKED_ATTRIBUTE "fuse.unchecked"
 
 typedef struct {
   Analysis a;
   Function f;
-  Table required; ///< From a fact to the block that last checked it.
 } Checker;
 
 static Checker openChecker(Arena *arena, MlirOperation function) {
   ExprPool *pool = poolFor(arena, function);
-  return (Checker){analysisOf(pool, function), openFunction(pool, function), {.arena = arena}};
+  return (Checker){analysisOf(pool, function), openFunction(pool, function)};
 }
 
 static void markExtract(MlirOperation op) {
@@ -29,8 +27,8 @@ void markExtracts(Arena *arena, MlirOperation function) {
 /// Requires `value >= 0` of sizes before `place`.
 static void require(Checker *c, MlirOperation place, MlirOperation cause, Expr value, FuseStatusCode code,
                     const char *message) {
-  if (exprNeverNegative(value) || tableGet(&c->required, value) == mlirOperationGetBlock(place).ptr) return;
-  tableSet(&c->required, value, mlirOperationGetBlock(place).ptr);
+  if (exprNeverNegative(value) || tableGet(&c->f.facts, value) == mlirOperationGetBlock(place).ptr) return;
+  tableSet(&c->f.facts, value, mlirOperationGetBlock(place).ptr);
   c->f.b = builderBefore(c->f.b.arena, place);
   c->f.b.origin = locationOf(cause);
   assertSize(&c->f, value, false, code, message);
@@ -70,13 +68,9 @@ static void requireInside(Checker *c, const Structured *s, MlirOperation cause, 
   }
 }
 
-static MlirAffineMap mapOf(const Structured *s, int operand) {
-  return mlirAffineMapAttrGetValue(elementAt(mlirLinalgGetIndexingMapsAttribute(s->op), operand));
-}
-
 void operandIndex(const Structured *s, int operand, Expr *index) {
   Expr loops[MAX_NEST_LOOPS];
-  MlirAffineMap map = mapOf(s, operand);
+  MlirAffineMap map = indexingMapOf(s->op, operand);
   for (int loop = 0; loop < s->loopCount; loop++) loops[loop] = exprLoop(loop, s->extents[loop]);
   for (int dim = 0; dim < mlirAffineMapGetNumResults(map); dim++)
     index[dim] = readAffineExpr(s->pool, mlirAffineMapGetResult(map, dim), loops, NULL);
@@ -85,7 +79,7 @@ void operandIndex(const Structured *s, int operand, Expr *index) {
 /// Has the body fetch an input's element itself, so that each position is checked before it is read.
 static void readInBody(Arena *arena, const Structured *s, int operand) {
   MlirBlock body = blockOf(s->op, 0);
-  MlirAffineMap map = mapOf(s, operand);
+  MlirAffineMap map = indexingMapOf(s->op, operand);
   Builder b = builderBefore(arena, mlirBlockGetFirstOperation(body));
   ValueList loops = {0}, operands = {0};
   b.origin = locationOf(s->op);
@@ -111,7 +105,7 @@ static void checkOperand(Checker *c, const Structured *s, int operand) {
   bool settles = true;
   operandIndex(s, operand, index);
   for (int dim = 0; dim < shape->rank; dim++) {
-    MlirAffineExpr position = mlirAffineMapGetResult(mapOf(s, operand), dim);
+    MlirAffineExpr position = mlirAffineMapGetResult(indexingMapOf(s->op, operand), dim);
     Expr size = shape->sizes[dim];
     if (mlirAffineExprIsADim(position)) {
       Expr extent = s->extents[mlirAffineDimExprGetPosition(position)];
@@ -201,8 +195,8 @@ static void checkOverflow(Checker *c, MlirOperation op) {
     if (value->hasOpaque || exprIsConstant(value) || exprMagnitude(value, ANY_SIZE, ANY_SIZE) < 0x1p63)
       continue;
     Expr bound = exprAbsoluteBound(value);
-    if (tableGet(&c->required, bound)) continue;
-    tableSet(&c->required, bound, bound);
+    if (tableGet(&c->f.facts, bound)) continue;
+    tableSet(&c->f.facts, bound, bound);
     // It always holds, but a call cannot evaluate it without noticing an overflow.
     c->f.b = builderBefore(c->f.b.arena, mlirOperationGetNextInBlock(c->f.sizesEnd));
     c->f.b.origin = locationOf(op);

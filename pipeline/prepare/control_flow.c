@@ -12,12 +12,16 @@ static bool canBeCarried(MlirType type) {
 
 bool isCoarseControlFlow(Arena *arena, MlirOperation op) {
   if (!opIs(op, "scf.for") && !opIs(op, "scf.while") && !opIs(op, "scf.if")) return false;
-  bool hasLinalg = false;
+  bool isCoarse = false;
   OpList ops = opsWithin(arena, op);
-  EACH(inner, ops) hasLinalg |= opInDialect(*inner, "linalg") && resultCount(*inner);
+  EACH(inner, ops) {
+    bool makesTensor = resultCount(*inner) && isTensor(resultAt(*inner, 0)) && operandCount(*inner);
+    isCoarse |= makesTensor && !opInDialect(*inner, "scf") && !opIs(*inner, "tensor.insert") &&
+                !opIs(*inner, "tensor.empty");
+  }
   for (int i = 0; i < resultCount(op); i++)
     if (!canBeCarried(typeOf(resultAt(op, i)))) return false;
-  return hasLinalg && resultCount(op);
+  return isCoarse && resultCount(op);
 }
 
 static MlirType boxType(const Builder *b, MlirType type) {

@@ -3,8 +3,8 @@
 
 #include "pipeline/linalg/analysis.h"
 
-/// Whether `op` is a loop or a branch around linalg ops, that carries only tensors and scalars of our dtypes.
-/// One that works element by element is better as a single reference kernel.
+/// Whether `op` is a loop or a branch around ops on whole tensors, that carries only tensors and scalars of
+/// our dtypes. One that works element by element is better as a single reference kernel.
 bool isCoarseControlFlow(Arena *arena, MlirOperation op);
 
 /// Builds an `scf.while` or an `scf.if` on tensors alone before `op`, to replace it. Returns the new ops of

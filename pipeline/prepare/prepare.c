@@ -155,6 +155,8 @@ static bool run(Pass *pass) {
 const PassInfo PREPARE_PASS = {
     .name = "fuse-prepare-linalg",
     .summary = "Name sizes, and rewrite tensor ops as generics",
-    .options = {{"box-scalars", "Return scalars as tensors of rank 0", "false"}},
+    .options = {{"box-scalars",
+                 "Take and return what a call does: tensors of our dtypes, with rank 0 for a scalar result",
+                 "false"}},
     .run = run,
 };

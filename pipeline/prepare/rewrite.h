@@ -30,6 +30,7 @@ MlirValue readWithin(Nest *nest, MlirValue tensor, const Shape *shape, MlirValue
 
 MlirValue rewriteExtractSlice(Rewrite *r);
 MlirValue rewriteInsertSlice(Rewrite *r);
+MlirValue rewriteInsert(Rewrite *r);
 MlirValue rewritePack(Rewrite *r);
 MlirValue rewriteUnpack(Rewrite *r);
 MlirValue rewriteGather(Rewrite *r);

@@ -12,8 +12,14 @@ void foldSizeArithmetic(Function *f, Analysis *a, MlirOperation op);
 
 /// 1 where a condition on sizes holds, and 0 elsewhere; null if it depends on anything else.
 Expr indicatorOf(Analysis *a, MlirValue condition);
+/// The same for a comparison; null if it is unsigned and a side may be negative.
+Expr compareSizes(IntPredicate predicate, Expr x, Expr y);
 /// `chosen` where `indicator` is 1, and `otherwise` where it is 0.
 Expr chooseSize(Expr indicator, Expr chosen, Expr otherwise);
+
+/// In shapes.c. The size that a scalar or an element of a list is, or null. It asserts what that assumes.
+Expr followSize(Function *f, Analysis *a, MlirValue value);
+Expr followListedSize(Function *f, Analysis *a, MlirValue list, int position);
 
 /// The same op on other operands, with one result of `type`.
 MlirValue repeatOp(Builder *b, MlirOperation op, Values operands, MlirType type);

@@ -1,6 +1,7 @@
 #include "pipeline/prepare/signature.h"
 
 #include "pipeline/prepare/control_flow.h"
+#include "pipeline/prepare/normalize.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/Dialect/Linalg.h>
@@ -18,14 +19,18 @@ static bool readElementType(MlirType type, DType *dtype) {
 }
 
 static bool rejectType(Arena *arena, MlirOperation function, const char *role, int position, MlirType type) {
-  return errorAt(
-      arena, locationOf(function),
-      "%s %d has type %s; it must be a scalar, or a tensor of rank 8 at most, of a supported dtype", role,
-      position, typeString(arena, type));
+  return errorAt(arena, locationOf(function),
+                 "%s %d has type %s; it must be a scalar, or a tensor or a strided memref of rank 8 at most, "
+                 "of a supported dtype",
+                 role, position, typeString(arena, type));
 }
 
-/// Whether the shape of a tensor or a slice is computed from the value. Any other index may be negative.
-static bool leadsToSize(Arena *arena, MlirValue start) {
+static bool isTiling(Arena *arena, MlirOperation loop) {
+  MlirValue counter = argumentAt(blockOf(loop, 0), 0);
+  return mlirTypeIsAIndex(typeOf(counter)) && leadsToSize(arena, counter);
+}
+
+bool leadsToSize(Arena *arena, MlirValue start) {
   Table seen = {.arena = arena};
   ValueList pending = {0};
   PUSH(arena, pending, start);
@@ -39,14 +44,52 @@ static bool leadsToSize(Arena *arena, MlirValue start) {
                        opIs(user, "tensor.yield") ||
                        (opIs(user, "tensor.splat") && !mlirOpOperandGetOperandNumber(use)) ||
                        (isTensor(value) && !opIs(user, "tensor.reshape"));
-      bool shapes = opInDialect(user, "tensor") || opIs(user, "linalg.pack") || opIs(user, "linalg.unpack");
-      if (shapes && !computes && !takesData) return true;
+      bool shapes = opInDialect(user, "tensor") || opIs(user, "linalg.pack") || opIs(user, "linalg.unpack") ||
+                    isMemrefView(user) || opIs(user, "memref.alloc") || opIs(user, "memref.alloca") ||
+                    opIs(user, "bufferization.alloc_tensor");
+      // The bounds of a loop may be those of the tensors that it tiles.
+      bool bounds = (opIs(user, "scf.for") || opIs(user, "scf.forall")) && !computes && isTiling(arena, user);
+      if (bounds || (shapes && !computes && !takesData)) return true;
       if (!computes || tableGet(&seen, user.ptr)) continue;
       tableSet(&seen, user.ptr, user.ptr);
       for (int i = 0; i < resultCount(user); i++) PUSH(arena, pending, resultAt(user, i));
     }
   }
   return false;
+}
+
+/// False if the buffer's layout has no strides. They count in `parts` of an element.
+static bool readStrides(ExprPool *pool, MlirType buffer, int parts, int *symbols, ValueType *described) {
+  MlirAttribute layout = mlirMemRefTypeGetLayout(buffer);
+  int64_t given[MAX_RANK], offset;
+  Expr strides[MAX_RANK];
+  if (mlirAttributeIsAAffineMap(layout) && mlirAffineMapIsIdentity(mlirAffineMapAttrGetValue(layout)))
+    return true;
+  if (mlirLogicalResultIsFailure(mlirMemRefTypeGetStridesAndOffset(buffer, given, &offset))) return false;
+  for (int dim = 0; dim < described->shape.rank; dim++)
+    strides[dim] = dim == mlirShapedTypeGetRank(buffer) ? exprConstant(pool, 1)
+                   : mlirShapedTypeIsDynamicStrideOrOffset(given[dim])
+                       ? exprNamed(pool, arenaFormat(pool->arena, "s%d", (*symbols)++))
+                       : exprScale(exprConstant(pool, given[dim]), parts);
+  setStrides(described, strides);
+  return true;
+}
+
+bool describeArgument(ExprPool *pool, MlirType type, int *symbols, ValueType *described) {
+  bool isShaped = mlirTypeIsAMemRef(type) ||
+                  (mlirTypeIsARankedTensor(type) && !mlirRankedTensorTypeGetEncoding(type).ptr);
+  DType dtype;
+  int parts = storageOf(isShaped ? elementOf(type) : type, &dtype);
+  Shape shape = {isShaped ? (int)mlirShapedTypeGetRank(type) : 0, {0}};
+  if (!parts || shape.rank + parts - 1 > MAX_RANK) return false;
+  for (int dim = 0; dim < shape.rank; dim++)
+    shape.sizes[dim] = mlirShapedTypeIsStaticDim(type, dim)
+                           ? exprConstant(pool, mlirShapedTypeGetDimSize(type, dim))
+                           : exprNamed(pool, arenaFormat(pool->arena, "s%d", (*symbols)++));
+  if (parts > 1) shape.sizes[shape.rank++] = exprConstant(pool, parts);
+  *described = denseType(dtype, shape);
+  described->isScalar = !isShaped && parts == 1;
+  return !mlirTypeIsAMemRef(type) || readStrides(pool, type, parts, symbols, described);
 }
 
 bool nameArguments(Arena *arena, MlirOperation function) {
@@ -56,20 +99,13 @@ bool nameArguments(Arena *arena, MlirOperation function) {
   int symbols = 0;
   for (int i = 0; i < argumentCount(body); i++) {
     MlirType type = typeOf(argumentAt(body, i));
-    DType dtype;
-    if (!readElementType(type, &dtype)) return rejectType(arena, function, "argument", i, type);
-    Shape shape = {mlirTypeIsATensor(type) ? (int)mlirShapedTypeGetRank(type) : 0, {0}};
-    for (int dim = 0; dim < shape.rank; dim++) {
-      if (mlirShapedTypeIsStaticDim(type, dim))
-        shape.sizes[dim] = exprConstant(pool, mlirShapedTypeGetDimSize(type, dim));
-      else shape.sizes[dim] = exprNamed(pool, arenaFormat(arena, "s%d", symbols++));
-    }
-    ValueType described = denseType(dtype, shape);
-    described.isScalar = !mlirTypeIsATensor(type);
+    ValueType described;
+    if (!describeArgument(pool, type, &symbols, &described))
+      return rejectType(arena, function, "argument", i, type);
     if (mlirTypeIsAIndex(type) && leadsToSize(arena, argumentAt(body, i)))
       described.value = exprNamed(pool, arenaFormat(arena, "s%d", symbols));
     symbols += mlirTypeIsAIndex(type);
-    if (elementTotal(pool, &shape)->low > INT64_MAX / 8 || pool->overflowed)
+    if (elementTotal(pool, &described.shape)->low > INT64_MAX / 8 || pool->overflowed)
       return errorAt(arena, locationOf(function), "the size of argument %d overflows 64 bits", i);
     PUSH(arena, inputs, writeType(mlirOperationGetContext(function), &described));
   }
@@ -150,14 +186,15 @@ void unifyArguments(Arena *arena, MlirOperation function) {
       writeLayouts(*step, renameSizes(a.pool, partOf(arena, layoutsOf(*step), false), &renamed));
 }
 
-bool completeSignature(Arena *arena, MlirOperation function) {
+bool completeSignature(Arena *arena, MlirOperation function, MlirType original) {
   TypeList inputs = partOf(arena, signatureOf(function), true), outputs = {0};
   Analysis a = analysisOf(exprPoolCreate(arena), function);
   MlirOperation end = terminatorOf(function, 0);
-  for (int i = 0; i < operandCount(end); i++) {
+  for (int i = 0; i < operandCount(end) - writeCount(function); i++) {
     MlirValue result = operandAt(end, i);
     DType dtype;
-    if (!readElementType(typeOf(result), &dtype))
+    if (!readElementType(typeOf(result), &dtype) ||
+        !storageOf(elementOf(mlirFunctionTypeGetResult(original, i)), &dtype))
       return rejectType(arena, function, "result", i, typeOf(result));
     const Shape *shape = isTensor(result) ? shapeOf(&a, result) : &(Shape){0};
     if (!shape)

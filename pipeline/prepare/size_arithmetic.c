@@ -1,6 +1,7 @@
 // Other compilers compute sizes in i64, with selects and with unsigned ops, and test them in many ways. This
 // turns all that into the size expressions that fusion can reason about.
 #include "pipeline/prepare/scalars.h"
+#include "pipeline/prepare/signature.h"
 
 /// 1 where `value` is at least 0.
 static Expr isNotNegative(Expr value) {
@@ -27,12 +28,10 @@ static Expr isAtLeast(Expr x, Expr y) {
   return isNotNegative(exprSubtract(x, y));
 }
 
-static Expr indicatorOfComparison(Analysis *a, MlirOperation op) {
-  Expr x = sizeOf(a, operandAt(op, 0)), y = sizeOf(a, operandAt(op, 1));
-  int64_t predicate = integerOf(attributeOf(op, "predicate"));
+Expr compareSizes(IntPredicate predicate, Expr x, Expr y) {
   if (!x || !y || (predicate >= INT_ULT && (x->low < 0 || y->low < 0))) return NULL;
   Expr atLeast = isAtLeast(x, y), atMost = isAtLeast(y, x);
-  switch (predicate >= INT_ULT ? predicate - (INT_ULT - INT_SLT) : predicate) {
+  switch (predicate >= INT_ULT ? (int)predicate - (INT_ULT - INT_SLT) : (int)predicate) {
   case INT_EQ: return exprMin(atLeast, atMost);
   case INT_NE: return complement(exprMin(atLeast, atMost));
   case INT_SLT: return complement(atLeast);
@@ -46,7 +45,9 @@ static Expr indicatorWithin(Analysis *a, MlirValue condition, int *budget) {
   MlirOperation op = definerOf(condition);
   if (--*budget < 0 || mlirTypeIsAShaped(typeOf(condition))) return NULL;
   if (constantOf(condition).ptr) return exprConstant(a->pool, integerOf(constantOf(condition)) != 0);
-  if (opIs(op, "arith.cmpi")) return indicatorOfComparison(a, op);
+  if (opIs(op, "arith.cmpi"))
+    return compareSizes((IntPredicate)integerOf(attributeOf(op, "predicate")), sizeOf(a, operandAt(op, 0)),
+                        sizeOf(a, operandAt(op, 1)));
   if (!opIs(op, "arith.andi") && !opIs(op, "arith.ori") && !opIs(op, "arith.xori")) return NULL;
   Expr x = indicatorWithin(a, operandAt(op, 0), budget);
   Expr y = x ? indicatorWithin(a, operandAt(op, 1), budget) : NULL;
@@ -150,6 +151,10 @@ static void foldOp(Function *f, Analysis *a, MlirOperation op) {
               : opIs(op, "tensor.dim")                           ? sizeOf(a, resultAt(op, 0))
               : opIs(op, "affine.min") || opIs(op, "affine.max") ? foldAffineExtreme(a, op)
                                                                  : foldArithmetic(f, a, op);
+  bool isStep = !opInDialect(mlirOperationGetParentOperation(op), "linalg");
+  if (!size && isStep && mlirTypeIsAIndex(type) && !sizeOf(a, resultAt(op, 0)) &&
+      leadsToSize(f->b.arena, resultAt(op, 0)))
+    size = followSize(f, a, resultAt(op, 0));
   if (size && !a->pool->overflowed) replaceBySize(f, op, size);
 }
 

@@ -1,5 +1,6 @@
 // Rules for the tensor ops that take or replace part of a tensor, or cut it into tiles.
 #include "pipeline/lower/lowering.h"
+#include "pipeline/prepare/normalize.h"
 #include "pipeline/prepare/rewrite.h"
 
 typedef struct {
@@ -84,7 +85,9 @@ MlirValue rewriteInsertSlice(Rewrite *r) {
     if (slice.partDim[i] >= 0)
       assertUnlessKnown(r, exprSubtract(r->source->sizes[slice.partDim[i]], slice.sizes.sizes[i]), true,
                         "the source and the slice have different sizes");
-  if (slice.isMovable) return insertInPlace(r, &slice, whole);
+  bool isPart = elementTotal(r->f->pool, &slice.sizes) != elementTotal(r->f->pool, whole);
+  if (slice.isMovable || (isPart && attributeOf(r->op, IN_PLACE_ATTRIBUTE).ptr))
+    return insertInPlace(r, &slice, whole);
   Nest nest = beginTyped(r->f, *whole, r->type);
   MlirValue old = readElement(&nest, operandAt(r->op, 1), whole, nest.index);
   Expr conditions[3 * MAX_RANK], index[MAX_RANK];
@@ -100,6 +103,19 @@ MlirValue rewriteInsertSlice(Rewrite *r) {
   Guard inside = beginGuard(&nest, count, conditions);
   return finishMap(&nest,
                    endGuard(&nest, inside, readElement(&nest, operandAt(r->op, 0), r->source, index), old));
+}
+
+MlirValue rewriteInsert(Rewrite *r) {
+  const Shape *whole = shapeOf(r->a, operandAt(r->op, 1));
+  if (!whole) return (MlirValue){0};
+  Tensor destination = {.value = operandAt(r->op, 1), .shape = *whole};
+  dtypeOf(elementOf(r->type), &destination.dtype);
+  Nest nest = beginNest(r->f, (Shape){0});
+  Expr index[MAX_RANK];
+  for (int i = 0; i < whole->rank; i++)
+    assertInside(r, &nest, index[i] = indexOf(r->a, operandAt(r->op, 2 + i)), whole->sizes[i]);
+  return scatterResult(&nest, &destination, index, (Scalar){operandAt(r->op, 0), destination.dtype}, 0, NULL)
+      .value;
 }
 
 typedef struct {

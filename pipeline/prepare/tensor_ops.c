@@ -90,16 +90,10 @@ MlirValue readWithin(Nest *nest, MlirValue tensor, const Shape *shape, MlirValue
 
 /// The sizes are the elements of a second operand.
 static MlirValue rewriteReshape(Rewrite *r) {
-  MlirOperation list = definerOf(operandAt(r->op, 1));
   Shape shape = {(int)mlirShapedTypeGetRank(r->type), {0}};
   for (int i = 0; i < shape.rank; i++) {
-    if (mlirShapedTypeIsStaticDim(r->type, i)) continue;
-    MlirAttribute constants = constantOf(operandAt(r->op, 1));
-    if (opIs(list, "tensor.from_elements")) shape.sizes[i] = sizeOf(r->a, operandAt(list, i));
-    else if (constants.ptr && mlirAttributeIsADenseIntElements(constants))
-      shape.sizes[i] = exprConstant(
-          r->f->pool, integerOf(mlirElementsAttrGetValue(constants, 1, &(uint64_t){(uint64_t)i})));
-    if (!shape.sizes[i]) return (MlirValue){0};
+    shape.sizes[i] = followListedSize(r->f, r->a, operandAt(r->op, 1), i);
+    if (!shape.sizes[i] && mlirShapedTypeIsDynamicDim(r->type, i)) return (MlirValue){0};
   }
   return reshapeTo(r, shape);
 }
@@ -128,25 +122,32 @@ static MlirValue rewriteConcat(Rewrite *r) {
 
 static MlirValue rewriteCast(Rewrite *r) { return buildCopy(r->f, operandAt(r->op, 0), r->source, r->type); }
 
+static MlirValue rewriteAllocation(Rewrite *r) {
+  if (segmentSize(r->op, 1)) return operandAt(r->op, segmentSize(r->op, 0));
+  return buildValue(&r->f->b, "tensor.empty", r->type,
+                    (Values){segmentSize(r->op, 0), operandsOf(r->f->b.arena, r->op).items});
+}
+
+static void requireSameSizes(Rewrite *r, MlirValue other) {
+  const Shape *shape = shapeOf(r->a, other);
+  for (int i = 0; shape && i < shape->rank; i++)
+    assertUnlessKnown(r, exprSubtract(shape->sizes[i], r->source->sizes[i]), true,
+                      "the operands' sizes differ");
+}
+
+static MlirValue rewriteMaterialization(Rewrite *r) {
+  requireSameSizes(r, operandAt(r->op, 1));
+  return rewriteCast(r);
+}
+
 static MlirValue rewriteSoftmax(Rewrite *r) {
   Tensor input = {.value = operandAt(r->op, 0), .shape = *r->source};
   if (!dtypeOf(elementOf(r->type), &input.dtype) || !isFloat(input.dtype) ||
       !mlirTypeEqual(r->type, typeOf(input.value)))
     return (MlirValue){0};
-  const Shape *destination = shapeOf(r->a, operandAt(r->op, 1));
-  for (int i = 0; destination && i < destination->rank; i++)
-    assertUnlessKnown(r, exprSubtract(destination->sizes[i], input.shape.sizes[i]), true,
-                      "the operands' sizes differ");
+  requireSameSizes(r, operandAt(r->op, 1));
   Lowering l = {.function = r->f, .pool = r->f->pool};
   return softmax(&l, &input, (int)integerOf(attributeOf(r->op, "dimension")), r->type).value;
-}
-
-/// A list of sizes must stay as it is, for the reshape to read.
-static bool isListOfSizes(MlirValue value) {
-  for (MlirOpOperand use = mlirValueGetFirstUse(value); use.ptr; use = mlirOpOperandGetNextUse(use))
-    if (opIs(mlirOpOperandGetOwner(use), "tensor.reshape") && mlirOpOperandGetOperandNumber(use) == 1)
-      return true;
-  return false;
 }
 
 MlirValue rewriteTensorOp(Function *f, Analysis *a, MlirOperation op) {
@@ -167,12 +168,15 @@ MlirValue rewriteTensorOp(Function *f, Analysis *a, MlirOperation op) {
                {"linalg.pack", rewritePack, true},
                {"linalg.unpack", rewriteUnpack, true},
                {"linalg.softmax", rewriteSoftmax, true},
+               {"bufferization.materialize_in_destination", rewriteMaterialization, true},
+               {"bufferization.alloc_tensor", rewriteAllocation, false},
+               {"tensor.insert", rewriteInsert, false},
                {"tensor.generate", rewriteGenerate, false},
                {"tensor.from_elements", rewriteFromElements, false},
                {"tensor.splat", rewriteSplat, false},
                {"arith.constant", rewriteConstant, false},
                {"scf.if", rewriteBroadcastBranch, false}};
-  if (resultCount(op) != 1 || isListOfSizes(resultAt(op, 0))) return (MlirValue){0};
+  if (resultCount(op) != 1) return (MlirValue){0};
   Rewrite r = {f, a, op, typeOf(resultAt(op, 0)), NULL, 1};
   DType dtype;
   if (!mlirTypeIsARankedTensor(r.type) || mlirShapedTypeGetRank(r.type) > MAX_RANK ||

@@ -35,13 +35,6 @@ static const char *readableName(Arena *arena, int number, MlirLocation location)
   return text;
 }
 
-OpList assertionsOf(Arena *arena, MlirOperation kernel) {
-  OpList ops = opsWithin(arena, kernel), assertions = {0};
-  EACH(op, ops)
-    if (opIs(*op, "cf.assert")) PUSH(arena, assertions, *op);
-  return assertions;
-}
-
 void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module,
                     Expr tasks, Expr work, Expr scratchBytes) {
   int number = compiler->functionCount++;

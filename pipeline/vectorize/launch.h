@@ -38,6 +38,5 @@ void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, M
 /// In sort.c, for the kernel that holds `order`.
 bool compileSort(KernelCompiler *compiler, MlirOperation kernel, MlirOperation order, KernelCode *code);
 
-/// The `cf.assert` ops of a kernel. A failure is reported by its position here.
-OpList assertionsOf(Arena *arena, MlirOperation kernel);
+/// A failure is reported by its position among a kernel's `cf.assert` ops.
 AttributeList describeChecks(const Builder *b, OpList assertions);

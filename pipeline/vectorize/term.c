@@ -150,18 +150,7 @@ Term termSelect(Terms *t, Term condition, Term x, Term y) {
 }
 
 Term termIdentity(Terms *t, const char *name, MlirType type) {
-  bool isMax = strstr(name, "max"), isMin = strstr(name, "min"), isProduct = strstr(name, "mul");
-  if (mlirTypeIsAFloat(type))
-    return termReal(t, type,
-                    strstr(name, "num")    ? NAN
-                    : isMax                ? -INFINITY
-                    : isMin                ? INFINITY
-                    : isProduct            ? 1.0
-                    : t->keepsNegativeZero ? -0.0
-                                           : 0.0);
-  int64_t greatest =
-      strstr(name, "si") ? (int64_t)((UINT64_C(1) << (mlirIntegerTypeGetWidth(type) - 1)) - 1) : -1;
-  return termInteger(t, type, isMax ? ~greatest : isMin || strstr(name, "and") ? greatest : isProduct);
+  return termConstant(t, combinerIdentity(name, type, t->keepsNegativeZero));
 }
 
 Term termCombine(Terms *t, const char *name, Term x, Term y) {
