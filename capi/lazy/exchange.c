@@ -86,7 +86,7 @@ static void shareData(Task *task) {
   const LazyType *type = shared ? readSharedType(task, &shared->dl_tensor, &layout) : NULL;
   FuseTensor *tensor = type ? tensorWith(task, type, bufferCreate(task, &(FuseLayout){0})) : NULL;
   if (!tensor) return;
-  *tensor->storage->buffer = (Buffer){1, 0, shared, layout, dataOf(&shared->dl_tensor)};
+  *tensor->storage->buffer = (Buffer){1, 0, shared, layout, dataOf(&shared->dl_tensor), false};
   *(FuseTensor **)task->result = tensor;
 }
 
@@ -94,7 +94,9 @@ FuseTensor *fuseLazyFromDLPackAt(const char *file, int line, FuseLazy *lazy, DLM
   FuseTensor *tensor = NULL;
   performWithRoom((Task){lazy, {file, line}, shared, (void *)&tensor}, shareData);
   if (!tensor && shared && shared->deleter) shared->deleter(shared);
-  return tensor;
+  if (!tensor || !markAliases(lazy, tensor->storage->buffer) || syncTrace(lazy)) return tensor;
+  fuseTensorRelease(tensor);
+  return NULL;
 }
 
 static void deleteExport(DLManagedTensor *shared) {

@@ -57,6 +57,7 @@ typedef struct {
   DLManagedTensor *imported; ///< Null if the elements follow this struct.
   FuseLayout layout;
   void *data;
+  bool mayHaveAlias; ///< Its addresses have met those of another buffer.
 } Buffer;
 
 typedef struct LazyNode LazyNode;
@@ -132,6 +133,7 @@ typedef struct {
 typedef struct {
   Arena *arena; ///< Null while it is empty.
   NodeList nodes;
+  NodeList sharing; ///< Those whose buffers are imported or exported.
   Interner known;
   Text key;
   SymbolSet symbols;
@@ -254,6 +256,13 @@ const LazyType *typeOfTensor(const Task *task, const FuseTensor *tensor);
 LazyValue currentValue(const Task *task, const FuseTensor *tensor);
 /// A new tensor with the same elements, row-major.
 FuseTensor *recordCopy(const Task *task, const FuseTensor *tensor);
+
+// In aliases.c.
+
+/// Notes which shared buffers meet this one, and returns whether one of them has a pending write.
+bool markAliases(FuseLazy *lazy, Buffer *buffer);
+/// Whether a write to the tensor may change another storage.
+bool hasAlias(const FuseTensor *tensor);
 
 // In sync.c.
 

@@ -30,6 +30,7 @@ static LazyNode *addNode(const Task *task, LazyNode node) {
   PUSH(trace->arena, trace->nodes, added);
   trace->symbols |= node.signature ? node.signature->symbols : node.type->symbols;
   if (node.buffer) node.buffer->references++;
+  if (isShared(node.buffer)) PUSH(trace->arena, trace->sharing, added);
   return added;
 }
 
@@ -149,6 +150,28 @@ static bool assign(const Task *task, const FuseTensor *target, LazyValue value) 
   return true;
 }
 
+/// Returns `target`; or, if that has an alias, a new tensor with the value, for finishWrite. Null is failure.
+static FuseTensor *beginWrite(const Task *task, FuseTensor *target, LazyValue value) {
+  if (hasAlias(target)) return tensorOfValue(task, value);
+  return assign(task, target, value) ? target : NULL;
+}
+
+static void assignPair(Task *task) {
+  FuseTensor *const *pair = task->request;
+  LazyValue value = currentValue(task, pair[1]);
+  if (value.node) assign(task, pair[0], value);
+}
+
+/// `*written` is what beginWrite gave, and becomes `target`.
+static bool finishWrite(Task task, FuseTensor *target, FuseTensor **written) {
+  if (*written == target) return true;
+  task.request = (const void *)(FuseTensor *[]){target, *written};
+  bool done = syncTrace(task.lazy) && perform(task, assignPair) && syncTrace(task.lazy);
+  fuseTensorRelease(*written);
+  *written = target;
+  return done;
+}
+
 static bool haveSameSizes(const Task *task, const LazyType *a, const LazyType *b) {
   FuseLayout first, second;
   bool agree =
@@ -181,13 +204,14 @@ static void copyInto(Task *task) {
   if (!checkHandle(task, pair[0], false) || !checkHandle(task, pair[1], true)) return;
   const LazyType *type = typeOfTensor(task, pair[0]);
   LazyValue value = type ? conform(task, currentValue(task, pair[1]), type, NODE_MAY_BE_REUSED) : FAILURE;
-  if (value.node) assign(task, pair[0], value);
+  if (value.node) *(FuseTensor **)task->result = beginWrite(task, pair[0], value);
 }
 
 FuseTensor *fuseLazyCopyAt(const char *file, int line, FuseLazy *lazy, FuseTensor *target,
                            FuseTensor *source) {
-  Task task = {lazy, {file, line}, (const void *)(FuseTensor *[]){target, source}, NULL};
-  return performWithRoom(task, copyInto) ? target : NULL;
+  FuseTensor *written = NULL;
+  Task task = {lazy, {file, line}, (const void *)(FuseTensor *[]){target, source}, (void *)&written};
+  return performWithRoom(task, copyInto) && finishWrite(task, target, &written) ? target : NULL;
 }
 
 // Calls.
@@ -249,7 +273,7 @@ static bool deliver(const Task *task, const Call *call, LazyNode *node) {
     }
   }
   for (int i = 0; fitted && i < call->resultCount; i++)
-    if (call->outs[i] && !assign(task, results[i] = call->outs[i], fitted[i])) return false;
+    if (call->outs[i] && !(results[i] = beginWrite(task, call->outs[i], fitted[i]))) return false;
   return true;
 }
 
@@ -285,6 +309,13 @@ static void recordCall(Task *task) {
   if (op->isEager && !op->custom.run) COUNT(lazy, op, fallbacks);
 }
 
+static bool finishWrites(Task task, const Call *call) {
+  FuseTensor **results = task.result;
+  for (int i = 0; results && call->outs && i < call->resultCount; i++)
+    if (call->outs[i] && !finishWrite(task, call->outs[i], &results[i])) return false;
+  return true;
+}
+
 void fuseLazyApplyAt(const char *file, int line, FuseLazy *lazy, const char *name,
                      const FuseLazyArgument *arguments, int argumentCount, FuseTensor *const *outs,
                      FuseTensor **results, int resultCount) {
@@ -298,10 +329,10 @@ void fuseLazyApplyAt(const char *file, int line, FuseLazy *lazy, const char *nam
     failTask(&task, FUSE_ERROR_GRAPH, "%s takes %d arguments, not %d", name, call.op->info->paramCount,
              argumentCount);
   else if ((!call.op->isEager || syncTrace(lazy)) && performWithRoom(task, recordCall) &&
-           (!call.op->isEager || syncTrace(lazy)))
+           finishWrites(task, &call) && (!call.op->isEager || syncTrace(lazy)))
     return;
   for (int i = 0; results && i < resultCount; i++) {
-    if (!outs || !outs[i]) fuseTensorRelease(results[i]);
+    if (!outs || results[i] != outs[i]) fuseTensorRelease(results[i]);
     results[i] = NULL;
   }
 }

@@ -93,6 +93,40 @@ LAZY_TEST(writesReachImportedMemory) {
   assert_int_equal(deletions, 2);
 }
 
+LAZY_TEST(importsOfOneArraySeeEachOthersWrites) {
+  float data[] = {1, 2, 3, 4};
+  DLManagedTensor front = {TENSOR(FUSE_F32, data, 3), NULL, NULL};
+  DLManagedTensor back = {TENSOR(FUSE_F32, data + 3, 3), NULL, NULL};
+  back.dl_tensor.strides = (int64_t[]){-1};
+  FuseTensor *x = fuseLazyFromDLPack(lazy, &front), *y = fuseLazyFromDLPack(lazy, &back);
+  FuseTensor *before = fuseLazyNeg(lazy, y);
+  fuseLazyMulInPlace(lazy, x, REAL(10));
+  FuseTensor *after = fuseLazyNeg(lazy, y);
+  assert_ptr_equal(fuseLazyAddInPlace(lazy, y, x), y);
+  assert_ptr_equal(fuseLazyCopy(lazy, x, y), x);
+  ASSERT_HOLDS(before, -4, -3, -2);
+  ASSERT_HOLDS(after, -4, -30, -20);
+  ASSERT_FLOATS(data, 14, 50, 50, 14);
+
+  fuseTensorRelease(y); // Writes wait for a sync again.
+  fuseLazyCopy(lazy, x, REAL(0));
+  ASSERT_FLOATS(data, 14, 50, 50, 14);
+  fuseTensorRelease(x);
+  y = fuseLazyFromDLPack(lazy, &back);
+  ASSERT_HOLDS(fuseLazyNeg(lazy, y), -14, 0, 0);
+  fuseTensorRelease(y);
+}
+
+LAZY_TEST(anImportOfAnExportSeesItsWrites) {
+  FuseTensor *x = FLOATS(1, 2);
+  DLManagedTensor *shared;
+  ASSERT_OK(fuseLazyToDLPack(lazy, x, &shared));
+  FuseTensor *y = fuseLazyFromDLPack(lazy, shared);
+  fuseLazyMulInPlace(lazy, x, REAL(3));
+  fuseLazyAddInPlace(lazy, fuseLazySelect(lazy, y, 0, FUSE_SIZE(1)), REAL(1));
+  ASSERT_HOLDS(fuseLazyAdd(lazy, x, y), 6, 14);
+}
+
 TEST(anExportSeesWritesAndOutlivesTheContext) {
   FuseLazy *lazy;
   DLManagedTensor *shared;
@@ -193,6 +227,8 @@ int main(void) {
       cmocka_unit_test(viewsSeeWritesAcrossSyncs),
       cmocka_unit_test(aSymbolicPositionCompilesOnce),
       cmocka_unit_test(writesReachImportedMemory),
+      cmocka_unit_test(importsOfOneArraySeeEachOthersWrites),
+      cmocka_unit_test(anImportOfAnExportSeesItsWrites),
       cmocka_unit_test(anExportSeesWritesAndOutlivesTheContext),
       cmocka_unit_test(viewsOfViewsHaveALimit),
       cmocka_unit_test(randomProgramsAgreeWithArrays),
