@@ -35,13 +35,26 @@ void demandOperandsInMemory(Plan *plan, MlirOperation op, int number) {
   EACH(operand, operands) demandInMemory(plan, *operand, number, &seen);
 }
 
+typedef struct {
+  Plan *plan;
+  const Expr *byLoop;
+} Composition;
+
+/// An index from data is another one at each position. Taken as equal, those of a chain of gathers would
+/// double with each link, and no rule would see it.
 static Expr composeAtom(Expr atom, void *data) {
-  const Expr *byLoop = data;
+  const Composition *c = data;
   if (atom->kind == EXPR_SYMBOL) return NULL;
-  if (atom->kind == EXPR_LOOP) return byLoop[atom->value];
+  if (atom->kind == EXPR_LOOP) return c->byLoop[atom->value];
+  const void *key[1 + MAX_NEST_LOOPS] = {atom->source};
   LoopSet loops = 0;
-  EACH_LOOP(loop, atom->loops) loops |= byLoop[loop]->loops;
-  return exprOpaque(atom->pool, atom->source, loops);
+  EACH_LOOP(loop, atom->loops) {
+    loops |= c->byLoop[loop]->loops;
+    key[1 + loop] = c->byLoop[loop];
+  }
+  void **identity = internerSlot(&c->plan->gathered, (const void *)key, sizeof key);
+  if (!*identity) *identity = NEW(arenaOf(c->plan), char, 1);
+  return exprOpaque(atom->pool, *identity, loops);
 }
 
 /// A loop of the kernel for a reduction. Stages of a row that have the same extent use the same loop,
@@ -78,7 +91,8 @@ void inlineAt(Plan *plan, Unit *unit, Demand demand) {
       producer->storedFor = kernel->number;
     if (!producer || !producer->s) continue;
     Expr index[MAX_RANK];
-    for (int i = 0; i < read->rank; i++) index[i] = exprRewrite(read->index[i], composeAtom, demand.byLoop);
+    for (int i = 0; i < read->rank; i++)
+      index[i] = exprRewrite(read->index[i], composeAtom, &(Composition){plan, demand.byLoop});
     Demand passed = demand;
     memset(passed.byLoop, 0, sizeof passed.byLoop);
     loopsAtResult(producer->s, (int)mlirOpResultGetResultNumber(read->tensor), index, passed.byLoop);

@@ -185,6 +185,7 @@ Plan planKernels(Analysis *a, MlirBlock block, FuseMode mode, Table *regions) {
                .units = empty,
                .siblings = empty,
                .overwriters = empty,
+               .gathered = internerIn(a->pool->arena),
                .regions = regions};
   MlirOperation cause = findInseparable(&plan);
   if (cause.ptr) {

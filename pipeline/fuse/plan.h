@@ -117,6 +117,7 @@ typedef struct Plan {
   FuseMode mode;
   Table units, siblings;
   Table overwriters;      ///< From a tensor to the kernel that scatters into it.
+  Interner gathered;      ///< An identity for each index from data, at each position where it is computed.
   Table *regions;         ///< From a tag to its Region.
   LIST(Kernel *) kernels; ///< From last to first.
 } Plan;

@@ -86,3 +86,13 @@ def test_targets_are_qualified_names(kernels):
     traced = torch.fx.symbolic_trace(lambda x: F.relu(x).sin()), torch.fx.symbolic_trace(Tower())
     names = [target_name(node) for module in traced for node in module.graph.nodes if node.op.startswith("call")]
     assert names[:3] == ["torch.nn.functional.relu", "sin", "torch.nn.modules.activation.Tanh"]
+
+
+def test_chain_of_gathers_is_not_inlined_whole():
+    def spread(x, index):
+        for _ in range(14):
+            x = x + x[index]
+        return x
+
+    check(spread, torch.arange(5.0), torch.tensor([1, 2, 0, 4, 3]))
+    assert fuse_mlir.counters().kernels > 1  # One would hold 2**14 loads.
