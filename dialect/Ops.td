@@ -6,10 +6,12 @@ def Fuse_AddOp : Pointwise<"add", ["x", "y"], "Common", "x + y", ["add.Tensor(x,
 def Fuse_AddScaledOp : Pointwise<"add_scaled", ["x", "y", "alpha"], "Common", "x + alpha * y",
                                  ["add.Tensor(x, y, alpha)", "add.Scalar(x, y, alpha)",
                                   "prims.fma.default(alpha, y, x)"]>;
+let keepsScalar = 1 in {
 def Fuse_MulOp : Binary<"mul", "Common", "x * y">;
 def Fuse_DivOp : Pointwise<"div", ["x", "y"], "Float", "x / y",
     ["div.Tensor(x, y)", "div.Scalar(x, y)", "div.Tensor_mode(x, y, None)", "div.Scalar_mode(x, y, None)",
      "true_divide.Tensor(x, y)", "true_divide.Scalar(x, y)"]>;
+}
 def Fuse_MaximumOp : Pointwise<"maximum", ["x", "y"], "Common", "maximum(x, y)",
     ["maximum.default(x, y)", "clamp.default(x, y, None)", "clamp.Tensor(x, y, None)"]>;
 def Fuse_MinimumOp : Pointwise<"minimum", ["x", "y"], "Common", "minimum(x, y)",
@@ -27,10 +29,12 @@ let accepts = "Numbers" in {
 def Fuse_SubOp : Pointwise<"sub", ["x", "y"], "Common", "x - y", ["sub.Tensor(x, y)", "sub.Scalar(x, y)"]>;
 def Fuse_SubScaledOp : Pointwise<"sub_scaled", ["x", "y", "alpha"], "Common", "x - alpha * y",
                                  ["sub.Tensor(x, y, alpha)", "sub.Scalar(x, y, alpha)"]>;
+let keepsScalar = 1 in {
 def Fuse_FloorDivOp : Pointwise<"floor_div", ["x", "y"], "Common", "floor_divide(x, y)",
     ["div.Tensor_mode(x, y, 'floor')", "div.Scalar_mode(x, y, 'floor')", "floor_divide.default(x, y)"]>;
 def Fuse_TruncDivOp : Pointwise<"trunc_div", ["x", "y"], "Common", "trunc_divide(x, y, dtype)",
                                 ["div.Tensor_mode(x, y, 'trunc')", "div.Scalar_mode(x, y, 'trunc')"]>;
+}
 def Fuse_RemainderOp : Binary<"remainder", "Common", "remainder(x, y)", ["Tensor", "Scalar", "Scalar_Tensor"]>;
 def Fuse_FmodOp : Binary<"fmod", "Common", "fmod(x, y)">;
 def Fuse_PowOp : Binary<"pow", "Common", "power(x, y, dtype)", ["Tensor_Tensor", "Tensor_Scalar", "Scalar"]>;

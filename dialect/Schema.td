@@ -68,6 +68,8 @@ class Node<string mnemonic, string purpose, list<Param> paramList, string rule, 
   int resultCount = 1;
   /// The result shares memory with the first operand.
   bit isView = 0;
+  /// Beside 16-bit floats, a second operand of rank 0 stays in f32. Eager rounds the scalars of all other ops.
+  bit keepsScalar = 0;
   /// Common: the promoted dtype. Float: the same, but f32 for integers. Compare: computes in the
   /// promoted dtype and gives bool. Logical: all in bool. Select: a bool, then as Common.
   string promotion = "Common";

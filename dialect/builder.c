@@ -117,7 +117,8 @@ MlirValue buildReal(Builder *b, MlirType type, double value) {
 static const char *const ERROR_KINDS[] = {[FUSE_ERROR_ASSERTION] = "assertion",
                                           [FUSE_ERROR_ARGUMENT] = "size",
                                           [FUSE_ERROR_INDEX] = "index",
-                                          [FUSE_ERROR_ZERO_DIVISION] = "division"};
+                                          [FUSE_ERROR_ZERO_DIVISION] = "division",
+                                          [FUSE_ERROR_OVERFLOW] = "overflow"};
 
 MlirValue buildZero(Builder *b, MlirType type) {
   return mlirTypeIsAFloat(elementOf(type)) ? buildReal(b, type, 0) : buildInteger(b, type, 0);

@@ -77,6 +77,7 @@ def op_table(ops: list[Op]) -> list[str]:
         lines.append(
             f'  {{"fuse.{op.name}", {len(op.params)}, {{{params}}}, infer{op["shape"]}, '
             f"PROMOTE_{op['promotion'].upper()}, ACCEPTS_{op['accepts'].upper()}, {int(segments)}, "
+            f".keepsScalar = {op['keepsScalar']}, "
             f".isView = {op['isView']}, .isRandom = {int(any(p['kind'] == 'Generator' for p in op.params))}}},"
         )
     return [*lines, "};", "const int OP_TABLE_LENGTH = LENGTH(OP_TABLE);"]

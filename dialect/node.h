@@ -43,8 +43,9 @@ typedef struct {
   Promotion promotion;
   Accepts accepts;
   bool hasSegments;
-  bool isView;   ///< The results share memory with the first operand.
-  bool isRandom; ///< Two such nodes are never merged, however equal.
+  bool isView;      ///< The results share memory with the first operand.
+  bool isRandom;    ///< Two such nodes are never merged, however equal.
+  bool keepsScalar; ///< A second operand of rank 0 is not rounded to a 16-bit float.
 } OpInfo;
 
 /// The generated table, sorted by name.

@@ -11,6 +11,7 @@ static PyObject *exceptionFor(FuseStatusCode code) {
   if (code == FUSE_ERROR_GRAPH) return graphError;
   if (code == FUSE_ERROR_ZERO_DIVISION) return divisionError;
   if (code == FUSE_ERROR_ASSERTION) return checkError;
+  if (code == FUSE_ERROR_OVERFLOW) return PyExc_OverflowError;
   if (code == FUSE_ERROR_FILE) return PyExc_OSError;
   return code == FUSE_ERROR_INDEX ? outOfRangeError : PyExc_RuntimeError;
 }

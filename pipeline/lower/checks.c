@@ -28,29 +28,13 @@ void requireSize(Lowering *l, const Requirement *requirement) {
               requirement->code, requirement->message);
 }
 
-static Scalar compute(Builder *b, ArithKind kind, Scalar x, Scalar y) {
-  static Scalar (*const BINARY[ARITH_KIND_COUNT])(Builder *, Scalar, Scalar) = {
-      [ARITH_ADD] = scalarAdd,       [ARITH_SUB] = scalarSubtract,
-      [ARITH_MUL] = scalarMultiply,  [ARITH_FLOORDIV] = scalarFloorDivide,
-      [ARITH_MOD] = scalarRemainder, [ARITH_MIN] = scalarMinimum,
-      [ARITH_MAX] = scalarMaximum,   [ARITH_TRUEDIV] = scalarDivide,
-      [ARITH_EQ] = scalarEqual,      [ARITH_NE] = scalarNotEqual,
-      [ARITH_LT] = scalarLess,       [ARITH_LE] = scalarAtMost,
-      [ARITH_GT] = scalarGreater,    [ARITH_GE] = scalarAtLeast,
-      [ARITH_AND] = scalarAnd,       [ARITH_OR] = scalarOr};
-  if (BINARY[kind]) return BINARY[kind](b, x, y);
-  return kind == ARITH_NOT ? scalarNot(b, x) : kind == ARITH_NEG ? scalarNegate(b, x) : x;
-}
-
 static Scalar computeScalar(Lowering *l, Nest *nest, MlirOperation op, DType dtype) {
   if (opIs(op, "fuse.item")) return readOnly(l, nest, operandAt(op, 0), dtype);
   ArithKind kind = arithKind(stringOf(attributeOf(op, "kind")));
   MlirValue first = operandAt(op, 0), second = operandAt(op, operandCount(op) - 1);
-  DType common = arithOperandType(
-      kind, 2, (ValueType[]){valueType(l->pool, typeOf(first)), valueType(l->pool, typeOf(second))});
-  Scalar x = readOnly(l, nest, first, common);
-  Scalar y = readOnly(l, nest, second, common);
-  return scalarCast(&nest->b, compute(&nest->b, kind, x, y), dtype);
+  Scalar x = readOnly(l, nest, first, loweredValue(l, first)->dtype);
+  Scalar y = readOnly(l, nest, second, loweredValue(l, second)->dtype);
+  return scalarCast(&nest->b, computeArith(&nest->b, kind, x, y), dtype);
 }
 
 /// The value of a size or of an integer constant that is safe to subtract from one; else null.

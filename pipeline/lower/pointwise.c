@@ -8,9 +8,7 @@ void lowerPointwise(Lowering *l) {
   Scalar operands[MAX_PARAMS];
   for (int i = 0; i < info->paramCount; i++) {
     bool isCondition = info->promotion == PROMOTE_SELECT && i == 0;
-    // Arithmetic on 16-bit floats keeps a scalar at the precision that it computes in; comparisons do not.
-    const ValueType *type = l->node->arguments[i].types;
-    bool keepsPrecision = info->promotion != PROMOTE_COMPARE && type->shape.rank == 0;
+    bool keepsPrecision = info->keepsScalar && i == 1 && l->node->arguments[i].types->shape.rank == 0;
     DType stored = isCondition ? FUSE_BOOL : keepsPrecision ? computeType(common) : common;
     operands[i] =
         scalarCast(&nest.b, readHere(&nest, operand(l, info->params[i].name), stored), computeType(stored));

@@ -1,6 +1,7 @@
 // The lowerings of the nodes that are not in the op table.
 #pragma once
 
+#include "dialect/scalars.h"
 #include "pipeline/lower/lowering.h"
 
 // In lower.c.
@@ -21,6 +22,11 @@ void requireSize(Lowering *l, const Requirement *requirement);
 void lowerScalarNode(Lowering *l, MlirOperation op);
 /// An `i1`, read from a tensor of rank 0 that is made for it.
 MlirValue lowerCondition(Lowering *l, MlirValue condition);
+
+// In numbers.c.
+
+/// For `fuse.arith`. The operands have their own dtypes, and a kind that takes one gets it twice.
+Scalar computeArith(Builder *b, ArithKind kind, Scalar x, Scalar y);
 
 // In control.c.
 

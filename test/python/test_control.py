@@ -170,3 +170,42 @@ def test_failed_check_names_its_line_and_the_next_call_works(function):
     with pytest.raises(RuntimeError, match=place_of(function)):
         ours(x, torch.tensor([1]))
     assert_same(ours(x, torch.tensor([2])), function(x, torch.tensor([2])))
+
+
+LEAST, MOST = -(2**63), 2**63 - 1
+# Each has operands at the edge of 64 bits, and then operands past it.
+LIMITS = {
+    "add": (lambda a, b: a + b, [(MOST, 0), (LEAST, MOST), (LEAST + 1, -1)], [(MOST, 1), (LEAST, -1)]),
+    "sub": (lambda a, b: a - b, [(-1, LEAST), (LEAST, 0), (-1, MOST)], [(0, LEAST), (LEAST, 1)]),
+    "mul": (lambda a, b: a * b % 1009, [(-(2**32), 2**31), (MOST, -1)], [(2**32, 2**31), (LEAST, -1), (MOST, MOST)]),
+    "floordiv": (lambda a, b: a // b, [(LEAST, 1), (MOST, -1)], [(LEAST, -1)]),
+    "abs": (lambda a, b: abs(a) - b, [(-MOST, 1)], [(LEAST, 0)]),
+    "floor": (lambda a, b: math.floor(a * 0.5 * b), [(LEAST, 2), (-7, 3)], [(MOST, 2), (LEAST, 3)]),
+}
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_integers_from_data_never_wrap(name):
+    def apply(a, b):
+        return torch.full([1], formula(a.item(), b.item()))
+
+    formula, fitting, beyond = LIMITS[name]
+    function = compiled(apply)
+    for operands in fitting:
+        assert function(*map(torch.tensor, operands)).item() == formula(*operands)
+    for operands in beyond:
+        with pytest.raises(OverflowError, match=place_of(formula, 0)):
+            function(*map(torch.tensor, operands))
+
+
+def test_reals_from_data_follow_python():
+    def compare(whole, real):
+        a, b = whole.item(), real.item()
+        return a < b, a == b, b < a, float(a) <= b, a / b
+
+    function = compiled(compare)
+    for a, b in [(2**53 + 1, 2.0**53), (-(2**53) - 1, -(2.0**53)), (MOST, 2.0**63), (3, 3.0), (3, math.inf)]:
+        operands = torch.tensor(a), torch.tensor([b], dtype=torch.float64)
+        assert function(*operands) == compare(*operands)
+    with pytest.raises(ZeroDivisionError):
+        function(torch.tensor(1), torch.tensor([0], dtype=torch.float64))

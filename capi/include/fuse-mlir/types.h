@@ -24,6 +24,7 @@ typedef enum {
   FUSE_ERROR_ASSERTION,     ///< At run time, a `cf.assert` in the input failed.
   FUSE_ERROR_CALL_OUT,      ///< The host's callback failed, or there was none.
   FUSE_ERROR_CANCELLED,     ///< The run's `shouldCancel` said so.
+  FUSE_ERROR_OVERFLOW,      ///< At run time, arithmetic on scalars gave an integer beyond 64 bits.
 } FuseStatusCode;
 
 /// The outcome of a call. Null is success. Any other status belongs to the caller, who destroys it.

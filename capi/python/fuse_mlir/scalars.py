@@ -41,14 +41,27 @@ _CONSTRAINTS = (aten.sym_constrain_range.default, aten.sym_constrain_range_for_s
 _LOOKUPS = (aten.select.int, aten.slice.Tensor, aten.select_scatter.default, aten.slice_scatter.default)
 
 
+def _as_written(comparison: Node, operand: Any) -> Any:
+    """Python compares an integer with a real exactly. Tracing adds a conversion, which has the comparison's source."""
+    is_conversion = isinstance(operand, Node) and operand.target is torch.sym_float
+    sources = [node.meta.get("from_node") for node in (comparison, operand)] if is_conversion else [None]
+    return operand.args[0] if all(sources) and sources[0] == sources[1] else operand
+
+
 def _arithmetic(values: Values, node: Node) -> int:
     is_logical = isinstance(traced(node), bool | torch.SymBool)
     kind = _KINDS.get(node.target) or (_LOGICAL_KINDS.get(node.target) if is_logical else None)
     if kind:
-        return values.native.add_arith(kind, [values.operand(argument) for argument in node.args])
+        operands = [_as_written(node, given) for given in node.args] if is_logical else node.args
+        return values.native.add_arith(kind, [values.operand(operand) for operand in operands])
+    if node.target is operator.abs and isinstance(traced(node), torch.SymInt):
+        number = values.operand(node.args[0])
+        return values.native.add_arith("max", [number, values.native.add_arith("neg", [number])])
     if node.target in _TENSOR_OPS:
         name, operands = _TENSOR_OPS[node.target]
         box = values.apply(name, **dict(zip(operands, map(values.boxed, node.args), strict=True)))
+        if dtype_of(traced(node)) == torch.int64:  # Unlike a cast, this refuses what does not fit.
+            return values.native.add_arith("int", [values.native.add_item(box)])
         return values.native.add_item(values.apply("cast", input=box, dtype=dtype_of(traced(node))))
     if node.target is torch.sym_sum:
         terms = map(values.operand, torch.utils._pytree.tree_leaves(node.args))
