@@ -26,4 +26,14 @@ def test_slice(tool, dtype):
         outcome = tool["judge"](op, dtype, seed=0, count=1)
         assert outcome.verdict != "wrong", (op.full_name, outcome.notes)
         if dtype == torch.float32 and f"`{op.full_name}`" in listed:
-            assert outcome.verdict != "fell back", (op.full_name, outcome.notes)
+            assert outcome.verdict in ("compiled", "not comparable"), (op.full_name, outcome.notes)
+
+
+@pytest.mark.falls_back("aten._linalg_svd.default", "aten.embedding_renorm.default")
+def test_neither_empty_samples_nor_rare_arguments_decide_a_verdict(tool):
+    ops = {op.full_name: op for op in tool["operators"](torch.float32)}
+    verdicts = [
+        tool["judge"](ops[name], torch.float32, 0, 3).verdict
+        for name in ("linalg.matrix_rank", "nn.functional.embedding")
+    ]
+    assert verdicts == ["fell back", "compiled for some arguments"]
