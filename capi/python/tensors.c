@@ -36,7 +36,7 @@ bool loadExchange(void) {
   Py_XDECREF(capsule);
   while (exchange && exchange->version.major != DLPACK_MAJOR) exchange = exchange->older;
   if (exchange && exchange->view) return true;
-  PyErr_SetString(PyExc_ImportError, "fuse-mlir needs the DLPack exchange API of PyTorch 2.10 or later");
+  PyErr_SetString(PyExc_ImportError, "fuse-mlir needs PyTorch 2.16 or later, with its DLPack exchange API");
   return false;
 }
 

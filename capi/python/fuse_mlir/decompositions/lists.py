@@ -40,8 +40,8 @@ def _apply_to_each(function: Callable[..., Tensor], *arguments: Any, **keywords:
 
 
 for _name, _function in _FUNCTIONS.items():
-    _packet = getattr(aten, f"_foreach_{_name}", None)  # Releases differ in which they have.
-    for _overload in _packet.overloads() if _packet else ():
+    _packet = getattr(aten, f"_foreach_{_name}")
+    for _overload in _packet.overloads():
         # These two take their numbers packed in a tensor.
         if not _overload.endswith("out") and not (_name in ("addcdiv", "addcmul") and _overload == "Tensor"):
             rewrites(getattr(_packet, _overload))(functools.partial(_apply_to_each, _function))
