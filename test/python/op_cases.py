@@ -143,7 +143,11 @@ LAYERS = {
     "convolution 1d": (lambda x, w: F.conv1d(x, w, dilation=2), [(2, 3, 21), (4, 3, 3)]),
     "convolution 2d": (lambda x, w, b: F.conv2d(x, w, b, 2, 1, groups=2), [(2, 4, 9, 11), (6, 2, 3, 3), (6,)]),
     "convolution 3d": (lambda x, w: F.conv3d(x, w, padding=(1, 0, 1)), [(1, 2, 4, 5, 6), (3, 2, 2, 3, 2)]),
-    "transposed_convolution": (lambda x, w: F.conv_transpose2d(x, w, None, 2, 1, 1), [(2, 4, 5, 6), (4, 3, 3, 3)]),
+    # Without oneDNN's 16-bit kernels, eager rounds each partial sum. Those of small integers are exact.
+    "transposed_convolution": (
+        lambda x, w: F.conv_transpose2d((x * 2).round(), (w * 2).round(), None, 2, 1, 1),
+        [(2, 4, 5, 6), (4, 3, 3, 3)],
+    ),
     "attention": (_attend(scale=0.3), [(2, 2, 5, 8), (2, 2, 19, 8), (2, 2, 19, 8)]),
     "attention causal": (_attend(is_causal=True), [(1, 2, 17, 8)] * 3),
     "attention masked": (

@@ -1,10 +1,13 @@
 import ctypes
+import io
 import runpy
 import subprocess
 from pathlib import Path
 
 import pytest
 import torch
+import torch.nn.functional as F
+from torch.export import Dim
 
 import fuse_mlir
 
@@ -30,7 +33,11 @@ DLTENSOR_BYTES = 48
 
 def exported(folder, model, arguments, **settings):
     """A function that runs the export on inputs and then outputs, and returns its error message."""
-    fuse_mlir.export(torch.export.export(model, arguments, **settings), folder / "model")
+    return linked(folder, torch.export.export(model, arguments, **settings))
+
+
+def linked(folder, program):
+    fuse_mlir.export(program, folder / "model")
     (folder / "host.c").write_text(HOST)
     link = ["-shared", "-fPIC", "-Wl,-Bsymbolic", "-o", "host.so"]
     subprocess.run(["gcc", "host.c", "model.o", *RUNTIME, *link], cwd=folder, check=True)
@@ -83,6 +90,78 @@ class Calls(torch.nn.Module):
 
     def forward(self, x):
         return self.function(x)
+
+
+def outcome(run, function, x):
+    """The message of a call that is refused. Any other must be right."""
+    want = function(x)
+    want = list(want) if isinstance(want, tuple) else [want]
+    got = [torch.empty(y.shape, dtype=y.dtype) for y in want]
+    if not (message := run([x], got)):
+        torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4)
+    return message
+
+
+def searches(x):
+    return torch.searchsorted(x.sort().values, x), torch.isin(x[1].round(), x[0].round())
+
+
+def windows(x):
+    return (
+        *F.adaptive_max_pool2d(x[None], (2, 2), True),
+        x.logcumsumexp(1),
+        x.round().mode(1).values,
+        F.interpolate(x[None], scale_factor=2),
+        F.interpolate(x[None], 7, mode="linear"),
+        F.interpolate(x[None, None], scale_factor=2, mode="bilinear", align_corners=True),
+    )
+
+
+@pytest.mark.parametrize(("function", "most"), [(searches, None), (windows, 131)])
+def test_export_is_right_at_every_size_of_its_range(tmp_path, function, most):
+    run = exported(tmp_path, Calls(function), (torch.randn(3, 4),), dynamic_shapes=({1: Dim("n", max=most)},))
+    for length in (1, 2, 3, 4, 5, 7, 8, 50, 128, 131):
+        assert not outcome(run, function, torch.randn(3, length))
+
+
+# Each is traced at a length of 6, and has the lengths up to 12 for which that trace holds.
+GUARDED = {
+    "parity": (lambda x: x + 1 if x.shape[0] % 2 == 0 else x - 1, [2, 4, 6, 8, 10, 12]),
+    "inequality": (lambda x: x + 1 if x.shape[0] != 9 and x.shape[0] < 11 else x - 1, [2, 3, 4, 5, 6, 7, 8, 10]),
+    "real": (lambda x: x + 1 if x.shape[0] ** 0.5 / 2 > 1.2 else x - 1, range(6, 13)),
+    "added by translation": (lambda x: (x + 1).as_strided((5,), (1,)), range(5, 13)),
+}
+
+
+@pytest.mark.parametrize(("name", "is_reloaded"), [*((name, False) for name in GUARDED), ("parity", True)])
+def test_call_outside_the_guards_is_refused(tmp_path, name, is_reloaded):
+    function, lengths = GUARDED[name]
+    program = torch.export.export(Calls(function), (torch.randn(6),), dynamic_shapes=({0: Dim.AUTO},))
+    if is_reloaded:
+        torch.export.save(program, file := io.BytesIO())
+        program = torch.export.load(file)
+    run = linked(tmp_path, program)
+    for length in range(2, 13):
+        if length in lengths:
+            assert not outcome(run, function, torch.randn(length))
+        else:
+            result = torch.empty(5 if name == "added by translation" else length)
+            assert "exported only for" in run([torch.randn(length)], [result])
+
+
+def test_distances_between_any_number_of_rows(tmp_path):
+    run = exported(tmp_path, Calls(F.pdist), (torch.randn(4, 2),), dynamic_shapes=({0: Dim.AUTO},))
+    assert not any(outcome(run, F.pdist, torch.randn(rows, 2)) for rows in (3, 4, 90))
+
+
+def test_size_that_is_a_multiple_of_a_dim(tmp_path):
+    def pairs(x):
+        return x.view(-1, 2).sum(1)
+
+    run = exported(tmp_path, Calls(pairs), (torch.randn(6),), dynamic_shapes=({0: 2 * Dim("n", max=5)},))
+    assert not any(outcome(run, pairs, torch.randn(length)) for length in (4, 6, 10))
+    for length in (7, 12):
+        assert "exported only for" in run([torch.randn(length)], [torch.empty(length // 2)])
 
 
 @pytest.mark.parametrize(

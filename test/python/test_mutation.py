@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import mmap
+import operator
 
 import pytest
 import torch
@@ -205,3 +206,31 @@ def test_search_for_overlaps_is_exact():
         with pytest.raises(NeedsEagerError) if overlaps else contextlib.nullcontext():
             check_overlaps({0}, [a, b])
     assert verdicts == {False, True}
+
+
+def shift(x):
+    x[1:] = x[:-1]
+
+
+OVERLAPPING_WRITES = {
+    "operand": lambda x: x[1:].add_(x[:-1]),
+    "assignment": shift,
+    "transposed": lambda x: operator.imul(x, x.t()),
+    "expanded": lambda x: (x + 1).expand(2, 4, 4).sin_(),
+}
+
+
+@pytest.mark.falls_back("graph")
+@pytest.mark.parametrize("name", OVERLAPPING_WRITES)
+def test_overlapping_write_is_refused_as_in_eager(name):
+    with pytest.raises(RuntimeError, match="single memory location"):
+        compiled(OVERLAPPING_WRITES[name], fallback=True)(sample(4, 4))
+
+
+def test_write_from_the_same_tensor_that_eager_takes():
+    def step(x):
+        x[:2] = x[2:]
+        x[:, :2] += x[:, 2:]
+        x.mul_(x)
+
+    check_changes(step, lambda: (torch.arange(16.0).view(4, 4),))

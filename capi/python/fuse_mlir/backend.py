@@ -13,6 +13,7 @@ from torch.fx import GraphModule
 
 from ._native import Executable, Graph
 from .decompositions import decompositions
+from .decompositions.composites import eager_composites
 from .eager import eager_when_needed, run_eagerly, tangent_checks, why_untraceable
 from .freezing import weight_positions
 from .origins import Frame, Origin, name_inputs
@@ -111,7 +112,7 @@ def compile_module(
 
     # By this count, the splitting of graphs for DistributedDataParallel knows that AOTAutograd has run.
     counters["aot_autograd"]["total"] += 1
-    with progress("tracing"):
+    with progress("tracing"), eager_composites():
         # Dynamo's own `aot_autograd` would import much of Inductor, and add a frame to each call.
         compiled: Callable[..., Any] = aot_module_simplified(
             module,

@@ -92,6 +92,22 @@ def _argument(values: Values, parameter: Parameter, given: Any) -> Argument:
     raise UnsupportedError(f"its '{parameter.name}' is not a constant")
 
 
+def _promote_to_default(
+    values: Values, op: Op, named: dict[str, Any], arguments: list[Argument], result: torch.dtype
+) -> None:
+    """Where integers become floats, the op table takes f32, and PyTorch its default dtype."""
+    given = [named[parameter.name] for parameter in op.parameters]
+    operands = [traced(operand) if isinstance(operand, Node) else operand for operand in given]
+    tensors = [position for position, operand in enumerate(operands) if isinstance(operand, torch.Tensor)]
+    if not tensors or any(operands[position].is_floating_point() for position in tensors):
+        return
+    has_real = any(isinstance(operand, float | torch.SymFloat) for operand in operands)
+    dtype = result if result.is_floating_point else torch.get_default_dtype() if has_real else torch.float32
+    for position in tensors if dtype != torch.float32 else ():
+        if op.parameters[position].name != "condition":
+            arguments[position] = "values", [values.apply("cast", input=values.tensor(given[position]), dtype=dtype)]
+
+
 def _add(values: Values, node: Node, pattern: Pattern, named: dict[str, Any]) -> None:
     op = pattern.op
     types = [values.result_type(result, op.is_view) for result in _needed_results(node, op)]
@@ -106,6 +122,8 @@ def _add(values: Values, node: Node, pattern: Pattern, named: dict[str, Any]) ->
         _argument(values, parameter, named[parameter.name]) if parameter.name in named else implied.get(parameter.name)
         for parameter in op.parameters
     ]
+    if op.is_pointwise:
+        _promote_to_default(values, op, named, arguments, traced(node).dtype)
     results = values.add_op(op.name, arguments, types)
     for part, position in parts_of(node):
         if (position or 0) < len(results):

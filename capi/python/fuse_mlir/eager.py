@@ -12,7 +12,9 @@ from torch.autograd import forward_ad
 from torch.fx import GraphModule
 
 from .errors import FallbackError, NeedsEagerError
+from .origins import origin_of
 from .tally import count_call
+from .writes import is_refused_write
 
 _log = logging.getLogger("fuse_mlir")
 
@@ -48,12 +50,14 @@ def eager_when_needed(
 
 
 def why_untraceable(module: GraphModule, inputs: Sequence[Any]) -> str | None:
-    """Tracing takes these for plain tensors of floats. Dynamo's guards do tell them apart."""
+    """What Dynamo's graph and its guards still show, and ATen's graph would not."""
     if any(isinstance(given, torch.Tensor) and given._is_zerotensor() for given in inputs):
         return "an input is lazily zero, and has no memory"
-    nodes = (node for part in module.modules() if isinstance(part, GraphModule) for node in part.graph.nodes)
-    if any(getattr(node.target, "overloadpacket", node.target) in _QUANTIZERS for node in nodes):
-        return "it makes a quantized tensor"
+    for node in (node for part in module.modules() if isinstance(part, GraphModule) for node in part.graph.nodes):
+        if getattr(node.target, "overloadpacket", node.target) in _QUANTIZERS:
+            return f"{origin_of(node)} makes a quantized tensor"
+        if is_refused_write(node):
+            return f"{origin_of(node)} writes memory that overlaps itself or an operand, which eager refuses"
     return None
 
 

@@ -7,21 +7,22 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Graph, GraphModule, Node
-from torch.utils._sympy.numbers import int_oo
+from torch.fx.experimental import _config as symbolic_config
 
 from . import _native
 from ._native import GraphError
 from .decompositions import decompositions
+from .decompositions.composites import COMPOSITES, eager_composites
+from .decompositions.registry import IS_EXPORTING
 from .errors import FallbackError
-from .layouts import materialized, why_opaque
+from .guards import add_guards, revive_guards
+from .layouts import why_opaque
 from .translate import Translation
 from .values import traced
 
 aten = torch.ops.aten
 
 _WEIGHTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
-# PyTorch takes a dynamic size to be at least this, and does not check that when the program runs.
-_ASSUMED_LEAST = 2
 
 
 def _composites() -> dict[Any, Any]:
@@ -31,24 +32,21 @@ def _composites() -> dict[Any, Any]:
     return {op: rule for op, rule in table.items() if op.has_kernel_for_dispatch_key(composite)}
 
 
+def _decomposed(program: ExportedProgram) -> ExportedProgram:
+    table, outer = _composites() | COMPOSITES | decompositions(), IS_EXPORTING.set(True)
+    try:
+        # Without this setting, PyTorch's decompositions add guards that a size is not 1, only to choose strides.
+        with eager_composites(), symbolic_config.patch(backed_size_oblivious=True):  # type: ignore[attr-defined]
+            return program.run_decompositions(table)  # type: ignore[no-any-return]
+    finally:
+        IS_EXPORTING.reset(outer)
+
+
 def _call(graph: Graph, like: Node, value: Any, target: Any, *arguments: Any, **named: Any) -> Node:
     """Adds a node with the origin of `like`."""
     node = graph.call_function(target, arguments, named)
     node.meta = like.meta | {"val": value}
     return node
-
-
-def _check_ranges(graph: Graph, program: ExportedProgram, inputs: list[Node]) -> None:
-    """Tracing may have relied on the ranges of the dynamic sizes, so each run checks them."""
-    for node in inputs:
-        for dim, size in enumerate(getattr(traced(node), "shape", ())):
-            if not isinstance(size, torch.SymInt) or not (bounds := program.range_constraints.get(size.node.expr)):
-                continue
-            least = int(bounds.lower) if bounds.lower > _ASSUMED_LEAST else None
-            most = None if bounds.upper == int_oo else int(bounds.upper)
-            if least or most:
-                found = _call(graph, node, size, aten.sym_size.int, node, dim)
-                _call(graph, node, None, aten.sym_constrain_range.default, found, min=least, max=most)
 
 
 def _add_outputs(graph: Graph, program: ExportedProgram, nodes: dict[str, Node]) -> None:
@@ -88,9 +86,8 @@ def _standalone(program: ExportedProgram) -> tuple[GraphModule, list[torch.Tenso
         if not isinstance(traced(node), torch.SymInt) and (reason := why_opaque(traced(node))):
             raise GraphError(f"the program cannot be exported: its input '{node.name}' {reason}")
         if spec.kind in _WEIGHTS:
-            weights.append(materialized((program.state_dict | program.constants)[spec.target].detach()))
+            weights.append((program.state_dict | program.constants)[spec.target].detach())
         copies[node] = graph.node_copy(node)
-    _check_ranges(graph, program, list(copies.values()))
     for node in program.graph.nodes:
         if node.op not in ("placeholder", "output"):
             copies[node] = graph.node_copy(node, copies.__getitem__)
@@ -107,7 +104,8 @@ def export(program: ExportedProgram, path: str | os.PathLike[str], *, cpu: str |
     """
     if not isinstance(program, ExportedProgram):
         raise TypeError(f"expected the result of torch.export.export, not {type(program).__name__}")
-    module, weights = _standalone(program.run_decompositions(_composites() | decompositions()))
+    revive_guards(program)
+    module, weights = _standalone(_decomposed(program))
     count = len(module.graph.find_nodes(op="placeholder"))
     try:
         translation = Translation(module, allow_fallback=False, weights=frozenset(range(count - len(weights), count)))
@@ -120,4 +118,7 @@ def export(program: ExportedProgram, path: str | os.PathLike[str], *, cpu: str |
             "the program cannot be exported: each call needs a value from Python, such as the seed of a random op; "
             "call the model's eval() first, or pass the value as an input"
         )
+    translation.native.push_origin("guards", "torch.export", "", [])
+    add_guards(translation.values, program)
+    translation.native.pop_origin()
     _native.export(translation.native, os.fsencode(path), cpu, tuple(weights))

@@ -33,6 +33,10 @@ class Op:
     is_view: bool
 
     @property
+    def is_pointwise(self) -> bool:
+        return all(parameter.kind == "Value" for parameter in self.parameters)
+
+    @property
     def is_random(self) -> bool:
         return any(parameter.kind == "Generator" for parameter in self.parameters)
 

@@ -37,6 +37,8 @@ class Symbols:
     def __init__(self) -> None:
         self.hints: dict[str, int] = {}
         """The symbols that the compiler knows."""
+        self.remainders: list[tuple[sympy.Expr, str]] = []
+        """Sizes that stand for a multiple of a symbol, each with what is 0 if that is so."""
         self._names: dict[sympy.Expr, str] = {}
         self._sources: dict[sympy.Symbol, str] = {}
 
@@ -50,10 +52,20 @@ class Symbols:
         expression = value.node.expr
         name = self._names.setdefault(expression, str(expression) if expression.is_Symbol else f"d{len(self._names)}")
         self.hints[name] = hint(value)
+        self._solve(expression, name)
         return name
 
+    def _solve(self, expression: sympy.Expr, name: str) -> None:
+        """A size such as `2*n + 1` gives `n` too."""
+        offset, multiple = expression.as_coeff_Add()
+        factor, symbol = multiple.as_coeff_Mul()
+        if symbol.is_Symbol and symbol not in self._names and factor > 0:
+            self._names[symbol] = f"(({name} + {-offset})//{factor})"
+            self.remainders += [(expression, f"({name} + {-offset}) % {factor}")] if factor > 1 else []
+
     def declared_name(self, value: torch.SymInt) -> str | None:
-        return self._names.get(value.node.expr)
+        name = self._names.get(value.node.expr)
+        return name if name in self.hints else None
 
     def can_express(self, value: int | torch.SymInt) -> bool:
         try:
@@ -66,21 +78,21 @@ class Symbols:
         if isinstance(value, int):
             return value
         expression = value.node.expr
-        return int(expression) if expression.is_Integer else self._print(expression)
+        return int(expression) if expression.is_Integer else self.text_of(expression)
 
-    def _print(self, expression: sympy.Expr) -> str:
+    def text_of(self, expression: sympy.Expr) -> str:
         if expression in self._names:
             return self._names[expression]
         if expression.is_Integer:
             return str(expression)
         if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
-            return f"({'*'.join([self._print(expression.base)] * int(expression.exp))})"
+            return f"({'*'.join([self.text_of(expression.base)] * int(expression.exp))})"
         for kinds, operator in _OPERATORS:
             if isinstance(expression, kinds):
-                return f"({operator.join(map(self._print, expression.args))})"
+                return f"({operator.join(map(self.text_of, expression.args))})"
         for kinds, function in _EXTREMES:
             if isinstance(expression, kinds):
-                text, *others = map(self._print, expression.args)
+                text, *others = map(self.text_of, expression.args)
                 for other in others:
                     text = f"{function}({text}, {other})"
                 return text

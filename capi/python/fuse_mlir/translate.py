@@ -46,9 +46,9 @@ class Translation:
         """The positions of the inputs that the graph changes."""
         self._module = module
         self._allow_fallback = allow_fallback
-        self._values = Values(self.native, module)
+        self.values = Values(self.native, module)
         graph = open_control_flow(module, self._can_cross)
-        self._handover = Handover(self._values, graph)
+        self._handover = Handover(self.values, graph)
         self._regions = Regions(self.native, graph, is_checked=not is_backward)
         self._reads_storage = any(map(reads_storage, graph.nodes))
         self._draws = any(is_random(node) for node in graph.nodes if self._handover.blocks[node])
@@ -72,20 +72,20 @@ class Translation:
                 self._regions.after(node)
         self._outputs = list(cast(Iterable[Any], graph.output_node().args[0]))
         self._epilogue = self._handover.add_outputs([output for output in self._outputs if isinstance(output, Node)])
-        for symbol, size in self._values.symbols.hints.items():
+        for symbol, size in self.values.symbols.hints.items():
             self.native.set_size_hint(symbol, size)
 
     @property
     def needs_extra_inputs(self) -> bool:
         """Whether Python computes some of the native inputs at each call."""
-        return bool(self._values.extra_inputs)
+        return bool(self.values.extra_inputs)
 
     def _can_cross(self, value: Any) -> bool:
-        return value is None or is_number(value) or self._values.can_type(value)
+        return value is None or is_number(value) or self.values.can_type(value)
 
     def _add(self, node: Node) -> None:
         if node.op == "placeholder":
-            self._values.add_input(node, traced(node), len(self._inputs) in self._frozen)
+            self.values.add_input(node, traced(node), len(self._inputs) in self._frozen)
             self._inputs[node] = len(self._inputs)
         elif node.op == "get_attr":
             self._add_constant(node)
@@ -107,10 +107,10 @@ class Translation:
             node.meta["val"] = constant
             if isinstance(constant, GraphModule):
                 self._regions.refuse_within(constant, next(iter(node.users)))
-            self._values.add_constant(node, constant, is_frozen=bool(self._frozen))
+            self.values.add_constant(node, constant, is_frozen=bool(self._frozen))
 
     def _add_marker(self, node: Node, marker: Marker) -> None:
-        values = self._values
+        values = self.values
         if marker is BEGIN_IF or marker is BEGIN_LOOP_BODY:
             given = [condition_of(values, node.args[0])]
         else:
@@ -140,7 +140,7 @@ class Translation:
                 values.of[pick] = values.apply("clone", layout, x=result) if layout.strides else result
 
     def _add_change(self, node: Node, target: Node) -> None:
-        values = self._values
+        values = self.values
         if not why_opaque(traced(target)):
             self.written_inputs.add(self._inputs[target])
         if node.target is _COPY_INTO and all(values.can_type(traced(given)) for given in node.all_input_nodes):
@@ -150,7 +150,7 @@ class Translation:
 
     def _is_settled(self, node: Node) -> bool:
         """Whether the node came with the op whose result it picks, or needs no code."""
-        values = self._values
+        values = self.values
         if node in values.of or node in values.scalars or node in values.held or node.target is _ASSERT_METADATA:
             return True
         return follows_from_arguments(values, node)
@@ -159,8 +159,8 @@ class Translation:
         result = traced(node)
         if self._reads_storage and not (viewed(node) or why_opaque(result) or fills_its_storage(result)):
             raise UnsupportedError("as_strided may read the memory around its result")
-        if not add_scalar_node(self._values, node):
-            bind(self._values, node, may_prefer_host=self._allow_fallback and not self._regions.are_open)
+        if not add_scalar_node(self.values, node):
+            bind(self.values, node, may_prefer_host=self._allow_fallback and not self._regions.are_open)
 
     @staticmethod
     def _needs_native_copy(view: Node) -> bool:
@@ -178,12 +178,12 @@ class Translation:
 
     def compile(self) -> tuple[_native.Executable, Callable[[list[Any]], list[Any]]]:
         """The native code, and the function for AOTAutograd to call, which is that code if nothing else is needed."""
-        epilogue, call_outs, extra_inputs = self._epilogue, self._handover.call_outs, self._values.extra_inputs
+        epilogue, call_outs, extra_inputs = self._epilogue, self._handover.call_outs, self.values.extra_inputs
         executable = _native.Executable(
             self.native,
             tuple(dtype_of(traced(node)) for node in epilogue.native),
             tuple(len(call_out.operands.native) for call_out in call_outs),
-            bool(self._values.symbols.hints),
+            bool(self.values.symbols.hints),
             bytes(position in self.written_inputs for position in self._inputs.values())
             if self.written_inputs
             else b"",

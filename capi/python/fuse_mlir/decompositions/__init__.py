@@ -1,15 +1,20 @@
 """Which ATen ops are traced as simpler ones, so that the op table covers them."""
 
 import functools
+import operator
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
+from torch._ops import OpOverload
 
+from ..layouts import depends_on_data, why_opaque
 from ..op_table import patterns
 from . import (  # noqa: F401
     bags,
     contractions,
+    grids,
     indexing,
     lists,
     ordering,
@@ -17,14 +22,17 @@ from . import (  # noqa: F401
     pointwise,
     pooling,
     reductions,
+    resampling,
     scatters,
     special,
 )
-from .registry import OURS, Decomposition, for_native_tensors
+from .refusals import check_as_eager
+from .registry import IS_EXPORTING, OURS, Decomposition, KeptWholeError, leaves
+from .strides import needs_eager_strides, with_eager_strides
 
 aten = torch.ops.aten
 
-# Core ATen keeps these whole, in some releases at least, but PyTorch can decompose them into ops of the table.
+# Core ATen keeps these whole, but PyTorch can decompose them into ops of the table.
 _BEYOND_CORE = [
     aten._addmm_activation,
     aten._batch_norm_no_update,
@@ -33,7 +41,6 @@ _BEYOND_CORE = [
     aten._native_batch_norm_legit_functional,
     aten.batch_norm_backward,
     aten.elu,
-    aten.grid_sampler_2d,
     aten.hardtanh,
     aten.leaky_relu,
     aten.linalg_vector_norm,
@@ -43,16 +50,48 @@ _BEYOND_CORE = [
     aten.rrelu_with_noise_backward,
     aten.tril_indices,
     aten.triu_indices,
-    aten.upsample_bicubic2d,
-    aten.upsample_bilinear2d,
-    aten.upsample_nearest2d,
-    aten.upsample_trilinear3d,
 ]
+
+
+_is_nested = ContextVar("is_nested", default=False)
+
+
+def _is_foreign(argument: Any) -> bool:
+    if isinstance(argument, torch.Tensor):
+        return bool(why_opaque(argument))
+    return depends_on_data(argument) or isinstance(argument, complex)
+
+
+def _decomposed(decomposition: Decomposition | None, *arguments: Any, **keywords: Any) -> Any:
+    try:
+        return decomposition(*arguments, **keywords) if decomposition else NotImplemented
+    except KeptWholeError:
+        return NotImplemented
+
+
+def _trace(op: OpOverload, decomposition: Decomposition | None, /, *arguments: Any, **keywords: Any) -> Any:
+    """Holds an op of the program to eager's refusals and strides. The ops that it is made of need neither.
+
+    An op whose operands native code cannot hold stays whole: it is then one call-out, to eager's own kernel.
+    """
+    if any(map(_is_foreign, leaves((*arguments, *keywords.values())))):
+        return NotImplemented
+    if _is_nested.get() or op.is_view:
+        return _decomposed(decomposition, *arguments, **keywords)
+    outer = _is_nested.set(True)
+    try:
+        check_as_eager(op, arguments, keywords)
+        if IS_EXPORTING.get() or not needs_eager_strides(op, arguments, keywords):
+            return _decomposed(decomposition, *arguments, **keywords)
+        return with_eager_strides(op, arguments, keywords)
+    finally:
+        _is_nested.reset(outer)
 
 
 @functools.cache
 def decompositions() -> dict[Any, Decomposition]:
     # The public table adds only the composite ops, which tracing decomposes anyway, and takes 0.2 s to list them.
     pytorchs = {**_core_aten_decompositions_post_autograd(), **get_decompositions(_BEYOND_CORE)}
-    theirs = {op: decomposition for op, decomposition in pytorchs.items() if str(op) not in patterns()}
-    return {op: for_native_tensors(decomposition) for op, decomposition in (theirs | OURS).items()}
+    theirs: dict[Any, Any] = {op: decomposition for op, decomposition in pytorchs.items() if str(op) not in patterns()}
+    table: dict[Any, Any] = dict.fromkeys(operator.attrgetter(name)(torch.ops) for name in patterns())
+    return {op: functools.partial(_trace, op, rule) for op, rule in (table | theirs | OURS).items()}

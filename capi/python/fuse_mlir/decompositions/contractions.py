@@ -11,29 +11,40 @@ from .registry import KeptWholeError, decomposes, positions_along, widened
 aten = torch.ops.aten
 
 
-def _scaled_sum(bias: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
-    """With a `beta` of 0, NaN in the bias is ignored."""
+def _scaled_sum(bias: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float, is_blas: bool = True) -> Tensor:
+    """With a `beta` of 0, NaN in the bias is ignored. BLAS, which has f32 and f64, does the same for `alpha`."""
+    product = widened(left) @ widened(right)
     if not product.is_floating_point():
         alpha, beta = int(alpha), int(beta)
-    product = product if alpha == 1 else product * alpha
-    return product if beta == 0 else torch.add(product, bias, alpha=beta)
+    if alpha == 0 and is_blas and left.dtype in (torch.float32, torch.float64):
+        product = torch.zeros_like(product)
+    elif alpha != 1:
+        product = product * alpha
+    return product if beta == 0 else torch.add(product, widened(bias), alpha=beta)
 
 
 @decomposes(aten.addmm.default)
 def _addmm(bias: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     if beta == alpha == 1:
         raise KeptWholeError
-    return _scaled_sum(widened(bias), widened(left) @ widened(right), beta, alpha)
+    return _scaled_sum(bias, left, right, beta, alpha)
 
 
-@decomposes(aten.addmv.default, widens=True)
+@decomposes(aten.addmv.default)
 def _addmv(bias: Tensor, matrix: Tensor, vector: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
-    return _scaled_sum(bias, matrix @ vector, beta, alpha)
+    return _scaled_sum(bias, matrix, vector, beta, alpha)
 
 
-@decomposes(aten.addbmm.default, widens=True)
+@decomposes(aten.addbmm.default)
 def _addbmm(bias: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
-    return _scaled_sum(bias, left.transpose(0, 1).flatten(1) @ right.flatten(0, 1), beta, alpha)
+    return _scaled_sum(bias, left.transpose(0, 1).flatten(1), right.flatten(0, 1), beta, alpha)
+
+
+@decomposes(aten.baddbmm.default)
+def _baddbmm(bias: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """Eager multiplies small matrices in a loop of its own."""
+    is_blas = alpha == 0 and left.shape[1] * left.shape[2] * right.shape[2] >= 400
+    return _scaled_sum(bias, left, right, beta, alpha, is_blas)
 
 
 def _weight_gradient(

@@ -1,11 +1,13 @@
 """Copies and searches."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .registry import KeptWholeError, decomposes
+from ..layouts import element_count
+from .registry import KeptWholeError, decomposes, powers_of_two
 
 aten = torch.ops.aten
 
@@ -57,17 +59,26 @@ def _searchsorted(
     sequence = (sequence if sorter is None else sequence.gather(-1, sorter)).to(dtype)
     length = sequence.shape[-1]
     low, high = torch.zeros_like(values, dtype=torch.int64), torch.full_like(values, length, dtype=torch.int64)
-    reach = 1
-    while reach <= length:
+    for _ in powers_of_two(length):
         middle = (low + high) >> 1
         probed = middle.clamp(max=length - 1)
         probe = sequence.gather(-1, probed) if sequence.dim() > 1 else sequence[probed[None]][0]
         is_before = probe > values if right or side == "right" else probe >= values
         low, high = torch.where(is_before, low, (middle + 1).minimum(high)), torch.where(is_before, middle, high)
-        reach *= 2
     return low
 
 
 @decomposes(aten.bucketize.Tensor, aten.bucketize.Scalar)
 def _bucketize(values: Tensor | float, boundaries: Tensor, **options: Any) -> Tensor:
     return _searchsorted(boundaries, values, **options)
+
+
+@decomposes(aten.isin.Tensor_Tensor)
+def _isin(x: Tensor, members: Tensor, *, assume_unique: bool = False, invert: bool = False) -> Tensor:
+    """Both ways are right at any size, so the choice, which is eager's, needs no guard."""
+    if not element_count(x) or element_count(members) < 10 * element_count(x) ** 0.145:
+        return (x[..., None] == members.reshape(-1)).any(-1) != invert
+    ordered = members.reshape(-1).sort().values
+    # NaN is sorted last, but a search would take it for less than anything.
+    places = torch.searchsorted(ordered.nan_to_num(math.inf, math.inf, -math.inf), x)
+    return (ordered[places.clamp(max=ordered.shape[0] - 1)[None]][0] == x) != invert

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from .registry import KeptWholeError, decomposes
+from .registry import KeptWholeError, decomposes, powers_of_two
 
 aten = torch.ops.aten
 
@@ -56,12 +57,17 @@ def _kthvalue(x: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> _Pair:
     return _pick(lambda _rows: torch.full([1], k - 1), x, dim, keepdim)
 
 
+def _delayed(rows: Tensor, reach: int) -> Tensor:
+    if statically_known_true(reach < rows.shape[-1]):
+        return aten.constant_pad_nd(rows, [reach, -reach], -math.inf)  # type: ignore[no-any-return]
+    places = torch.arange(rows.shape[-1]) - reach
+    return torch.where(places >= 0, rows.index_select(-1, places.clamp(min=0)), -math.inf)
+
+
 @decomposes(aten.logcumsumexp.default, widens=True)
 def _logcumsumexp(x: Tensor, dim: int) -> Tensor:
     """Each step doubles how far back a total reaches. A running sum of exponentials would overflow or vanish."""
     rows = torch.atleast_1d(x).movedim(dim, -1)
-    reach = 1
-    while reach < rows.shape[-1]:
-        rows = torch.logaddexp(rows, aten.constant_pad_nd(rows, [reach, -reach], -math.inf))
-        reach *= 2
+    for reach in powers_of_two(rows.shape[-1] - 1):
+        rows = torch.logaddexp(rows, _delayed(rows, reach))
     return rows.movedim(-1, dim).reshape(x.shape)  # type: ignore[no-any-return]

@@ -5,12 +5,34 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from .registry import KeptWholeError, decomposes, rewrites, untraced
 
 aten = torch.ops.aten
 
 _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+@rewrites(aten.clamp.default)
+def _clamp(x: Tensor, low: Any = None, high: Any = None) -> Tensor:
+    """A bound beyond all that an integer dtype holds changes nothing. Converted, it would wrap."""
+    is_whole = all(bound is None or isinstance(bound, int | torch.SymInt) for bound in (low, high))
+    if not is_whole or x.is_floating_point() or x.dtype in (torch.bool, torch.int64):
+        raise KeptWholeError
+    limits = torch.iinfo(x.dtype)
+    if (low is None or statically_known_true(low >= limits.min)) and (
+        high is None or statically_known_true(high <= limits.max)
+    ):
+        raise KeptWholeError
+    x = x if low is None else x.maximum(x.new_full((), torch.sym_max(low, limits.min)))
+    return x if high is None else x.minimum(x.new_full((), torch.sym_min(high, limits.max)))
+
+
+@decomposes(aten.threshold_backward.default, widens=True)
+def _threshold_backward(gradient: Tensor, x: Tensor, threshold: float) -> Tensor:
+    """Eager does not round the threshold to 16 bits."""
+    return torch.where(x <= threshold, 0, gradient)
 
 
 @decomposes(aten.signbit.default)
@@ -20,7 +42,7 @@ def _signbit(x: Tensor) -> Tensor:
 
 @decomposes(aten.angle.default, widens=True)
 def _angle(x: Tensor) -> Tensor:
-    x = x if x.is_floating_point() else x.float()
+    x = x if x.is_floating_point() else x.double()
     return torch.where(x.isnan(), x, x.signbit().to(x.dtype) * math.pi)
 
 

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from .registry import KeptWholeError, decomposes, positions_along
+from .registry import KeptWholeError, decomposes, may_fix, positions_along
 
 aten = torch.ops.aten
 
@@ -78,8 +79,24 @@ def _max_pool3d(
     return _volumes(maxima, planes, x), _volumes(positions, planes, x)
 
 
+def _max_of_symbolic_windows(x: Tensor, windows: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """A pooling's window is constant. It gives the position of the last NaN, or else of the first maximum."""
+    axes = len(windows)
+    positions = torch.zeros((), dtype=torch.int64)
+    for axis, taps in enumerate(windows):
+        sizes = [size if other == axis else 1 for size in taps.shape[-2:] for other in range(axes)]
+        positions = positions * x.shape[axis - axes] + taps.reshape(*taps.shape[:-2], *sizes)
+    positions, within = positions.expand(*x.shape[:-axes], *positions.shape[-2 * axes :]), list(range(-axes, 0))
+    elements = x.flatten(-axes).gather(-1, positions.flatten(-2 * axes)).view(positions.shape)
+    maxima = elements.amax(within, keepdim=True)
+    keys = torch.where(elements.isnan(), ~positions, torch.where(elements == maxima, positions, 2**62)).amin(within)
+    return maxima.squeeze(within), keys.maximum(~keys)
+
+
 def _max_of_windows(x: Tensor, windows: list[Tensor]) -> tuple[Tensor, Tensor]:
     """Each of `windows` holds the positions along one of the last axes, as [..., window, tap]."""
+    if not may_fix(*(taps.shape[-1] for taps in windows)):
+        return _max_of_symbolic_windows(x, windows)
     axes = len(windows)
     positions = torch.zeros((), dtype=torch.int64)
     for axis, taps in enumerate(windows):
@@ -96,7 +113,7 @@ def _adaptive_spans(size: int, count: int) -> tuple[Tensor, Tensor, Tensor]:
     """Where each window starts and ends, as columns, and as many positions from its start as the longest has."""
     window = torch.arange(count).unsqueeze(1)
     start, end = window * size // count, ((window + 1) * size + count - 1) // count
-    return start, end, start + torch.arange(size // count + (2 if size % count else 0))
+    return start, end, start + torch.arange(size // count + (0 if statically_known_true(size % count == 0) else 2))
 
 
 @decomposes(aten.adaptive_max_pool2d.default, aten.adaptive_max_pool3d.default)
@@ -104,7 +121,7 @@ def _adaptive_max_pool(x: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
     if 0 in counts:
         raise KeptWholeError
     sizes = x.shape[-len(counts) :]
-    if all(size % count == 0 for size, count in zip(sizes, counts, strict=True)):
+    if may_fix(*sizes, *counts) and all(size % count == 0 for size, count in zip(sizes, counts, strict=True)):
         pool = aten.max_pool2d_with_indices if len(counts) == 2 else aten.max_pool3d_with_indices
         return pool(x, [int(size // count) for size, count in zip(sizes, counts, strict=True)])  # type: ignore[no-any-return]
     # A shorter window repeats its last position, which changes no maximum.

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from .registry import decomposes, rewrites
+from .registry import decomposes, may_fix, rewrites
 
 aten = torch.ops.aten
 
@@ -63,7 +63,16 @@ def _cdist_backward(gradient: Tensor, x: Tensor, y: Tensor, p: float, distances:
     return (gradient.unsqueeze(-1) * slopes).sum(-2)
 
 
+def _pairs(count: int) -> tuple[Tensor, Tensor]:
+    """`triu_indices` takes no symbolic size. The quadratic formula then gives each pair from its number."""
+    if may_fix(count):
+        return torch.triu_indices(count, count, 1).unbind()  # type: ignore[return-value]
+    numbers, middle = torch.arange(count * (count - 1) // 2), torch.full((), count, dtype=torch.float64) - 0.5
+    first = (middle - (middle * middle - 2 * numbers.double() - 1).sqrt()).long()
+    return first, numbers - first * (2 * count - first - 3) // 2 + 1
+
+
 @decomposes(aten._pdist_forward.default, widens=True)
 def _pdist(x: Tensor, p: float = 2) -> Tensor:
-    first, second = torch.triu_indices(x.shape[0], x.shape[0], 1)
+    first, second = _pairs(x.shape[0])
     return _lengths(x[first] - x[second], p)

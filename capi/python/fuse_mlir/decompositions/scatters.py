@@ -48,6 +48,14 @@ def _index_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: st
     return rows.scatter_reduce(dim, spread, source, reduce, **options).view(x.shape)
 
 
+@decomposes(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+def _index_fill(x: Tensor, dim: int, index: Tensor, value: Tensor | float) -> Tensor:
+    """A negative index counts from the end, which it does not in PyTorch's decomposition."""
+    rows = x if x.dim() else x[None]
+    value = value.to(x.dtype) if isinstance(value, Tensor) else x.new_full((), value)
+    return aten.index_put(rows, [None] * (dim % rows.dim()) + [index.reshape(-1)], value).view(x.shape)  # type: ignore[no-any-return]
+
+
 @decomposes(aten.put.default)
 def _put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     return x.reshape(-1).index_put((index.reshape(-1),), source.reshape(-1), accumulate).view(x.shape)

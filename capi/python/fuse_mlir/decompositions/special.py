@@ -20,7 +20,7 @@ _MOST_DERIVATIVES = 6
 
 
 def _in_f64(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    if x.dtype == torch.float64:
+    if (x.dtype if x.is_floating_point() else torch.get_default_dtype()) == torch.float64:
         raise KeptWholeError
     return function(x.double())
 
