@@ -1,4 +1,4 @@
-# Makes the style and the script of the HTML explanation into C strings, in generated/page.h.
+# Makes files into C strings: the style and the script of the HTML explanation, and the helpers of fuse-codegen.
 
 function(fuse_embed name file)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
@@ -10,3 +10,7 @@ endfunction()
 fuse_embed(PAGE_STYLE ${PROJECT_SOURCE_DIR}/capi/explain/page.css)
 fuse_embed(PAGE_SCRIPT ${PROJECT_SOURCE_DIR}/capi/explain/page.js)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/page.h CONTENT "@page@" @ONLY)
+
+set(page "")
+fuse_embed(HELPERS ${PROJECT_SOURCE_DIR}/pipeline/embed/helpers.mlir)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/helpers.h CONTENT "@page@" @ONLY)

@@ -11,7 +11,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_target_properties(fuse-run PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 set_target_properties(fuse-opt FusePlugin PROPERTIES INSTALL_RPATH ${LLVM_LIBRARY_DIR})
 
-install(TARGETS fuse-mlir fuse-mlir-runtime EXPORT FuseMLIR INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS fuse-mlir fuse-mlir-runtime fuse-mlir-runner EXPORT FuseMLIR INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS fuse-opt fuse-run FusePlugin LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 foreach(folder ${public_folders})
   install(DIRECTORY ${folder}/fuse-mlir TYPE INCLUDE)

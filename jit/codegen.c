@@ -91,7 +91,6 @@ static FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Lis
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   FuseStatus *status = statusOfError(LLVMRunPasses(module, OPTIMIZATIONS, machine, options));
   LLVMDisposePassBuilderOptions(options);
-  storeLoneLanes(module);
   if (!status) status = writeListings(machine, module, listings);
   if (!status) status = emitFile(machine, module, LLVMObjectFile, object);
   LLVMDisposeTargetMachine(machine);

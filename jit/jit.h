@@ -55,6 +55,3 @@ typedef struct {
 /// In tables.c. Reads one entry of a module's `fuse.interface`. What the program keeps goes in `lasting`.
 FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface, Symbols symbols,
                         RunProgram *program);
-
-/// In lone_lanes.c. Works around a fault in LLVM's masked stores.
-void storeLoneLanes(LLVMModuleRef module);

@@ -5,6 +5,7 @@
 #include <mlir/CAPI/IR.h>
 #include <mlir/CAPI/Support.h>
 #include <mlir/IR/BuiltinOps.h>
+#include <mlir/Interfaces/SideEffectInterfaces.h>
 #include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassManager.h>
 #include <mlir/Pass/PassRegistry.h>
@@ -84,6 +85,8 @@ void glueRegisterPipeline(const PipelineInfo *info) {
   mlir::registerPassPipeline(info->name, info->summary, add,
                              [info](auto showOptions) { showOptions(PipelineOptions(info)); });
 }
+
+bool glueIsPure(MlirOperation op) { return mlir::isMemoryEffectFree(unwrap(op)); }
 
 bool glueX86Features(const char *cpu, MlirStringCallback write, void *data) {
   if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None) return false;

@@ -36,8 +36,10 @@ static MlirWalkResult adoptImplicitBody(MlirOperation op, void *data) {
 static void runInArena(Arena *arena, void *data) {
   PassJob *job = data;
   job->pass.arena = arena;
-  mlirOperationWalk(job->pass.module, adoptImplicitBody, NULL, MlirWalkPreOrder);
-  job->succeeded = job->pass.info->run(&job->pass) && verifyOrigins(arena, job->pass.module);
+  bool keepsOrigins = !job->pass.info->isForHosts;
+  if (keepsOrigins) mlirOperationWalk(job->pass.module, adoptImplicitBody, NULL, MlirWalkPreOrder);
+  job->succeeded =
+      job->pass.info->run(&job->pass) && (!keepsOrigins || verifyOrigins(arena, job->pass.module));
 }
 
 bool runPass(const PassInfo *info, const char *const *options, MlirOperation module) {

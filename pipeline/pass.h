@@ -28,6 +28,7 @@ struct PassInfo {
   PassOption options[MAX_PASS_OPTIONS];
   /// Emits an error before it returns false.
   bool (*run)(Pass *pass);
+  bool isForHosts; ///< It takes any module, whose ops need have no origins.
 };
 
 const char *passOption(const Pass *pass, const char *name);
@@ -53,6 +54,9 @@ void registerFusePasses(void);
 
 void glueRegisterPass(const PassInfo *info);
 void glueRegisterPipeline(const PipelineInfo *info);
+
+/// Whether the op and those within it have no effect on memory.
+bool glueIsPure(MlirOperation op);
 
 /// Writes each feature of an x86-64 CPU as `+name,`. Returns false if LLVM does not know the CPU.
 bool glueX86Features(const char *cpu, MlirStringCallback write, void *data);

@@ -9,7 +9,20 @@
 extern const PassInfo LEGALIZE_PASS, PARTITION_PASS, FUNCTIONALIZE_PASS, SIMPLIFY_PASS, FOLD_WEIGHTS_PASS,
     LOWER_PASS, PREPARE_PASS, ARRANGE_PASS, FORM_KERNELS_PASS, OUTLINE_PASS, BUFFERIZE_PASS,
     HOIST_FROZEN_PASS, SET_TARGET_PASS, VECTORIZE_PASS, LOWER_REFERENCE_PASS, PLAN_MEMORY_PASS,
-    LOWER_CALLS_PASS, EXPLAIN_PASS, VERIFY_ORIGINS_PASS;
+    LOWER_CALLS_PASS, EXPLAIN_PASS, VERIFY_ORIGINS_PASS, CODEGEN_PASS, FINISH_PASS;
+
+#define MODE_OPTION {"mode", "fused, unfused or reference", "fused"}
+#define CPU_OPTION                                                                                           \
+  {"cpu", "native, aarch64, or an LLVM name for an x86-64 CPU; by default FUSE_CPU, or native", ""}
+#define CODEGEN_OPTIONS                                                                                      \
+  {MODE_OPTION,                                                                                              \
+   CPU_OPTION,                                                                                               \
+   {"runtime", "library, or none for scf.parallel and memref.alloc", "library"},                             \
+   {"strict", "Make an op that is left to the host an error", "false"}}
+
+#define KERNELS_TO_LLVM                                                                                      \
+  "convert-scf-to-cf,convert-to-llvm{filter-dialects=arith,cf,func,math,ub,vector},reconcile-unrealized-"    \
+  "casts"
 
 typedef enum {
   STAGE_GRAPH,
@@ -25,7 +38,7 @@ typedef enum {
 bool parseMode(const char *name, FuseMode *mode);
 
 const char *stageName(Stage stage);
-/// The passes of `fuse-host-pipeline` that make one stage, as pipeline text.
+/// The passes of `fuse-executable-pipeline` that make one stage, as pipeline text.
 const char *stagePasses(Stage stage, FuseMode mode);
 
 /// Runs pipeline text on a module or a function. Errors go to the context's diagnostic handlers.

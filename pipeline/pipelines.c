@@ -35,10 +35,7 @@ static const struct {
     [STAGE_VECTOR] = {"vector",
                       {"fuse-vectorize,fuse-lower-reference,fuse-plan-memory", NULL,
                        "fuse-lower-reference,fuse-plan-memory{reuse=false}"}},
-    [STAGE_LLVM] =
-        {"llvm",
-         {"fuse-lower-calls,convert-scf-to-cf,convert-to-llvm{filter-dialects=arith,cf,func,math,ub,vector},"
-          "reconcile-unrealized-casts,fuse-verify-origins"}},
+    [STAGE_LLVM] = {"llvm", {"fuse-lower-calls," KERNELS_TO_LLVM ",fuse-verify-origins"}},
 };
 
 const char *stageName(Stage stage) { return STAGES[stage].name; }
@@ -55,7 +52,7 @@ static const char *describeFusion(const char *const *options, MlirStringCallback
   return NULL;
 }
 
-static const char *describeHost(const char *const *options, MlirStringCallback write, void *data) {
+static const char *describeExecutable(const char *const *options, MlirStringCallback write, void *data) {
   FuseMode mode;
   if (!parseMode(options[0], &mode)) return "'mode' must be fused, unfused or reference";
   if (*options[1]) {
@@ -70,14 +67,40 @@ static const char *describeHost(const char *const *options, MlirStringCallback w
   return NULL;
 }
 
+static const char *describeCodegen(const char *const *options, MlirStringCallback write, void *data) {
+  FuseMode mode;
+  if (!parseMode(options[0], &mode)) return "'mode' must be fused, unfused or reference";
+  write(stringRef("fuse-codegen{"), data);
+  for (int i = 0; i < MAX_PASS_OPTIONS; i++) {
+    const char *const pieces[] = {CODEGEN_PASS.options[i].name, "=", options[i], " "};
+    for (int j = 0; *options[i] && j < LENGTH(pieces); j++) write(stringRef(pieces[j]), data);
+  }
+  write(stringRef("}"), data);
+  return NULL;
+}
+
+static const char *describeHost(const char *const *options, MlirStringCallback write, void *data) {
+  const char *problem = describeCodegen(options, write, data);
+  write(stringRef(",fuse-finish"), data);
+  return problem;
+}
+
 static const PipelineInfo PIPELINES[] = {
+    {.name = "fuse-codegen-pipeline",
+     .summary = "Replace linalg in any module by calls of vector code, and leave the rest",
+     .options = CODEGEN_OPTIONS,
+     .describe = describeCodegen},
+    {.name = "fuse-host-pipeline",
+     .summary = "The same, and then upstream's passes down to the LLVM dialect",
+     .options = CODEGEN_OPTIONS,
+     .describe = describeHost},
     {.name = "fuse-fusion-pipeline",
      .summary = "From graphs or linalg to one function for each fused kernel",
      .describe = describeFusion},
-    {.name = "fuse-host-pipeline",
-     .summary = "From graphs or linalg to vector code in the LLVM dialect",
-     .options = {{"mode", "fused, unfused or reference", "fused"}, {"cpu", "As for fuse-set-target", ""}},
-     .describe = describeHost},
+    {.name = "fuse-executable-pipeline",
+     .summary = "From graphs or linalg to what the JIT and exports compile",
+     .options = {MODE_OPTION, CPU_OPTION},
+     .describe = describeExecutable},
 };
 
 bool parseMode(const char *name, FuseMode *mode) {
@@ -95,10 +118,11 @@ const PassInfo VERIFY_ORIGINS_PASS = {
 
 static void registerOnce(void) {
   static const PassInfo *const PASSES[] = {
-      &LEGALIZE_PASS,       &PARTITION_PASS,       &FUNCTIONALIZE_PASS, &SIMPLIFY_PASS,    &LOWER_PASS,
-      &PREPARE_PASS,        &FORM_KERNELS_PASS,    &OUTLINE_PASS,       &BUFFERIZE_PASS,   &SET_TARGET_PASS,
-      &VECTORIZE_PASS,      &LOWER_REFERENCE_PASS, &PLAN_MEMORY_PASS,   &LOWER_CALLS_PASS, &EXPLAIN_PASS,
-      &VERIFY_ORIGINS_PASS, &FOLD_WEIGHTS_PASS,    &ARRANGE_PASS,       &HOIST_FROZEN_PASS};
+      &LEGALIZE_PASS,       &PARTITION_PASS,       &FUNCTIONALIZE_PASS, &SIMPLIFY_PASS,     &LOWER_PASS,
+      &PREPARE_PASS,        &FORM_KERNELS_PASS,    &OUTLINE_PASS,       &BUFFERIZE_PASS,    &SET_TARGET_PASS,
+      &VECTORIZE_PASS,      &LOWER_REFERENCE_PASS, &PLAN_MEMORY_PASS,   &LOWER_CALLS_PASS,  &EXPLAIN_PASS,
+      &VERIFY_ORIGINS_PASS, &FOLD_WEIGHTS_PASS,    &ARRANGE_PASS,       &HOIST_FROZEN_PASS, &CODEGEN_PASS,
+      &FINISH_PASS};
   for (int i = 0; i < LENGTH(PASSES); i++) glueRegisterPass(PASSES[i]);
   for (int i = 0; i < LENGTH(PIPELINES); i++) glueRegisterPipeline(&PIPELINES[i]);
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define TARGET_ATTRIBUTE "fuse.target"
+#define LIBM_ATTRIBUTE "fuse.libm_only"
 
 static const char *takeMessage(Arena *arena, char *message) {
   const char *copy = arenaFormat(arena, "%s", message);
@@ -76,12 +77,25 @@ bool setTarget(Arena *arena, MlirOperation module, const char *cpu) {
   return true;
 }
 
+bool takeTargetName(Arena *arena, MlirOperation module, const char **cpu) {
+  const char *recorded = stringOf(fieldOf(attributeOf(module, TARGET_ATTRIBUTE), "cpu"));
+  if (!**cpu && recorded) *cpu = strcmp(recorded, "generic") == 0 ? "aarch64" : recorded;
+  bool isKnown = setTarget(arena, module, *cpu);
+  setAttribute(module, TARGET_ATTRIBUTE, (MlirAttribute){0});
+  return isKnown;
+}
+
+void forgoSleef(MlirOperation module) {
+  setAttribute(module, LIBM_ATTRIBUTE, mlirUnitAttrGet(mlirOperationGetContext(module)));
+}
+
 bool readTarget(Arena *arena, MlirOperation module, Target *target) {
   if (!attributeOf(module, TARGET_ATTRIBUTE).ptr && !setTarget(arena, module, NULL)) return false;
   MlirAttribute fields = attributeOf(module, TARGET_ATTRIBUTE);
-  *target = (Target){stringOf(fieldOf(fields, "triple")), stringOf(fieldOf(fields, "cpu")),
-                     stringOf(fieldOf(fields, "features")), (int)integerOf(fieldOf(fields, "vector_bits")),
-                     (int)integerOf(fieldOf(fields, "registers"))};
+  *target =
+      (Target){stringOf(fieldOf(fields, "triple")),          stringOf(fieldOf(fields, "cpu")),
+               stringOf(fieldOf(fields, "features")),        (int)integerOf(fieldOf(fields, "vector_bits")),
+               (int)integerOf(fieldOf(fields, "registers")), !attributeOf(module, LIBM_ATTRIBUTE).ptr};
   bool isWidth = target->vectorBits == 128 || target->vectorBits == 256 || target->vectorBits == 512;
   return (target->triple && target->cpu && target->features && isWidth && target->registers >= 16) ||
          errorAt(arena, locationOf(module), "'" TARGET_ATTRIBUTE "' is malformed; fuse-set-target writes it");
@@ -92,7 +106,6 @@ static bool run(Pass *pass) { return setTarget(pass->arena, pass->module, passOp
 const PassInfo SET_TARGET_PASS = {
     .name = "fuse-set-target",
     .summary = "Record the CPU that code is made for",
-    .options = {{"cpu", "native, aarch64, or an LLVM name for an x86-64 CPU; by default FUSE_CPU, or native",
-                 ""}},
+    .options = {CPU_OPTION},
     .run = run,
 };

@@ -9,8 +9,7 @@
 
 enum { CACHE_LINE = 64, MAX_THREADS = 1024 };
 
-/// As many bytes as the widest load reads: 256 elements of 8.
-static const alignas(CACHE_LINE) char ZEROS[2048];
+const alignas(CACHE_LINE) char RUNTIME_ZEROS[2048] = {0};
 
 static void destroyContext(void *data) {
   RunContext *context = data;
@@ -33,8 +32,7 @@ static void initialize(void) {
   environmentThreads = count > 0 && count <= MAX_THREADS ? (int)count : 0;
 }
 
-/// A call-out may run another graph on this thread, so the context is taken for the length of a call.
-static RunContext *takeContext(void) {
+RunContext *takeContext(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialize);
   RunContext *context = pthread_getspecific(idleContext);
@@ -42,7 +40,12 @@ static RunContext *takeContext(void) {
   return context ? context : calloc(1, sizeof *context);
 }
 
-static void returnContext(RunContext *context) {
+int threadCount(int asked) {
+  if (asked <= 0) asked = environmentThreads ? environmentThreads : omp_get_max_threads();
+  return asked < MAX_THREADS ? asked : MAX_THREADS;
+}
+
+void returnContext(RunContext *context) {
   destroyContext(pthread_getspecific(idleContext));
   if (pthread_setspecific(idleContext, context)) destroyContext(context);
 }
@@ -95,7 +98,7 @@ static FuseStatus *bindOutputs(Frame *frame, const DLTensor *inputs, const DLTen
   return separateTensors(frame);
 }
 
-static void endCall(RunContext *context, const RunProgram *program) {
+void endCall(RunContext *context, const RunProgram *program) {
   spaceRelease(&context->arena, program);
   spaceRelease(&context->scratch, program);
   spaceRelease(&context->shadows, program);
@@ -104,7 +107,7 @@ static void endCall(RunContext *context, const RunProgram *program) {
 
 FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
                        FuseRunOptions options) {
-  Frame frame = {.zeros = ZEROS, .program = program, .options = options};
+  Frame frame = {.zeros = RUNTIME_ZEROS, .program = program, .options = options};
   frame.status = beginCall(&frame, &inputs);
   if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
   if (!frame.status) frame.status = takeKept(&frame);
@@ -113,9 +116,7 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
     frame.status =
         statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for intermediate tensors", arenaBytes);
   if (!frame.status) {
-    if (options.threads <= 0)
-      frame.options.threads = environmentThreads ? environmentThreads : omp_get_max_threads();
-    if (frame.options.threads > MAX_THREADS) frame.options.threads = MAX_THREADS;
+    frame.options.threads = threadCount(options.threads);
     memset((void *)frame.owned, 0, (size_t)program->bufferCount * sizeof *frame.owned);
     program->run(&frame);
     for (int i = 0; frame.status && i < program->bufferCount; i++) fuseRuntimeRelease(&frame, i);

@@ -142,6 +142,15 @@ static inline bool isWeight(const RunProgram *program, int input) {
 
 // In run.c.
 
+/// As many bytes as the widest load reads: 256 elements of 8.
+extern const char RUNTIME_ZEROS[];
+
+/// A call-out may run another graph on this thread, so the context is taken for the length of a call.
+RunContext *takeContext(void);
+void endCall(RunContext *context, const RunProgram *program);
+void returnContext(RunContext *context);
+/// The default for 0.
+int threadCount(int asked);
 FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
                        FuseRunOptions options);
 FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs);
@@ -208,8 +217,19 @@ size_t sampleBytes(const Frame *frame);
 void takeSamples(const Frame *frame, char *samples);
 bool matchesSamples(const Frame *frame, const char *samples);
 
+// In host.c: what code in another compiler's module calls.
+
+/// Null if there is no memory.
+Frame *fuseRuntimeEnter(int64_t bytes, char **arena);
+/// Does nothing after a failure. Returns the least check that has failed, INT_MAX if none has, or -1 if there
+/// is no memory.
+int64_t fuseRuntimePhase(Frame *frame, KernelFunction function, void **arguments, int64_t tasks, int64_t work,
+                         int64_t scratchBytes, int64_t isReference);
+void fuseRuntimeLeave(Frame *frame);
+
 // In steps.c: what generated code calls.
 
+void runPhase(Frame *frame, const RunPhase *phase);
 /// Takes the steps from `first` to before `end`, until the call fails. A loop in a reference kernel takes
 /// none, so that a cancelled call can leave it.
 void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end);

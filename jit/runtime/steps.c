@@ -56,7 +56,7 @@ static void runShare(Frame *frame, const RunPhase *phase, int64_t member, int64_
   }
 }
 
-static void runPhase(Frame *frame, const RunPhase *phase) {
+void runPhase(Frame *frame, const RunPhase *phase) {
   int64_t tasks = sizeIn(frame->sizes, phase->tasks), work = sizeIn(frame->sizes, phase->work);
   size_t scratchBytes = (size_t)sizeIn(frame->sizes, phase->scratchBytes);
   if (tasks <= 0) return;

@@ -98,7 +98,7 @@ typedef struct {
 } Lanes;
 /// Without indices, a null mask is all true. Other lanes load as 0.
 MlirValue loadLanes(Emitter *e, Builder *b, Lanes lanes, MlirType type, MlirValue mask);
-void storeLanes(const Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue mask);
+void storeLanes(Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue mask);
 
 // In memory.c.
 

@@ -43,6 +43,21 @@ MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Va
   return pickLanes(b, halves[0], halves[1], width, 0, 1);
 }
 
+static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Values arguments);
+
+static MlirValue callForEachLane(Emitter *e, Builder *b, const char *function, Values arguments) {
+  MlirValue all = arguments.items[0], lanes[3];
+  for (int lane = 0; lane < widthOf(all); lane++) {
+    MlirValue position = buildInteger(b, integerType(b, 32), lane);
+    for (int i = 0; i < arguments.count; i++)
+      lanes[i] =
+          buildValue(b, "llvm.extractelement", elementOf(typeOf(all)), VALUES(arguments.items[i], position));
+    MlirValue value = callLibrary(e, b, function, (Values){arguments.count, lanes});
+    all = buildValue(b, "llvm.insertelement", typeOf(all), VALUES(all, value, position));
+  }
+  return all;
+}
+
 static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Values arguments) {
   MlirType type = typeOf(arguments.items[0]);
   bool isSingle = mlirTypeIsAF32(elementOf(type));
@@ -50,6 +65,7 @@ static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Value
   if (!mlirTypeIsAVector(type))
     return callExternal(b, e->externals, arenaFormat(b->arena, "%s%s", op->function, isSingle ? "f" : ""),
                         type, arguments);
+  if (!e->phase->kernel->target->hasSleef) return callForEachLane(e, b, function, arguments);
   int lanes = isSingle ? e->lanes : e->lanes / 2;
   const char *name =
       arenaFormat(b->arena, "Sleef_%s%c%d_%s", op->function, isSingle ? 'f' : 'd', lanes, op->accuracy);

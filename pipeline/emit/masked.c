@@ -3,6 +3,9 @@
 // For AVX, LLVM 22 may find out late that a load's mask is constant, as when it divides a wide load whose
 // mask is partly so. It then takes false lanes for true ones, and loads them all. So each mask that it gets
 // is for one register, and is either plainly constant or out of its sight.
+//
+// For AVX-512, it folds a truncation into a masked store. If the mask is a constant with one lane, it then
+// stores that lane at its width before the truncation. So such a store's mask is always out of its sight.
 #include "pipeline/emit/emit.h"
 
 typedef struct {
@@ -37,8 +40,8 @@ static Field alignmentOf(const Builder *b, MlirType type) {
   return (Field){"alignment", mlirIntegerAttrGet(integerType(b, 32), typeBytes(type))};
 }
 
-/// The same mask, of which LLVM knows nothing unless it knows all. No task has a negative number.
-static MlirValue disguised(Emitter *e, Builder *b, MlirValue mask, MlirType element) {
+/// The same mask, of which LLVM knows nothing. No task has a negative number.
+static MlirValue hidden(Emitter *e, Builder *b, MlirValue mask, MlirType element) {
   Builder *root = &e->root->b;
   MlirType lane = integerType(b, 8 * (unsigned)typeBytes(element));
   MlirValue none = argumentAt(root->block, PARAMETER_BEGIN);
@@ -47,9 +50,12 @@ static MlirValue disguised(Emitter *e, Builder *b, MlirValue mask, MlirType elem
   none = splat(root, none, widthOf(mask));
   MlirValue bits =
       buildBinary(b, "arith.addi", buildValue(b, "arith.extsi", typeOf(none), VALUES(mask)), none);
-  MlirValue hidden = compareIntegers(b, INT_SLT, bits, buildZero(b, typeOf(bits)));
+  return compareIntegers(b, INT_SLT, bits, buildZero(b, typeOf(bits)));
+}
+
+static MlirValue hiddenUnlessConstant(Emitter *e, Builder *b, MlirValue mask, MlirType element) {
   return buildSelect(b, buildValue(b, "llvm.intr.is.constant", integerType(b, 1), VALUES(mask)), mask,
-                     hidden);
+                     hidden(e, b, mask, element));
 }
 
 MlirValue loadLanes(Emitter *e, Builder *b, Lanes lanes, MlirType type, MlirValue mask) {
@@ -60,7 +66,7 @@ MlirValue loadLanes(Emitter *e, Builder *b, Lanes lanes, MlirType type, MlirValu
   for (int first = 0; first < widthOf(mask); first += parts.width) {
     MlirValue address = addressOfPart(b, &parts, first), wanted = partOf(b, &parts, mask, first);
     if (e->phase->kernel->target->vectorBits == 256 && typeBytes(type) >= 4 && !lanes.indices.ptr)
-      wanted = disguised(e, b, wanted, parts.element);
+      wanted = hiddenUnlessConstant(e, b, wanted, parts.element);
     PUSH(b->arena, loaded,
          buildValueWith(b, lanes.indices.ptr ? "llvm.intr.masked.gather" : "llvm.intr.masked.load", part,
                         VALUES(address, wanted, buildZero(b, part)), FIELDS(alignmentOf(b, type))));
@@ -68,14 +74,17 @@ MlirValue loadLanes(Emitter *e, Builder *b, Lanes lanes, MlirType type, MlirValu
   return joinLanes(b, loaded);
 }
 
-void storeLanes(const Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue mask) {
+void storeLanes(Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue mask) {
   if (!mask.ptr) {
     storeTo(b, lanes.base, value);
     return;
   }
   Parts parts = partsOf(e, lanes, elementOf(typeOf(value)), mask);
+  bool mayBeTruncated = e->phase->kernel->target->vectorBits == 512 && !lanes.indices.ptr &&
+                        typeBytes(parts.element) < 8 && !mlirTypeIsAF32(parts.element);
   for (int first = 0; first < widthOf(mask); first += parts.width) {
     MlirValue address = addressOfPart(b, &parts, first), wanted = partOf(b, &parts, mask, first);
+    if (mayBeTruncated) wanted = hidden(e, b, wanted, parts.element);
     buildOp(b, lanes.indices.ptr ? "llvm.intr.masked.scatter" : "llvm.intr.masked.store",
             (OpParts){.operands = VALUES(partOf(b, &parts, value, first), address, wanted),
                       .attributes = FIELDS(alignmentOf(b, typeOf(value)))});

@@ -1,13 +1,13 @@
 // fuse-lower-calls: replaces each function on buffers by native code that has the runtime take each step,
 // and by the tables that describe those steps.
 #include "dialect/frozen.h"
-#include "dialect/glue.h"
 #include "jit/runtime/symbols.h"
 #include "pipeline/bufferize/buffers.h"
 #include "pipeline/emit/pointers.h"
 #include "pipeline/linalg/function.h"
 #include "pipeline/linalg/index.h"
 #include "pipeline/llvm/interface.h"
+#include "pipeline/llvm/literals.h"
 #include "pipeline/passes.h"
 
 #include <mlir-c/Dialect/LLVM.h>
@@ -56,41 +56,10 @@ static int64_t numberOf(const Tables *t, MlirValue buffer) {
   return (int64_t)(uintptr_t)tableGet(&t->bufferNumbers, buffer.ptr) - 1;
 }
 
-/// LLVM makes a constant of each row of an array and emits each element alone, but takes a string whole. Null
-/// for what is small, or is not stored as the bytes that kernels read.
-static MlirAttribute asBytes(const Tables *t, MlirAttribute elements, const ValueType *type) {
-  enum { FEW_ELEMENTS = 64 };
-  int64_t count = elementTotal(t->pool, &type->shape)->value;
-  if (mlirAttributeIsADenseResourceElements(elements))
-    return mlirStringAttrGet(t->b.context, glueResourceBytes(elements));
-  if (count <= FEW_ELEMENTS || type->dtype == FUSE_BOOL || !mlirAttributeIsADenseElements(elements) ||
-      mlirDenseElementsAttrIsSplat(elements))
-    return (MlirAttribute){0};
-  return mlirStringAttrGet(t->b.context, mlirStringRefCreate(mlirDenseElementsAttrGetRawData(elements),
-                                                             (size_t)(count * dtypeBytes(type->dtype))));
-}
-
 static MlirAttribute defineGlobal(Tables *t, MlirOperation literal) {
-  Builder b = builderAtEnd(t->b.arena, blockOf(t->module, 0), locationOf(literal));
-  MlirAttribute elements = attributeOf(literal, "value");
   MlirAttribute name =
-      stringAttribute(&b, arenaFormat(b.arena, "fuse.literal.%s.%d", t->name, t->buffers.count));
-  ValueType type = valueType(t->pool, typeOf(resultAt(literal, 0)));
-  MlirType array = dtypeStorage(b.context, type.dtype);
-  for (int i = type.shape.rank - 1; i >= 0; i--)
-    array = mlirLLVMArrayTypeGet(array, (unsigned)type.shape.sizes[i]->value);
-  if (!type.shape.rank && mlirAttributeIsADenseElements(elements))
-    elements = mlirDenseElementsAttrGetSplatValue(elements);
-  MlirAttribute bytes = asBytes(t, attributeOf(literal, "value"), &type);
-  if (bytes.ptr) {
-    elements = bytes;
-    array = mlirLLVMArrayTypeGet(integerType(&b, 8), (unsigned)mlirStringAttrGetValue(bytes).length);
-  }
-  Fields fields =
-      FIELDS({"sym_name", name}, {"global_type", mlirTypeAttrGet(array)}, {"value", elements},
-             {"constant", mlirUnitAttrGet(b.context)}, {"alignment", integerAttribute(&b, BUFFER_ALIGNMENT)},
-             {"linkage", mlirLLVMLinkageAttrGet(b.context, MlirLLVMLinkageExternal)});
-  buildOp(&b, "llvm.mlir.global", (OpParts){.attributes = fields, .regions = BLOCKS({0})});
+      stringAttribute(&t->b, arenaFormat(t->b.arena, "fuse.literal.%s.%d", t->name, t->buffers.count));
+  defineLiteral(t->pool, t->module, literal, name);
   return name;
 }
 
@@ -305,6 +274,9 @@ static bool run(Pass *pass) {
   Field *interfaces = NEW(pass->arena, Field, functions.count);
   for (int i = 0; i < functions.count; i++)
     if (!lowerFunction(pass, &externals, functions.items[i], &interfaces[i])) return false;
+  // The loads of these have become constants.
+  EACH_OP(op, blockOf(pass->module, 0))
+    if (opIs(op, "ml_program.global") || opIs(op, "memref.global")) mlirOperationDestroy(op);
   Builder b = builderAtEnd(pass->arena, blockOf(pass->module, 0), locationOf(pass->module));
   if (functions.count)
     setAttribute(pass->module, INTERFACE_ATTRIBUTE,

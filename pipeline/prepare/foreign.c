@@ -171,9 +171,18 @@ static void replaceFunction(MlirOperation *function, MlirOperation replacement) 
 
 /// Upstream's simplifications may round differently and lose locations, so they are a last resort.
 static Outcome attemptCanonical(Arena *arena, MlirOperation function, bool boxesResults) {
-  if (!runPipeline(arena, function,
-                   "shape-to-shape-lowering,remove-shape-constraints,convert-shape-to-std,canonicalize,cse"))
-    return ADOPTION_FAILED;
+  MlirOperation place = mlirOperationGetNextInBlock(function);
+  MlirBlock home = mlirOperationGetBlock(function);
+  MlirOperation module = mlirModuleGetOperation(mlirModuleCreateEmpty(locationOf(function)));
+  mlirOperationRemoveFromParent(function);
+  mlirBlockAppendOwnedOperation(blockOf(module, 0), function);
+  bool isSimplified = runPipeline(
+      arena, module,
+      "func.func(shape-to-shape-lowering,remove-shape-constraints),convert-shape-to-std,canonicalize,cse");
+  mlirOperationRemoveFromParent(function);
+  mlirBlockInsertOwnedOperationBefore(home, place, function);
+  mlirOperationDestroy(module);
+  if (!isSimplified) return ADOPTION_FAILED;
   restoreOrigins(arena, function);
   unboxScalars(arena, function);
   return attempt(arena, function, boxesResults, true);

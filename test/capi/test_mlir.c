@@ -60,8 +60,8 @@ static void assertPassesGive(MlirContext context, const char *source, const char
 
 TEST(bothPipelinesRunInTheCallersContext) {
   assertPassesGive(callersContext(), LINALG, "fuse-fusion-pipeline,canonicalize", "call @main_kernel_0");
-  assertPassesGive(callersContext(), LINALG, "fuse-host-pipeline", "llvm.func @fuse.run.main");
-  assertPassesGive(callersContext(), LINALG, "fuse-host-pipeline{mode=reference}",
+  assertPassesGive(callersContext(), LINALG, "fuse-executable-pipeline", "llvm.func @fuse.run.main");
+  assertPassesGive(callersContext(), LINALG, "fuse-executable-pipeline{mode=reference}",
                    "llvm.func @fuse.run.main");
 }
 
@@ -77,9 +77,9 @@ TEST(aGraphsErrorsGoToTheCallersHandler) {
 TEST(badPassesAreRefused) {
   MlirContext context = callersContext();
   MlirPassManager manager = mlirPassManagerCreate(context);
-  ASSERT_FAILS(
-      fuseMlirAddPasses(context, mlirPassManagerGetAsOpPassManager(manager), "fuse-host-pipeline{mode=x}"),
-      FUSE_ERROR_ARGUMENT, "'mode' must be");
+  ASSERT_FAILS(fuseMlirAddPasses(context, mlirPassManagerGetAsOpPassManager(manager),
+                                 "fuse-executable-pipeline{mode=x}"),
+               FUSE_ERROR_ARGUMENT, "'mode' must be");
   mlirPassManagerDestroy(manager);
   mlirContextDestroy(context);
 }

@@ -4,7 +4,7 @@
 // RUN: fuse-opt %s --fuse-lower --fuse-prepare-linalg --fuse-form-kernels --fuse-explain 2>&1 | grep -c remark: | grep 4
 // RUN: mlir-opt %s --load-dialect-plugin=%plugin --load-pass-plugin=%plugin -o %t \
 // RUN:   --pass-pipeline='builtin.module(fuse-explain)' 2>&1 | FileCheck %s
-// RUN: not fuse-opt %s --fuse-host-pipeline --fuse-explain 2>&1 | FileCheck %s --check-prefix=LATE
+// RUN: not fuse-opt %s --fuse-executable-pipeline --fuse-explain 2>&1 | FileCheck %s --check-prefix=LATE
 // LATE: error: kernels can only be explained before fuse-vectorize
 
 !t = !fuse.tensor<[n, 64], f32>

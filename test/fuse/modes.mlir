@@ -4,7 +4,7 @@
 // RUN: fuse-opt %t.mlir --fuse-form-kernels=mode=reference \
 // RUN:   | FileCheck %s --check-prefix=REFERENCE --implicit-check-not='loops ='
 // RUN: not fuse-opt %t.mlir --fuse-form-kernels=mode=fast 2>&1 | FileCheck %s --check-prefix=UNKNOWN
-// RUN: not fuse-opt %s --fuse-host-pipeline=mode=fast 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// RUN: not fuse-opt %s --fuse-executable-pipeline=mode=fast 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 
 // Unfused, a node is still one kernel, as it is in an eager framework.
 // UNFUSED: fuse.kernel {{.*}}boundary = "fusion is off"

@@ -1,8 +1,8 @@
 // The host pipeline leaves only the LLVM dialect, which stock tools translate, and ops keep their origins.
-// RUN: fuse-opt %s --fuse-host-pipeline=cpu=haswell --mlir-print-debuginfo --mlir-print-local-scope \
+// RUN: fuse-opt %s --fuse-executable-pipeline=cpu=haswell --mlir-print-debuginfo --mlir-print-local-scope \
 // RUN:   | FileCheck %s --implicit-check-not='{{ (arith|scf|cf|math|vector|func|tensor|linalg)\.[a-z]}}'
-// RUN: fuse-opt %s --fuse-host-pipeline=mode=reference | FileCheck %s --check-prefix=SCALAR --implicit-check-not='vector<'
-// RUN: fuse-opt %s --fuse-host-pipeline | mlir-translate --mlir-to-llvmir --allow-unregistered-dialect \
+// RUN: fuse-opt %s --fuse-executable-pipeline=mode=reference | FileCheck %s --check-prefix=SCALAR --implicit-check-not='vector<'
+// RUN: fuse-opt %s --fuse-executable-pipeline | mlir-translate --mlir-to-llvmir --allow-unregistered-dialect \
 // RUN:   | FileCheck %s --check-prefix=TRANSLATED
 
 // CHECK-DAG: llvm.fmul {{.*}} vector<{{[0-9]+}}xf32> loc({{.*}}"square"

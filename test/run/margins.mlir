@@ -1,7 +1,7 @@
 // Margins that end at the edge of an AVX2 register, where part of a mask is constant.
 // REQUIRES: avx2
 // RUN: %run-each %s --cpu haswell --check
-// RUN: fuse-opt %s --fuse-host-pipeline=cpu=haswell | FileCheck %s --implicit-check-not='masked.{{.*}}vector<{{16xf32|8xf64}}>'
+// RUN: fuse-opt %s --fuse-executable-pipeline=cpu=haswell | FileCheck %s --implicit-check-not='masked.{{.*}}vector<{{16xf32|8xf64}}>'
 // CHECK: masked.load
 
 fuse.graph @one_register(%x: !fuse.tensor<[2, 8], f32>) -> !fuse.tensor<[3, 16], f32> {

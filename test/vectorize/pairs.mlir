@@ -1,6 +1,6 @@
 // Zen multiplies bf16 in pairs. Other CPUs widen each factor, and so does Zen for an odd number of steps.
-// RUN: fuse-opt %s --split-input-file --fuse-host-pipeline=cpu=znver4 | FileCheck %s
-// RUN: fuse-opt %s --split-input-file --fuse-host-pipeline=cpu=sapphirerapids | not grep dpbf16ps
+// RUN: fuse-opt %s --split-input-file --fuse-executable-pipeline=cpu=znver4 | FileCheck %s
+// RUN: fuse-opt %s --split-input-file --fuse-executable-pipeline=cpu=sapphirerapids | not grep dpbf16ps
 // RUN: %run-each %s --check
 
 // CHECK: dpbf16ps

@@ -31,7 +31,7 @@ def main(plugin, path):
         return ours[0]
 
     # The host pipeline gives each of its passes an input that it can take.
-    dump = output("fuse-opt", "--fuse-host-pipeline", "--dump-pass-pipeline", path)[1]
+    dump = output("fuse-opt", "--fuse-executable-pipeline", "--dump-pass-pipeline", path)[1]
     listed = dump[dump.index("builtin.module(") + len("builtin.module(") : dump.rindex(")")]
     stages = [Path(path).read_text("utf-8")]
     for passes in re.findall(r"[\w-]+(?:\{(?:[^{}]|\{[^}]*\})*\})?", listed):

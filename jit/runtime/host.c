@@ -1,0 +1,40 @@
+// What the entries that fuse-codegen makes call. They hold in code what a RunProgram holds in tables.
+#include "jit/runtime/runtime.h"
+
+#include <limits.h>
+
+/// Stands for all of them as the user of spare memory.
+static const RunProgram EMBEDDED;
+
+Frame *fuseRuntimeEnter(int64_t bytes, char **arena) {
+  RunContext *context = takeContext();
+  if (!context || !poolReserve(&context->tables, sizeof(Frame)) ||
+      !spaceReserve(&context->arena, (size_t)bytes, &EMBEDDED)) {
+    returnContext(context);
+    return NULL;
+  }
+  Frame *frame = (Frame *)context->tables.bytes;
+  *frame = (Frame){.zeros = RUNTIME_ZEROS,
+                   .program = &EMBEDDED,
+                   .context = context,
+                   .options = {.threads = threadCount(0)},
+                   .failedCheck = INT_MAX};
+  *arena = context->arena.bytes;
+  return frame;
+}
+
+int64_t fuseRuntimePhase(Frame *frame, KernelFunction function, void **arguments, int64_t tasks, int64_t work,
+                         int64_t scratchBytes, int64_t isReference) {
+  frame->arguments = arguments;
+  if (!frame->status && atomic_load(&frame->failedCheck) == INT_MAX) {
+    if (isReference) runReferenceKernel(frame, function);
+    else runPhase(frame, &(RunPhase){function, {tasks, -1}, {work, -1}, {scratchBytes, -1}});
+  }
+  return frame->status ? -1 : atomic_load(&frame->failedCheck);
+}
+
+void fuseRuntimeLeave(Frame *frame) {
+  fuseStatusDestroy(frame->status);
+  endCall(frame->context, &EMBEDDED);
+  returnContext(frame->context);
+}
