@@ -24,12 +24,11 @@ static const struct {
   const char *name;
   const char *passes[3]; ///< By FuseMode; null stands for the first.
 } STAGES[] = {
-    [STAGE_GRAPH] = {"graph",
-                     {TO_VALUES ",fuse-simplify,fuse-fold-weights", TO_VALUES ",fuse-simplify", TO_VALUES}},
+    [STAGE_GRAPH] = {"graph", {TO_VALUES ",fuse-simplify", NULL, TO_VALUES}},
     [STAGE_LINALG] = {"linalg", {TO_LINALG ",fuse-prepare-linalg{box-scalars=true}"}},
     [STAGE_KERNELS] = {"kernels",
-                       {"fuse-arrange,fuse-form-kernels", "fuse-arrange,fuse-form-kernels{mode=unfused}",
-                        "fuse-form-kernels{mode=reference}"}},
+                       {"fuse-match-attention,fuse-fold-weights,fuse-arrange,fuse-form-kernels",
+                        "fuse-arrange,fuse-form-kernels{mode=unfused}", "fuse-form-kernels{mode=reference}"}},
     [STAGE_BUFFERS] = {"buffers",
                        {"fuse-bufferize,fuse-hoist-frozen", NULL, "fuse-bufferize{in-place=false}"}},
     [STAGE_VECTOR] = {"vector",
@@ -46,8 +45,9 @@ const char *stagePasses(Stage stage, FuseMode mode) {
 
 static const char *describeFusion(const char *const *options, MlirStringCallback write, void *data) {
   (void)options;
-  write(stringRef(TO_VALUES ",fuse-simplify," TO_LINALG
-                            ",fuse-prepare-linalg,fuse-form-kernels,fuse-outline-kernels"),
+  write(stringRef(TO_VALUES
+                  ",fuse-simplify," TO_LINALG
+                  ",fuse-prepare-linalg,fuse-match-attention,fuse-form-kernels,fuse-outline-kernels"),
         data);
   return NULL;
 }
@@ -118,11 +118,12 @@ const PassInfo VERIFY_ORIGINS_PASS = {
 
 static void registerOnce(void) {
   static const PassInfo *const PASSES[] = {
-      &LEGALIZE_PASS,       &PARTITION_PASS,       &FUNCTIONALIZE_PASS, &SIMPLIFY_PASS,     &LOWER_PASS,
-      &PREPARE_PASS,        &FORM_KERNELS_PASS,    &OUTLINE_PASS,       &BUFFERIZE_PASS,    &SET_TARGET_PASS,
-      &VECTORIZE_PASS,      &LOWER_REFERENCE_PASS, &PLAN_MEMORY_PASS,   &LOWER_CALLS_PASS,  &EXPLAIN_PASS,
-      &VERIFY_ORIGINS_PASS, &FOLD_WEIGHTS_PASS,    &ARRANGE_PASS,       &HOIST_FROZEN_PASS, &CODEGEN_PASS,
-      &FINISH_PASS};
+      &LEGALIZE_PASS,     &PARTITION_PASS,   &FUNCTIONALIZE_PASS, &SIMPLIFY_PASS,
+      &LOWER_PASS,        &PREPARE_PASS,     &FORM_KERNELS_PASS,  &OUTLINE_PASS,
+      &BUFFERIZE_PASS,    &SET_TARGET_PASS,  &VECTORIZE_PASS,     &LOWER_REFERENCE_PASS,
+      &PLAN_MEMORY_PASS,  &LOWER_CALLS_PASS, &EXPLAIN_PASS,       &VERIFY_ORIGINS_PASS,
+      &FOLD_WEIGHTS_PASS, &ARRANGE_PASS,     &HOIST_FROZEN_PASS,  &MATCH_ATTENTION_PASS,
+      &CODEGEN_PASS,      &FINISH_PASS};
   for (int i = 0; i < LENGTH(PASSES); i++) glueRegisterPass(PASSES[i]);
   for (int i = 0; i < LENGTH(PIPELINES); i++) glueRegisterPipeline(&PIPELINES[i]);
 }

@@ -19,3 +19,6 @@ typedef struct {
 TileShape chooseTileShape(const Target *target, int bytes, double rows, double columns);
 /// The same for one tile's width that is given; it has no rows if the registers are too few.
 TileShape tileOfWidth(const Target *target, int bytes, double rows, int vectors);
+
+/// The queries and sums of a tile of attention stay in the L2 cache up to this many features.
+enum { MAX_ATTENTION_FEATURES = 1024 };

@@ -28,7 +28,7 @@ static bool arrangeFunction(Arena *arena, const Target *target, MlirOperation fu
   return true;
 }
 
-static bool isWorthVisiting(Arena *arena, MlirOperation function) {
+bool isUnarranged(Arena *arena, MlirOperation function) {
   OpList ops = stepsOf(arena, function);
   EACH(op, ops)
     if (opIs(*op, "fuse.kernel") || attributeOf(*op, STORED_ATTRIBUTE).ptr) return false;
@@ -40,7 +40,7 @@ static bool run(Pass *pass) {
   if (!readTarget(pass->arena, pass->module, &target)) return false;
   OpList functions = compiledFunctions(pass->arena, pass->module);
   EACH(function, functions)
-    if (isWorthVisiting(pass->arena, *function) && !arrangeFunction(pass->arena, &target, *function))
+    if (isUnarranged(pass->arena, *function) && !arrangeFunction(pass->arena, &target, *function))
       return false;
   return true;
 }

@@ -12,6 +12,9 @@ typedef struct {
   Table layouts; ///< From a tensor to its Layout.
 } Arranger;
 
+/// False once the function has been arranged, or has kernels.
+bool isUnarranged(Arena *arena, MlirOperation function);
+
 // In frozen.c.
 
 /// Returns whether there are any.

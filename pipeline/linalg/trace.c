@@ -152,17 +152,20 @@ MlirValue replay(Replay *r, MlirValue value) {
   Place p = {value, r->at};
   Access element;
   if (!isInside(p)) return value;
+  if (r->read && !tableGet(&r->built, value.ptr) && accessOf(r->a, p, &element))
+    tableSet(&r->built, value.ptr, r->read(r, p, &element).ptr);
+  if (tableGet(&r->built, value.ptr)) return (MlirValue){tableGet(&r->built, value.ptr)};
   if (operandFor(p))
     return accessOf(r->a, p, &element)
                ? readElement(r->nest, element.tensor, shapeOf(r->a, element.tensor), element.index)
                : operandFor(p)->tensor;
   if (opIs(definerOf(value), "linalg.index")) return loopValue(r, definerOf(value));
-  if (!tableGet(&r->built, value.ptr)) replayOp(r, definerOf(value));
+  replayOp(r, definerOf(value));
   return (MlirValue){tableGet(&r->built, value.ptr)};
 }
 
 Replay beginReplay(Analysis *a, Nest *nest, const Visit *at) {
-  Replay r = {a, nest, at, {.arena = nest->b.arena}};
+  Replay r = {a, nest, at, .built = {.arena = nest->b.arena}};
   if (!at->s->hasAssertions) return r;
   EACH_OP(op, blockOf(at->s->op, 0))
     if (assertionsOf(nest->b.arena, op).count && !tableGet(&r.built, op.ptr)) replayOp(&r, op);

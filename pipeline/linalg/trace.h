@@ -43,11 +43,14 @@ bool samePlace(Analysis *a, Place p, Place q);
 LoopSet loopsOfPlace(Analysis *a, Place p);
 
 /// What one iteration's scalars have become in a nest.
-typedef struct {
+typedef struct Replay {
   Analysis *a;
   Nest *nest;
   const Visit *at;
   Table built;
+  /// If set, it may give a value for an element of a tensor, in place of a read.
+  MlirValue (*read)(struct Replay *r, Place p, const Access *element);
+  void *data;
 } Replay;
 
 /// Starts with the body's assertions.

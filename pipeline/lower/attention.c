@@ -1,6 +1,4 @@
-// The lowering of attention. Its ops are the plain formula, which is all that the reference pipeline and
-// outlined kernels need. They are marked so that fusion keeps them in one kernel, which is then tiled.
-#include "pipeline/linalg/analysis.h"
+// The lowering of attention to its plain formula, which fuse-match-attention finds as it does any other.
 #include "pipeline/lower/lowering.h"
 
 #include <math.h>
@@ -60,17 +58,6 @@ static Tensor logSumExp(Lowering *l, const Tensor *total, const Tensor *greatest
   return mapResult(&nest, scalarAdd(&nest.b, logarithm, readAt(&nest, greatest, nest.index, total->dtype)));
 }
 
-/// Sums so short that they are unrolled leave nothing to tile.
-static bool isWorthTiling(Lowering *l) {
-  const Expr *key = operand(l, "key")->shape.sizes;
-  return key[2]->high > SHORT_EXTENT && key[3]->high > SHORT_EXTENT &&
-         operand(l, "value")->shape.sizes[3]->high > 1;
-}
-
-static void mark(const Builder *b, MlirOperation op, const char *role) {
-  setAttribute(op, ATTENTION_ATTRIBUTE, stringAttribute(b, role));
-}
-
 void lowerAttention(Lowering *l) {
   const Tensor *value = operand(l, "value");
   DType dtype = computeType(value->dtype);
@@ -92,11 +79,4 @@ void lowerAttention(Lowering *l) {
   Scalar share = reciprocal(&nest.b, readHere(&nest, &total, dtype));
   yieldElement(l, &nest, scalarMultiply(&nest.b, readHere(&nest, &sums, dtype), share));
   yieldTensor(l, statistic);
-  if (!isWorthTiling(l)) return;
-  MlirOperation result = definerOf(l->results.items[0].value);
-  for (MlirOperation op = definerOf(products.value); op.ptr != result.ptr;
-       op = mlirOperationGetNextInBlock(op))
-    if (opIs(op, "linalg.generic")) mark(&nest.b, op, ATTENTION_PART);
-  mark(&nest.b, definerOf(statistic.value), ATTENTION_STATISTIC);
-  mark(&nest.b, result, ATTENTION_RESULT);
 }

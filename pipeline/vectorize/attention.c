@@ -11,8 +11,7 @@
 
 /// The keys of a block: in tiles where queries are lanes, and in all for a single query.
 enum { BLOCK_TILES = 16, SINGLE_BLOCK = 256 };
-/// A task's queries and sums stay in the L2 cache up to this many features.
-enum { MAX_FEATURES = 1024, NEEDED_LOOPS = 28 };
+enum { NEEDED_LOOPS = 28 };
 
 static const char *const MAXIMUM = LOOSE_MAXIMUM, *const SUM = "arith.addf";
 
@@ -303,8 +302,8 @@ bool scheduleAttention(Program *p, Phase *phase) {
   if (!findAttention(&a)) return false;
   Expr features = flatExtent(t->exprs, a.features), rows = iterationsOf(a.row);
   MlirType type = a.total->type;
-  bool isMany = 2 * exprEstimate(rows) >= p->kernel->lanes && features->high <= MAX_FEATURES &&
-                flatExtent(t->exprs, a.product->over)->high <= MAX_FEATURES;
+  bool isMany = 2 * exprEstimate(rows) >= p->kernel->lanes && features->high <= MAX_ATTENTION_FEATURES &&
+                flatExtent(t->exprs, a.product->over)->high <= MAX_ATTENTION_FEATURES;
   int vectors = chooseTileShape(p->kernel->target, typeBytes(type), INT16_MAX, exprEstimate(rows)).vectors;
   int64_t length =
       isMany ? BLOCK_TILES * tileOfWidth(p->kernel->target, typeBytes(type), INT16_MAX, vectors).rows

@@ -1,7 +1,7 @@
-// The last element of a row is stored in 16 bits, and not in the 32 that it was computed in.
-// RUN: fuse-run %s --print llvm-ir --cpu skylake-avx512 > %t || true
-// RUN: FileCheck %s --implicit-check-not='call void @llvm.masked.store' < %t
-// CHECK: store i16
+// With a constant mask of one lane, LLVM would store the last element in the 32 bits that it was computed in.
+// RUN: fuse-run %s --print assembly --cpu skylake-avx512 > %t || true
+// RUN: FileCheck %s < %t
+// CHECK: {{vpmovdw|vmovdqu16}} {{.*}}32({{.*}}) {%k
 fuse.graph @main(%x: !fuse.tensor<[17], f32>) -> !fuse.tensor<[17], bf16> {
   %y = fuse.cast %x {dtype = bf16} : (!fuse.tensor<[17], f32>) -> !fuse.tensor<[17], bf16>
   fuse.return %y : !fuse.tensor<[17], bf16>

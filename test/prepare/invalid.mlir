@@ -1,7 +1,7 @@
 // RUN: fuse-opt %s --split-input-file --verify-diagnostics --fuse-prepare-linalg
 
-// expected-error @below {{argument 0 has type tensor<4xcomplex<f32>>}}
-func.func @argument(%x: tensor<4xcomplex<f32>>) {
+// expected-error @below {{argument 0 has type tensor<4xi7>}}
+func.func @argument(%x: tensor<4xi7>) {
   return
 }
 

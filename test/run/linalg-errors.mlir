@@ -93,7 +93,8 @@ func.func @buffers_of_two_sizes(%x: !row) -> f32 {
   %short = memref.alloc() : memref<8xf32>
   // CHECK-NEXT: :[[@LINE+1]]:{{.*}}dimension #0 of input/output operand #1 is incompatible
   linalg.copy ins(%long : memref<?xf32>) outs(%short : memref<8xf32>)
-  %first = memref.load %short[%zero] : memref<8xf32>
+  %one = arith.constant 1.0 : f32
+  %first = memref.atomic_rmw addf %one, %short[%zero] : (f32, memref<8xf32>) -> f32
   return %first : f32
 }
 

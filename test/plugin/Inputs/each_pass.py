@@ -30,12 +30,13 @@ def main(plugin, path):
         waiting.discard(passes.split("{")[0])
         return ours[0]
 
-    # The host pipeline gives each of its passes an input that it can take.
+    # The pipeline of the JIT gives each of its passes an input that it can take.
     dump = output("fuse-opt", "--fuse-executable-pipeline", "--dump-pass-pipeline", path)[1]
     listed = dump[dump.index("builtin.module(") + len("builtin.module(") : dump.rindex(")")]
     stages = [Path(path).read_text("utf-8")]
     for passes in re.findall(r"[\w-]+(?:\{(?:[^{}]|\{[^}]*\})*\})?", listed):
         stages.append(run(passes, stages[-1]))
+    run("fuse-finish", run("fuse-codegen", stages[0]))
     # Each of the others runs on the graph and on its kernels.
     kernels = next(stage for stage in stages if "fuse.kernel " in stage)
     for name in sorted(waiting):
