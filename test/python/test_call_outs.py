@@ -100,6 +100,7 @@ OPAQUE = {
     "rank 9": lambda x: ((x + 1).view(2, 2, 1, 1, 1, 1, 1, 2, 3) * 2).sum(0) + 1,
     "another device": lambda x: (x + 1, (x.to("meta") * 2).shape),
     "size from data": lambda x: (x + 1)[x > 0].exp().sum() * 2,
+    "runs from the end": lambda x: x[0].sign().unique_consecutive(return_counts=True, dim=-1),
     "number from data": lambda x: x * math.sqrt(x.abs().sum().item()) + math.floor(x.sum().item()),
     "wider dtype view": lambda x: (x + 1).view(torch.int64) >> 3,
     "no dimension reduced": lambda x: torch.ops.aten.any.dims(x > 0, []),

@@ -93,7 +93,8 @@ def _default_dtype(request):
 def test_integers_become_the_default_dtype():
     def mixed(x):
         small = x % 5 + 1
-        return x > 1_790_000_000.5, x == 2049.0, small * 0.1, small / 3, small.sqrt(), small.clamp(max=2.5), x.angle()
+        functions = small.sqrt(), small.clamp(max=2.5), x.angle(), small.ldexp(small)
+        return x > 1_790_000_000.5, x == 2049.0, small * 0.1, small / 3, functions
 
     check(mixed, torch.tensor([1_790_000_001, 2048, 2049, -7]))
 

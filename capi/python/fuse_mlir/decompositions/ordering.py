@@ -3,12 +3,13 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from .registry import KeptWholeError, decomposes, powers_of_two
+from .registry import KeptWholeError, decomposes, powers_of_two, rewrites
 
 aten = torch.ops.aten
 
@@ -71,3 +72,11 @@ def _logcumsumexp(x: Tensor, dim: int) -> Tensor:
     for reach in powers_of_two(rows.shape[-1] - 1):
         rows = torch.logaddexp(rows, _delayed(rows, reach))
     return rows.movedim(-1, dim).reshape(x.shape)  # type: ignore[no-any-return]
+
+
+@rewrites(aten.unique_consecutive.default)
+def _unique_consecutive(x: Tensor, inverse: bool = False, counts: bool = False, dim: int | None = None) -> Any:
+    """It runs in PyTorch, whose tracing gives the results wrong sizes if `dim` is negative."""
+    if dim is None or dim >= 0 or not x.dim():
+        raise KeptWholeError
+    return aten.unique_consecutive(x, inverse, counts, dim + x.dim())

@@ -86,11 +86,14 @@ def _scaled(x: Tensor, exponent: Tensor) -> Tensor:
     return x.double() * _power_of_two(third) * _power_of_two(third) * _power_of_two(exponent - 2 * third)
 
 
-@decomposes(aten.ldexp.Tensor)
+@rewrites(aten.ldexp.Tensor)
 def _ldexp(x: Tensor, exponent: Tensor) -> Tensor:
     if x.is_floating_point() and not exponent.is_floating_point():
-        return _scaled(x, exponent)
-    dtype = untraced(aten.ldexp.Tensor, x, exponent).dtype
+        return _scaled(x, exponent).to(x.dtype)
+    # For two integers the meta kernel has f32, whatever the default.
+    dtype = (
+        untraced(aten.ldexp.Tensor, x, exponent).dtype if exponent.is_floating_point() else torch.get_default_dtype()
+    )
     return x.to(dtype) * torch.pow(2.0, exponent.to(dtype))
 
 
