@@ -1,6 +1,7 @@
 // Takes a graph through every stage to an executable.
 #include "capi/compile.h"
 
+#include "dialect/origins.h"
 #include "dialect/support/features.h"
 #include "jit/cache.h"
 #include "pipeline/llvm/interface.h"
@@ -111,6 +112,20 @@ static Text *listingFor(const Compilation *c, const char *name) {
   return isWanted(c, name) ? COPY(c->arena, &(Text){.arena = c->arena}, 1) : NULL;
 }
 
+/// On the interface, so that code from the cache is refused too.
+static FuseStatus *checkKernels(const Compilation *c) {
+  MlirAttribute steps = fieldOf(c->interface, "steps");
+  bool refuses = c->options.refusesScalarKernels && c->options.mode != FUSE_MODE_REFERENCE;
+  for (int i = 0; refuses && i < elementCount(steps); i++) {
+    const char *reason = stringOf(fieldOf(elementAt(steps, i), "reference"));
+    if (reason)
+      return statusFormat(
+          FUSE_ERROR_GRAPH, "%s: this would run as scalar loops: %s",
+          originString(c->arena, mlirLocationFromAttribute(fieldOf(elementAt(steps, i), "origin"))), reason);
+  }
+  return NULL;
+}
+
 FuseStatus *lowerModule(Compilation *c) {
   for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
     if (!runPipeline(c->arena, c->module, stagePasses(stage, c->options.mode)))
@@ -125,7 +140,7 @@ FuseStatus *lowerModule(Compilation *c) {
     return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
   c->listings = (Listings){listingFor(c, LISTINGS[0]), listingFor(c, LISTINGS[1])};
   mlirRegisterAllLLVMTranslations(c->graph->context);
-  return NULL;
+  return checkKernels(c);
 }
 
 FuseStatus *finishCode(Compilation *c, FuseStatus *status) {
@@ -188,7 +203,7 @@ static FuseStatus *compileOrRecall(Compilation *c) {
         entryFor(c->arena, c->module, arenaFormat(c->arena, "%d %s", c->options.mode, c->graph->function));
     job->executable->isFromCache = storeRead(c->arena, &store, &entry.key, &bytes) &&
                                    unpackEntry(&entry, bytes, &c->interface, &c->objects);
-    if (job->executable->isFromCache) return loadCode(job);
+    if (job->executable->isFromCache) return (status = checkKernels(c)) ? status : loadCode(job);
     fuseStatusDestroy(takeDiagnostics(c->graph, FUSE_ERROR_GRAPH)); // About an entry that did not parse.
   }
   status = lowerModule(c);

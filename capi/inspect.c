@@ -16,6 +16,30 @@ static MlirOperation functionOf(const FuseGraph *graph) {
   return (MlirOperation){0};
 }
 
+static void nameType(Arena *arena, void *data) {
+  MlirAttribute *type = data;
+  *type = mlirStringAttrGet(mlirAttributeGetContext(*type),
+                            stringRef(typeString(arena, elementOf(mlirTypeAttrGetValue(*type)))));
+}
+
+static const char *elementName(const FuseGraph *graph, bool isInput, int index) {
+  MlirOperation function = graph ? functionOf(graph) : (MlirOperation){0};
+  if (!opIs(function, "func.func")) return NULL;
+  MlirType type = functionTypeOf(function);
+  if (index < 0 || index >= (isInput ? mlirFunctionTypeGetNumInputs : mlirFunctionTypeGetNumResults)(type))
+    return NULL;
+  MlirAttribute name =
+      mlirTypeAttrGet((isInput ? mlirFunctionTypeGetInput : mlirFunctionTypeGetResult)(type, index));
+  return withArena(nameType, &name) ? stringOf(name) : NULL;
+}
+
+const char *fuseGraphGetInputElement(const FuseGraph *graph, int index) {
+  return elementName(graph, true, index);
+}
+const char *fuseGraphGetOutputElement(const FuseGraph *graph, int index) {
+  return elementName(graph, false, index);
+}
+
 FuseNode fuseGraphGetFirstNode(const FuseGraph *graph) {
   return fuseNodeGetFirstInBlock((FuseNode){graph ? functionOf(graph).ptr : NULL}, 0);
 }

@@ -8,3 +8,9 @@ endforeach()
 add_library(classify-example OBJECT export/classify.c)
 target_include_directories(classify-example PRIVATE ${public_folders})
 fuse_warnings(classify-example)
+
+# A project of its own, which a test builds from an installation. This gives the linter its flags.
+add_library(compiler-example OBJECT compiler/compiler.c)
+target_include_directories(compiler-example PRIVATE ${public_folders})
+target_include_directories(compiler-example SYSTEM PRIVATE ${MLIR_INCLUDE_DIRS})
+fuse_warnings(compiler-example)

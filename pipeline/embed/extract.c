@@ -1,6 +1,7 @@
 // Clones a group into a function of its own, and later puts a call in its place.
 #include "dialect/origins.h"
 #include "pipeline/embed/embed.h"
+#include "pipeline/prepare/normalize.h"
 
 typedef struct {
   const Host *host;
@@ -8,6 +9,7 @@ typedef struct {
   Builder b;
   MlirBlock home; ///< The block that holds the members.
   Table members, values, answers;
+  bool takesViews; ///< As inputs.
 } Extractor;
 
 static bool isPrivateTo(const Extractor *x, MlirValue buffer) {
@@ -57,7 +59,7 @@ static void provide(Extractor *x, MlirValue value, MlirLocation user) {
   if (tableGet(&x->values, value.ptr)) return;
   MlirOperation definer = definerOf(value);
   bool isOwn = isTemporary(x, definer);
-  if (isOwn || isCopied(x->host, definer, &x->answers)) {
+  if (!(x->takesViews && isMemref(value)) && (isOwn || isCopied(x->host, definer, &x->answers))) {
     copyGlobal(x, constantGlobalOf(x->host, definer));
     cloneOp(x, definer);
     if (isOwn) PUSH(x->b.arena, x->extract.temporaries, definer);
@@ -109,7 +111,8 @@ Extract extractGroup(const Host *host, OpList members) {
                  mlirOperationGetBlock(members.items[0]),
                  empty,
                  empty,
-                 empty};
+                 empty,
+                 clashOf(arena, members.items[0]) != CLASH_NONE};
   EACH(op, members) tableSet(&x.members, op->ptr, op->ptr);
   EACH(op, members)
     for (int i = 0; i < resultCount(*op); i++)

@@ -2,6 +2,7 @@
 // host's that uses its values, or that could tell that its members have moved.
 #include "pipeline/embed/embed.h"
 #include "pipeline/pass.h"
+#include "pipeline/prepare/normalize.h"
 
 typedef struct {
   Arena *arena;
@@ -52,6 +53,8 @@ static bool pass(Grower *g, MlirOperation op, const Findings *findings) {
     return !uses && (!g->isOrdered || allocates || glueIsPure(op));
   }
   if (role != ROLE_SCALAR && isOpen && role != g->role) return false;
+  // Only a call can tell whether its views overlap, so they must be the group's inputs.
+  if (isOpen && (clashOf(g->arena, op) || clashOf(g->arena, g->group.members.items[0]))) return false;
   if (role != ROLE_SCALAR) g->role = role;
   g->isOrdered |= role == ROLE_BUFFERS || findings->seesMemory || assertionsOf(g->arena, op).count;
   PUSH(g->arena, g->group.members, op);

@@ -1,5 +1,6 @@
 // Which of the host's ops a group can hold.
 #include "pipeline/embed/embed.h"
+#include "pipeline/prepare/normalize.h"
 #include "pipeline/prepare/signature.h"
 
 static bool isStructuredControl(MlirOperation op) {
@@ -69,8 +70,11 @@ Role roleOf(Arena *arena, MlirOperation op, const char **reason) {
   if (!isWorking && (!isLight || regionCount(op) || updatesCarried(op))) return ROLE_HOST;
   if (mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr) return ROLE_HOST;
   OpList ops = opsWithin(arena, op);
-  EACH(inner, ops)
+  EACH(inner, ops) {
     if (!isKnown(*inner)) return refuse(reason, arenaFormat(arena, "it holds '%s'", opName(*inner)));
+    if (clashOf(arena, *inner) > (inner == ops.items ? CLASH_POSSIBLE : CLASH_NONE))
+      return refuse(reason, "it reads elements that it also writes");
+  }
   ValueList values = valuesUsedBy(arena, op);
   bool hasTensors = false, hasBuffers = false, givesTensor = false;
   for (int i = 0; i < resultCount(op); i++) {

@@ -257,7 +257,7 @@ static bool hasRule(MlirOperation op) {
 static MlirOperation findObstacle(Arena *arena, MlirOperation function) {
   OpList ops = opsWithin(arena, function);
   EACH(op, ops)
-    if (touchesBuffers(*op) && !hasRule(*op)) return *op;
+    if (touchesBuffers(*op) && (!hasRule(*op) || clashOf(arena, *op))) return *op;
   return (MlirOperation){0};
 }
 

@@ -23,6 +23,10 @@ bool storeAsIntegers(Arena *arena, MlirOperation function);
 /// In untile.c. A loop over the tiles of linalg ops becomes those ops on whole tensors.
 void untileLoops(Arena *arena, MlirOperation function);
 
+typedef enum { CLASH_NONE, CLASH_POSSIBLE, CLASH_CERTAIN } Clash;
+/// In clashes.c. Whether an op on views of one buffer reads elements that other iterations write.
+Clash clashOf(Arena *arena, MlirOperation op);
+
 /// In storage.c. The dtype that holds an element, and how many of those it takes; 0 if there is none.
 int storageOf(MlirType element, DType *dtype);
 /// In storage.c. Whether `has` holds for the element type of some value within `root`.

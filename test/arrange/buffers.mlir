@@ -1,5 +1,5 @@
 // RUN: fuse-opt %s --split-input-file --fuse-set-target=cpu=skylake-avx512 --fuse-lower --fuse-prepare-linalg \
-// RUN:   --fuse-arrange --fuse-form-kernels --fuse-bufferize --fuse-hoist-frozen \
+// RUN:   --fuse-match-attention --fuse-arrange --fuse-form-kernels --fuse-bufferize --fuse-hoist-frozen \
 // RUN:   | grep -E 'func.func|fuse.alloc|fuse.kernel' | FileCheck %s
 
 // Panels are as wide as the register tile, and the last is padded.

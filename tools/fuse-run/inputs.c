@@ -19,8 +19,9 @@ typedef struct {
   const char *path; ///< Its file, or the graph's if it is random.
   int position;
   const FuseType *type;
-  FuseSize value; ///< Has an expression if this is a size input.
-  Tensor stored;  ///< What its file holds; without memory if it is random.
+  const char *element; ///< As a function of linalg has it; null for a graph.
+  FuseSize value;      ///< Has an expression if this is a size input.
+  Tensor stored;       ///< What its file holds; without memory if it is random.
   FuseLayout layout;
 } Input;
 
@@ -50,9 +51,16 @@ static void readInput(Input *input) {
   input->stored = readTensor(input->path);
   const FuseLayout *layout = &input->stored.layout;
   FuseDType dtype = input->type->dtype;
-  if (layout->dtype != dtype && !(layout->dtype == FUSE_F32 && dtype == FUSE_BF16))
-    fail("%s: the dtype is %s, but input %d is %s", input->path, fuseDTypeGetName(layout->dtype),
-         input->position, fuseDTypeGetName(dtype));
+  Meaning meaning = input->stored.meaning;
+  // Linalg's integers have no sign, so a file may have either.
+  bool isSignless = input->element && *input->element == 'i' && dtype != FUSE_BOOL &&
+                    layout->dtype != FUSE_BOOL && !isFloat(layout->dtype) && meaning != MEANING_FLOAT8 &&
+                    elementBytes(layout->dtype) == elementBytes(dtype);
+  bool isSame = (layout->dtype == dtype || (layout->dtype == FUSE_F32 && dtype == FUSE_BF16)) &&
+                (meaning == meaningOf(input->element) || (meaning == MEANING_PLAIN && dtype == FUSE_U8));
+  if (!isSame && !isSignless)
+    fail("%s: the dtype is %s, but input %d is %s", input->path, dtypeText(&input->stored), input->position,
+         meaningOf(input->element) ? input->element : fuseDTypeGetName(dtype));
   if (layout->rank != input->type->sizes.count)
     fail("%s: the rank is %d, but input %d has rank %d", input->path, layout->rank, input->position,
          input->type->sizes.count);
@@ -104,7 +112,7 @@ static void findLayout(Input *input) {
 /// A stride of 0, for one, makes elements share memory, and then the file must agree with itself.
 static void checkSharedElements(const Input *input, const Tensor *tensor) {
   Tensor single = createTensor((FuseLayout){.dtype = tensor->layout.dtype}, input->path);
-  bool isConverted = input->stored.layout.dtype != tensor->layout.dtype;
+  bool isConverted = elementBytes(input->stored.layout.dtype) != elementBytes(tensor->layout.dtype);
   for (int64_t i = 0; i < tensor->count; i++) {
     if (isConverted) storeReal(&single, 0, loadReal(&input->stored, i));
     const char *wanted = isConverted ? single.data : elementAt(&input->stored, i);
@@ -144,13 +152,15 @@ static void fillRandomly(const Input *input, const Tensor *tensor, int64_t bound
   if (input->value.expression) *(int64_t *)tensor->data = evaluate(input, input->value);
 }
 
-static Input *describeInputs(const FuseExecutable *executable, Options *options, int count) {
+static Input *describeInputs(const FuseGraph *graph, const FuseExecutable *executable, Options *options,
+                             int count) {
   Input *inputs = allocate((size_t)count, sizeof *inputs);
   for (int i = 0; i < count; i++) {
     inputs[i] = (Input){.symbols = &options->sizes,
                         .path = options->inputs.count ? options->inputs.items[i] : options->file,
                         .position = i,
                         .type = fuseExecutableGetInputType(executable, i),
+                        .element = fuseGraphGetInputElement(graph, i),
                         .value = {.expression = fuseExecutableGetInputSymbol(executable, i)}};
     if (options->inputs.count) readInput(&inputs[i]);
     bindSizes(&inputs[i]);
@@ -160,18 +170,19 @@ static Input *describeInputs(const FuseExecutable *executable, Options *options,
   return inputs;
 }
 
-Tensor *makeInputs(const FuseExecutable *executable, Options *options) {
+Tensor *makeInputs(const FuseGraph *graph, const FuseExecutable *executable, Options *options) {
   int count = fuseExecutableGetInputCount(executable);
   if (options->inputs.count && options->inputs.count != count)
     fail("%s: the graph has %d input%s, but --input names %d", options->file, count, plural(count),
          options->inputs.count);
-  Input *inputs = describeInputs(executable, options, count);
+  Input *inputs = describeInputs(graph, executable, options, count);
   Tensor *tensors = allocate((size_t)count, sizeof *tensors);
   int64_t bound = integerBound(inputs, count);
   // The state that srand48 makes of a seed.
   unsigned short state[3] = {0x330E, (unsigned short)options->seed, (unsigned short)(options->seed >> 16)};
   for (int i = 0; i < count; i++) {
     tensors[i] = createTensor(inputs[i].layout, inputs[i].path);
+    tensors[i].meaning = meaningOf(inputs[i].element);
     if (inputs[i].stored.memory) fillFromFile(&inputs[i], &tensors[i]);
     else fillRandomly(&inputs[i], &tensors[i], bound, state);
     free(inputs[i].stored.memory);

@@ -5,7 +5,7 @@
 #include "tensor.h"
 
 /// One for each input of `executable`. Adds the symbols that it finds values for to `options->sizes`.
-Tensor *makeInputs(const FuseExecutable *executable, Options *options);
+Tensor *makeInputs(const FuseGraph *graph, const FuseExecutable *executable, Options *options);
 
 /// The contents of a `.npy` file.
 Tensor readTensor(const char *path);

@@ -20,12 +20,12 @@ static void execute(FuseGraph *graph, Options *options, Program programs[MODE_CO
       options->outputs.count != program->resultCount)
     fail("%s: the graph has %d output%s, but --output names %d", options->file, program->outputCount,
          plural(program->outputCount), options->outputs.count);
-  Tensor *inputs = makeInputs(program->executable, options);
+  Tensor *inputs = makeInputs(graph, program->executable, options);
   for (FuseMode mode = FUSE_MODE_FUSED; mode <= FUSE_MODE_REFERENCE; mode++) {
     bool isNeeded = options->isTimed[mode] || (options->checks && mode == FUSE_MODE_REFERENCE);
     if (isNeeded && mode != options->mode) programs[mode] = compileProgram(graph, options, mode);
     if (!programs[mode].executable) continue;
-    bindProgram(&programs[mode], inputs);
+    bindProgram(&programs[mode], graph, inputs);
     runProgram(&programs[mode]);
   }
   if (options->profiles) printExplanation(graph, options, program);
@@ -48,6 +48,8 @@ int main(int argumentCount, char **arguments) {
   if (options.explains && !options.profiles) printExplanation(graph, &options, NULL);
   if (runs || options.listsKernels || options.stages)
     programs[options.mode] = compileProgram(graph, &options, options.mode);
+  if (programs[options.mode].executable && options.mode != FUSE_MODE_REFERENCE)
+    warnOfScalarKernels(programs[options.mode].executable);
   if (options.listsKernels) printKernels(programs[options.mode].executable);
   if (runs) execute(graph, &options, programs);
   if (options.exportPath) exportGraph(graph, &options);

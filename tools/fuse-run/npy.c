@@ -17,7 +17,18 @@ static const char *const TYPE_CODES[] = {
     [FUSE_I64] = "i8",  [FUSE_F16] = "f2", [FUSE_BF16] = "V2", [FUSE_F32] = "f4", [FUSE_F64] = "f8",
 };
 
+/// ml_dtypes saves 8-bit floats under both of these codes.
+static const struct {
+  const char *code;
+  FuseDType dtype;
+  Meaning meaning;
+} OTHER_CODES[] = {{"u2", FUSE_I16, MEANING_UNSIGNED}, {"u4", FUSE_I32, MEANING_UNSIGNED},
+                   {"u8", FUSE_I64, MEANING_UNSIGNED}, {"c8", FUSE_F32, MEANING_COMPLEX},
+                   {"c16", FUSE_F64, MEANING_COMPLEX}, {"V1", FUSE_U8, MEANING_FLOAT8},
+                   {"f1", FUSE_U8, MEANING_FLOAT8}};
+
 enum {
+  OTHER_CODE_COUNT = sizeof OTHER_CODES / sizeof *OTHER_CODES,
   MAGIC_BYTES = sizeof MAGIC - 1,
   MAX_HEADER_BYTES = 65535, ///< Longer headers describe records, which are not tensors.
   DATA_ALIGNMENT = 64,      ///< As NumPy pads its headers.
@@ -26,6 +37,7 @@ enum {
 typedef struct {
   const char *path, *at;
   FuseLayout layout;
+  Meaning meaning;
   bool hasDType, hasOrder, hasShape;
   bool isColumnMajor, isSwapped;
 } Header;
@@ -41,6 +53,13 @@ static void expect(Header *header, const char *token) {
   if (!take(header, token)) fail("%s: the header is malformed: expected `%s`", header->path, token);
 }
 
+static void tryCode(Header *header, const char *text, const char *code, FuseDType dtype, Meaning meaning) {
+  if ((size_t)(header->at - text) != strlen(code) || strncmp(text, code, strlen(code)) != 0) return;
+  header->layout.dtype = dtype;
+  header->meaning = meaning;
+  header->hasDType = true;
+}
+
 static void parseDType(Header *header) {
   if (take(header, "[")) fail("%s: arrays of records are not supported", header->path);
   expect(header, "'");
@@ -48,11 +67,10 @@ static void parseDType(Header *header) {
   header->at += strcspn(text, "'");
   header->isSwapped = (*text == '<' || *text == '>') && *text != NATIVE_ORDER;
   header->hasDType = false;
-  for (FuseDType dtype = FUSE_BOOL; dtype <= FUSE_F64; dtype++) {
-    if (header->at - code != 2 || strncmp(code, TYPE_CODES[dtype], 2) != 0) continue;
-    header->layout.dtype = dtype;
-    header->hasDType = true;
-  }
+  for (FuseDType dtype = FUSE_BOOL; dtype <= FUSE_F64; dtype++)
+    tryCode(header, code, TYPE_CODES[dtype], dtype, MEANING_PLAIN);
+  for (int i = 0; i < OTHER_CODE_COUNT; i++)
+    tryCode(header, code, OTHER_CODES[i].code, OTHER_CODES[i].dtype, OTHER_CODES[i].meaning);
   if (!header->hasDType)
     fail("%s: the dtype '%.*s' is not supported", header->path, (int)(header->at - text), text);
   expect(header, "'");
@@ -88,6 +106,17 @@ static void parseShape(Header *header) {
   header->hasShape = true;
 }
 
+/// The parts lie together in either order of dimensions.
+static void addParts(Header *header) {
+  FuseLayout *layout = &header->layout;
+  if (layout->rank == FUSE_MAX_RANK) fail("%s: the rank is above %d", header->path, FUSE_MAX_RANK - 1);
+  if (__builtin_mul_overflow(layout->bytes, 2, &layout->bytes))
+    fail("%s: the header promises a size that overflows 64 bits", header->path);
+  for (int dim = 0; dim < layout->rank; dim++) layout->strides[dim] *= layout->bytes ? 2 : 1;
+  layout->sizes[layout->rank] = 2;
+  layout->strides[layout->rank++] = 1;
+}
+
 static void parseHeader(Header *header) {
   expect(header, "{");
   for (bool ended = take(header, "}"); !ended; ended = takeEnd(header, "}")) {
@@ -103,6 +132,7 @@ static void parseHeader(Header *header) {
     fail("%s: the header is malformed: it needs 'descr', 'fortran_order' and 'shape'", header->path);
   if (!makeDense(&header->layout, header->isColumnMajor))
     fail("%s: the header promises a size that overflows 64 bits", header->path);
+  if (header->meaning == MEANING_COMPLEX) addParts(header);
 }
 
 static void readExactly(FILE *file, const char *path, void *bytes, size_t count, const char *shortage) {
@@ -157,6 +187,7 @@ Tensor readNpy(FILE *file, const char *path) {
   Header header = readHeader(file, path);
   checkLength(file, path, header.layout.bytes);
   Tensor tensor = createTensor(header.layout, path);
+  tensor.meaning = header.meaning;
   size_t bytes = (size_t)tensor.layout.bytes, width = elementBytes(tensor.layout.dtype);
   readExactly(file, path, tensor.data, bytes, "the header promises more data than the file holds");
   for (size_t i = 0; header.isSwapped && i < bytes; i += width) reverseBytes(tensor.data + i, width);
@@ -166,13 +197,19 @@ Tensor readNpy(FILE *file, const char *path) {
   return tensor;
 }
 
-static void writeHeader(FILE *file, const FuseLayout *layout) {
+static void writeHeader(FILE *file, const FuseLayout *layout, Meaning meaning) {
+  const char *code = TYPE_CODES[layout->dtype];
+  int rank = layout->rank;
+  for (int i = OTHER_CODE_COUNT - 1; i >= 0; i--)
+    if (OTHER_CODES[i].dtype == layout->dtype && OTHER_CODES[i].meaning == meaning)
+      code = OTHER_CODES[i].code;
+  rank -= *code == 'c';
   char text[512]; // A size takes 21 characters at most.
   int length = sprintf(text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                       elementBytes(layout->dtype) == 1 ? '|' : NATIVE_ORDER, TYPE_CODES[layout->dtype]);
-  for (int dim = 0; dim < layout->rank; dim++)
+                       elementBytes(layout->dtype) == 1 ? '|' : NATIVE_ORDER, code);
+  for (int dim = 0; dim < rank; dim++)
     length += sprintf(text + length, "%s%" PRId64, dim ? ", " : "", layout->sizes[dim]);
-  length += sprintf(text + length, "%s), }", layout->rank == 1 ? "," : "");
+  length += sprintf(text + length, "%s), }", rank == 1 ? "," : "");
   int before = MAGIC_BYTES + 4,
       padded = (before + length + DATA_ALIGNMENT) / DATA_ALIGNMENT * DATA_ALIGNMENT - before;
   fprintf(file, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, padded & 0xFF, padded >> 8, padded - 1, text);
@@ -184,7 +221,7 @@ void writeNpy(FILE *file, const Tensor *tensor) {
   makeDense(&layout, false);
   Tensor dense = createTensor(layout, "an output");
   copyElements(&dense, tensor);
-  writeHeader(file, &layout);
+  writeHeader(file, &layout, tensor->meaning);
   fwrite(dense.data, 1, (size_t)dense.layout.bytes, file);
   free(dense.memory);
 }

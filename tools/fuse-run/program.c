@@ -42,7 +42,7 @@ const char *resultName(const Program *program, int result) {
   return name;
 }
 
-void bindProgram(Program *program, Tensor *inputs) {
+void bindProgram(Program *program, const FuseGraph *graph, Tensor *inputs) {
   const char *file = program->options->file;
   FuseLayout *layouts = allocate((size_t)program->outputCount, sizeof *layouts);
   program->inputViews = viewTensors(inputs, program->inputCount);
@@ -53,6 +53,7 @@ void bindProgram(Program *program, Tensor *inputs) {
   for (int i = 0; i < program->outputCount; i++) {
     Tensor *output = &program->results[i];
     *output = createTensor(layouts[i], file);
+    output->meaning = meaningOf(fuseGraphGetOutputElement(graph, i));
     // Another pattern for each mode, so that --check finds elements that were never written.
     memset(output->memory, 0x55 + 0x11 * (int)program->mode, (size_t)output->layout.bytes);
   }
@@ -60,6 +61,7 @@ void bindProgram(Program *program, Tensor *inputs) {
     if (!fuseExecutableWritesInput(program->executable, i)) continue;
     Tensor *copy = &program->results[next++];
     *copy = createTensor(inputs[i].layout, file);
+    copy->meaning = inputs[i].meaning;
     copyElements(copy, &inputs[i]);
     program->inputViews[i].data = copy->data;
   }

@@ -26,7 +26,7 @@ Program compileProgram(FuseGraph *graph, const Options *options, FuseMode mode);
 const char *resultName(const Program *program, int result);
 
 /// Allocates the outputs, and copies the inputs that are written. `inputs` must last as long as the program.
-void bindProgram(Program *program, Tensor *inputs);
+void bindProgram(Program *program, const FuseGraph *graph, Tensor *inputs);
 void runProgram(const Program *program);
 
 /// Takes a zeroed program too.

@@ -26,9 +26,21 @@ void printKernels(const FuseExecutable *executable) {
   }
 }
 
+void warnOfScalarKernels(const FuseExecutable *executable) {
+  for (int i = 0; i < fuseExecutableGetStepCount(executable); i++) {
+    const FuseStep *step = fuseExecutableGetStep(executable, i);
+    if (step->kind != FUSE_STEP_REFERENCE_KERNEL) continue;
+    const FuseFrame *frame = step->originCount && step->origins->frameCount ? step->origins->frames : NULL;
+    fprintf(stderr, "fuse-run: ");
+    if (frame) fprintf(stderr, "%s:%d: ", frame->file, frame->line);
+    fprintf(stderr, "warning: kernel %d runs as scalar loops, which is slow: %s\n", i, step->reason);
+  }
+}
+
 void printElement(const Tensor *tensor, int64_t position, int digits) {
   double value = loadReal(tensor, position);
-  if (!isFloat(tensor->layout.dtype)) printf("%" PRId64, loadInteger(tensor, position));
+  if (tensor->meaning == MEANING_UNSIGNED) printf("%" PRIu64, (uint64_t)loadInteger(tensor, position));
+  else if (!isFloat(tensor->layout.dtype)) printf("%" PRId64, loadInteger(tensor, position));
   else if (isnan(value)) printf("nan"); // Its sign means nothing, and depends on the CPU.
   else printf("%.*g", digits, value);
 }
@@ -49,7 +61,7 @@ static void printStatistics(const Tensor *tensor) {
 }
 
 void printSummary(const char *name, const Tensor *output) {
-  printf("%s: %s[", name, fuseDTypeGetName(output->layout.dtype));
+  printf("%s: %s[", name, dtypeText(output));
   for (int dim = 0; dim < output->layout.rank; dim++)
     printf("%s%" PRId64, dim ? ", " : "", output->layout.sizes[dim]);
   printf("] = [");

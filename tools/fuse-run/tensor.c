@@ -12,6 +12,26 @@ enum { CACHE_LINE = 64 };
 
 size_t elementBytes(FuseDType dtype) { return fuseDTypeToDLPack(dtype).bits / 8; }
 
+static bool startsWith(const char *text, const char *start) {
+  return text && strncmp(text, start, strlen(start)) == 0;
+}
+
+Meaning meaningOf(const char *element) {
+  if (startsWith(element, "ui") && strcmp(element, "ui8") != 0) return MEANING_UNSIGNED;
+  return startsWith(element, "complex") ? MEANING_COMPLEX
+         : startsWith(element, "f8")    ? MEANING_FLOAT8
+                                        : MEANING_PLAIN;
+}
+
+const char *dtypeText(const Tensor *tensor) {
+  FuseDType dtype = tensor->layout.dtype;
+  if (tensor->meaning == MEANING_UNSIGNED && dtype >= FUSE_I16)
+    return dtype == FUSE_I16 ? "u16" : dtype == FUSE_I32 ? "u32" : "u64";
+  if (tensor->meaning == MEANING_COMPLEX && dtype >= FUSE_F32)
+    return dtype == FUSE_F32 ? "complex f32" : "complex f64";
+  return tensor->meaning == MEANING_FLOAT8 ? "bits of f8" : fuseDTypeGetName(dtype);
+}
+
 bool makeDense(FuseLayout *layout, bool isColumnMajor) {
   int64_t stride = 1;
   bool isEmpty = false;
@@ -86,12 +106,13 @@ char *elementAt(const Tensor *tensor, int64_t position) {
 
 int64_t loadInteger(const Tensor *tensor, int64_t position) {
   const void *element = elementAt(tensor, position);
+  bool isUnsigned = tensor->meaning == MEANING_UNSIGNED;
   switch (tensor->layout.dtype) {
   case FUSE_BOOL:
   case FUSE_U8: return *(const uint8_t *)element;
   case FUSE_I8: return *(const int8_t *)element;
-  case FUSE_I16: return *(const int16_t *)element;
-  case FUSE_I32: return *(const int32_t *)element;
+  case FUSE_I16: return isUnsigned ? (int64_t)*(const uint16_t *)element : *(const int16_t *)element;
+  case FUSE_I32: return isUnsigned ? (int64_t)*(const uint32_t *)element : *(const int32_t *)element;
   default: return *(const int64_t *)element;
   }
 }
@@ -114,8 +135,10 @@ double loadReal(const Tensor *tensor, int64_t position) {
   case FUSE_BF16: return (FloatBits){.bits = (uint32_t)*(const uint16_t *)element << 16}.value;
   case FUSE_F32: return *(const float *)element;
   case FUSE_F64: return *(const double *)element;
-  default: return (double)loadInteger(tensor, position);
+  default: break;
   }
+  int64_t value = loadInteger(tensor, position);
+  return tensor->meaning == MEANING_UNSIGNED ? (double)(uint64_t)value : (double)value;
 }
 
 void storeReal(const Tensor *tensor, int64_t position, double value) {
@@ -138,7 +161,7 @@ void storeReal(const Tensor *tensor, int64_t position, double value) {
 void copyElements(const Tensor *target, const Tensor *source) {
   size_t width = elementBytes(source->layout.dtype);
   for (int64_t i = 0; i < source->count; i++) {
-    if (target->layout.dtype == source->layout.dtype)
+    if (elementBytes(target->layout.dtype) == width)
       memcpy(elementAt(target, i), elementAt(source, i), width);
     else storeReal(target, i, loadReal(source, i));
   }

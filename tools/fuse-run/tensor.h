@@ -3,12 +3,27 @@
 
 #include <fuse-mlir/executable.h>
 
+/// What the elements of a dtype stand for. Linalg has more types than a run can pass.
+typedef enum {
+  MEANING_PLAIN,
+  MEANING_UNSIGNED,
+  MEANING_COMPLEX, ///< The last dimension has the two parts.
+  MEANING_FLOAT8,
+} Meaning;
+
+/// For a name from fuseGraphGetInputElement, or null.
+Meaning meaningOf(const char *element);
+
 typedef struct {
   FuseLayout layout;
+  Meaning meaning;
   int64_t count; ///< Of elements.
   char *memory;
   char *data; ///< Where the first element is; strides may be negative.
 } Tensor;
+
+/// Such as `f32`, `u16` or `complex f32`.
+const char *dtypeText(const Tensor *tensor);
 
 size_t elementBytes(FuseDType dtype);
 static inline bool isFloat(FuseDType dtype) { return dtype >= FUSE_F16 && dtype <= FUSE_F64; }
@@ -33,5 +48,5 @@ double loadReal(const Tensor *tensor, int64_t position);
 /// Converts to the tensor's dtype, whose range must hold `value` if it is an integer type.
 void storeReal(const Tensor *tensor, int64_t position, double value);
 
-/// The sizes must be equal. Floats of different dtypes are converted.
+/// The sizes must be equal. Floats of different widths are converted.
 void copyElements(const Tensor *target, const Tensor *source);

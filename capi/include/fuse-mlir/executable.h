@@ -30,6 +30,8 @@ typedef struct {
   /// Lets tensors start at any address, as those that are mapped from a file may. Such runs are a little
   /// slower.
   bool acceptsUnaligned;
+  /// Makes it an error if some op could only run as scalar loops. The reference mode ignores it.
+  bool refusesScalarKernels __attribute__((aligned(8))); // Beyond the padding that earlier headers end with.
 } FuseCompileOptions;
 
 /// `options` may be null. The graph is not changed, and may be extended and compiled again.

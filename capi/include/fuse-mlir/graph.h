@@ -74,12 +74,18 @@ FUSE_API FuseStatus *fuseSizeEvaluate(FuseSize size, FuseSymbolFunction read, vo
 
 FUSE_API FuseStatus *fuseGraphCreate(FuseGraph **graph);
 
-/// Reads MLIR text that holds a `fuse.graph`, or a `func.func` of linalg on tensors. `name` stands for
+/// Reads MLIR text that holds a `fuse.graph`, or a `func.func` of linalg. `name` stands for
 /// the text in messages and origins. `function` may be null if there is one public function, or one
 /// called `main`. Nothing can be added to a parsed graph.
 FUSE_API FuseStatus *fuseGraphParse(const char *text, size_t length, const char *name, const char *function,
                                     FuseGraph **graph);
 FUSE_API FuseStatus *fuseGraphParseFile(const char *path, const char *function, FuseGraph **graph);
+
+/// For a parsed `func.func`, the type of an argument's or a result's elements as MLIR writes it; else null.
+/// It lives as long as the graph. A run passes `ui16`, `ui32` and `ui64` as the signed dtype, an 8-bit float
+/// as u8, and `complex` as a last dimension of 2.
+FUSE_API const char *fuseGraphGetInputElement(const FuseGraph *graph, int index);
+FUSE_API const char *fuseGraphGetOutputElement(const FuseGraph *graph, int index);
 
 /// Takes null too. Executables that were compiled from the graph stay valid.
 FUSE_API void fuseGraphDestroy(FuseGraph *graph);
