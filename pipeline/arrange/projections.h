@@ -15,7 +15,8 @@ typedef struct {
 typedef struct {
   Product product;
   Access sums;
-  MlirOperation last; ///< It gives the adjusted sums, in the product's shape, and perhaps in a narrower type.
+  Access last;   ///< The adjusted sums, perhaps in another shape or a narrower type.
+  Access source; ///< The sums in the loops of that shape.
   LIST(Adjustment) adjustments;
   bool scales;
   MlirLocation origin;

@@ -91,27 +91,32 @@ static MlirValue offsets(Arranger *r, const Projection *j) {
       &nest, adjusted(r, &nest, j, byLoop, buildZero(&nest.b, elementOf(typeOf(j->sums.tensor))), false));
 }
 
-static MlirValue addOffsets(Arranger *r, const Projection *j, const Shape *shape, MlirValue sums,
-                            MlirValue shifts, MlirType type) {
-  Nest nest = beginNest(r->function, *shape);
+/// Adds the offsets, if any, to the sums at `at`, and narrows the total to `element`.
+static MlirValue finishSums(Nest *nest, const Projection *j, const Access *at, const Shape *shape,
+                            MlirValue shifts, MlirType element) {
   Shape columns = *shape;
   Expr index[MAX_RANK];
-  nest.type = mlirTypeIsATensor(type) ? type : (MlirType){0};
   for (int i = 0; i < shape->rank; i++) {
     bool isRow = j->sums.index[i]->loops & j->product.rows;
-    index[i] = isRow ? exprConstant(r->analysis->pool, 0) : nest.index[i];
-    if (isRow) columns.sizes[i] = exprConstant(r->analysis->pool, 1);
+    index[i] = isRow ? exprScale(at->index[i], 0) : at->index[i];
+    if (isRow) columns.sizes[i] = exprOffset(index[i], 1);
   }
-  MlirValue x = readElement(&nest, sums, shape, nest.index);
-  if (shifts.ptr) x = buildBinary(&nest.b, "arith.addf", x, readElement(&nest, shifts, &columns, index));
-  if (!mlirTypeEqual(typeOf(x), elementOf(type)))
-    x = buildValue(&nest.b, "arith.truncf", elementOf(type), VALUES(x));
-  return finishMap(&nest, x);
+  MlirValue x = readElement(nest, at->tensor, shape, at->index);
+  if (shifts.ptr) x = buildBinary(&nest->b, "arith.addf", x, readElement(nest, shifts, &columns, index));
+  if (!mlirTypeEqual(typeOf(x), element)) x = buildValue(&nest->b, "arith.truncf", element, VALUES(x));
+  return finishMap(nest, x);
+}
+
+static Nest beginLast(Arranger *r, const Projection *j) {
+  Nest nest = beginNest(r->function, *shapeOf(r->analysis, j->last.tensor));
+  nest.type = typeOf(j->last.tensor);
+  return nest;
 }
 
 static void replaceLast(const Projection *j, MlirValue replacement) {
-  setAttribute(definerOf(replacement), ORDER_ATTRIBUTE, attributeOf(j->last, ORDER_ATTRIBUTE));
-  mlirValueReplaceAllUsesOfWith(resultAt(j->last, 0), replacement);
+  setAttribute(definerOf(replacement), ORDER_ATTRIBUTE,
+               attributeOf(definerOf(j->last.tensor), ORDER_ATTRIBUTE));
+  mlirValueReplaceAllUsesOfWith(j->last.tensor, replacement);
 }
 
 static void foldScales(Arranger *r, const Projection *j) {
@@ -124,8 +129,9 @@ static void foldScales(Arranger *r, const Projection *j) {
   replaceOperand(r, s, j->product.right.tensor, weights);
   MlirType type = typeOf(j->sums.tensor);
   mlirOperationSetOperand(s->op, s->inputCount, buildFill(f, buildZero(&f->b, elementOf(type)), shape, type));
-  f->b.before = j->last;
-  replaceLast(j, addOffsets(r, j, shape, j->sums.tensor, shifts, typeOf(resultAt(j->last, 0))));
+  f->b.before = definerOf(j->last.tensor);
+  Nest nest = beginLast(r, j);
+  replaceLast(j, finishSums(&nest, j, &j->source, shape, shifts, elementOf(nest.type)));
 }
 
 /// The dimension of the sums that their one loop of columns runs along, or -1 unless the weights are a
@@ -156,9 +162,9 @@ static Place leftFactor(Arranger *r, const Projection *j) {
 static bool canJoin(Arranger *r, const Projection *j, const Projection *k) {
   const Shape *x = shapeOf(r->analysis, j->sums.tensor), *y = shapeOf(r->analysis, k->sums.tensor);
   MlirValue tensors[][2] = {{j->product.right.tensor, k->product.right.tensor},
-                            {resultAt(j->last, 0), resultAt(k->last, 0)}};
+                            {j->last.tensor, k->last.tensor}};
   bool joins = columnDim(j) >= 0 && columnDim(j) == columnDim(k) && x->rank == y->rank &&
-               mlirOperationGetBlock(j->last).ptr == mlirOperationGetBlock(k->last).ptr;
+               mlirOperationGetBlock(j->product.s->op).ptr == mlirOperationGetBlock(k->product.s->op).ptr;
   for (int i = 0; joins && i < x->rank; i++) joins = i == columnDim(j) || x->sizes[i] == y->sizes[i];
   for (int i = 0; joins && i < LENGTH(tensors); i++)
     joins = mlirTypeEqual(elementOf(typeOf(tensors[i][0])), elementOf(typeOf(tensors[i][1])));
@@ -216,16 +222,19 @@ static void join(Arranger *r, Projections all) {
   if (!mlirTypeEqual(typeOf(w), typeOf(x))) w = buildValue(&nest.b, "arith.extf", typeOf(x), VALUES(w));
   MlirValue sums = finishReduction(&nest, buildBinary(&nest.b, "arith.mulf", x, w), "arith.addf",
                                    combinerIdentity("arith.addf", typeOf(x), false));
-  MlirType element = elementOf(typeOf(resultAt(first->last, 0)));
-  if (shifts || !mlirTypeEqual(element, typeOf(x)))
-    sums = addOffsets(r, first, &shape, sums, biases, element);
+  MlirType element = elementOf(typeOf(first->last.tensor));
+  if (shifts || !mlirTypeEqual(element, typeOf(x))) {
+    nest = beginNest(f, shape);
+    Access own = {.tensor = sums, .rank = shape.rank};
+    memcpy((void *)own.index, (const void *)nest.index, sizeof own.index);
+    sums = finishSums(&nest, first, &own, &shape, biases, element);
+  }
   Expr start = exprConstant(s->pool, 0);
   EACH(j, all) {
     f->b.origin = j->origin;
-    nest = beginNest(f, *shapeOf(r->analysis, j->sums.tensor));
-    nest.type = typeOf(resultAt(j->last, 0));
-    nest.index[dim] = exprAdd(nest.index[dim], start);
-    replaceLast(j, finishMap(&nest, readElement(&nest, sums, &shape, nest.index)));
+    nest = beginLast(r, j);
+    j->source.index[dim] = exprAdd(j->source.index[dim], start);
+    replaceLast(j, finishMap(&nest, readElement(&nest, sums, &shape, j->source.index)));
     start = exprAdd(start, widthOf(r, j));
   }
 }

@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 
 STRUCT_CODES = {"b1": "B", "i2": "h", "i4": "i", "i8": "q", "V2": "H", "f2": "e", "f4": "f", "f8": "d"}
+STRUCT_CODES |= {"u4": "I", "V1": "B", "c8": "f"}
 ALIGNMENT = 64
 
 
@@ -20,7 +21,7 @@ def array(options):
     shape = tuple(int(size) for size in options.shape.split(",") if size)
     header = f"{{'descr': {options.dtype!r}, 'fortran_order': {options.fortran}, 'shape': {shape}, }}"
     order, code = options.dtype[0].replace("|", "="), options.dtype[1:]
-    number = float if code.startswith("f") else int
+    number = float if code.startswith(("f", "c")) else int
     values = [number(value) for value in options.values.split(",") if value]
     data = struct.pack(f"{order}{len(values)}{STRUCT_CODES[code]}", *values)
     return with_prefix(header, options.version) + data
