@@ -58,11 +58,47 @@ static void assertPassesGive(MlirContext context, const char *source, const char
   mlirContextDestroy(context);
 }
 
-TEST(bothPipelinesRunInTheCallersContext) {
+TEST(pipelinesRunInTheCallersContext) {
   assertPassesGive(callersContext(), LINALG, "fuse-fusion-pipeline,canonicalize", "call @main_kernel_0");
+  assertPassesGive(callersContext(), LINALG, "fuse-codegen-pipeline", "call @fuse.group.0");
+  assertPassesGive(callersContext(), LINALG, "fuse-host-pipeline", "llvm.func @_mlir_ciface_main");
   assertPassesGive(callersContext(), LINALG, "fuse-executable-pipeline", "llvm.func @fuse.run.main");
   assertPassesGive(callersContext(), LINALG, "fuse-executable-pipeline{mode=reference}",
                    "llvm.func @fuse.run.main");
+}
+
+static FuseGraph *parseGraph(const char *text) {
+  FuseGraph *graph;
+  ASSERT_OK(fuseGraphParse(text, strlen(text), "model.mlir", NULL, &graph));
+  return graph;
+}
+
+TEST(scalarKernelsCanBeRefused) {
+  FuseGraph *slow = parseGraph("func.func @main(%x: tensor<64xf32>, %start: tensor<f32>) -> tensor<f32> {\n"
+                               "  %y = linalg.reduce { arith.divf } ins(%x : tensor<64xf32>)\n"
+                               "      outs(%start : tensor<f32>) dimensions = [0]\n"
+                               "  return %y : tensor<f32>\n}");
+  FuseGraph *fast = parseGraph(LINALG);
+  FuseExecutable *executable;
+  ASSERT_OK(fuseCompile(slow, NULL, &executable));
+  fuseExecutableDestroy(executable);
+  FuseCompileOptions options = {.structSize = sizeof options, .refusesScalarKernels = true};
+  ASSERT_FAILS(fuseCompile(slow, &options, &executable), FUSE_ERROR_GRAPH,
+               "model.mlir:2:8: this would run as scalar loops");
+  ASSERT_OK(fuseCompile(fast, &options, &executable));
+  fuseExecutableDestroy(executable);
+  fuseGraphDestroy(slow);
+  fuseGraphDestroy(fast);
+}
+
+TEST(aFunctionNamesItsElements) {
+  FuseGraph *graph = parseGraph("func.func @main(%x: memref<2xui32>, %y: complex<f64>) -> complex<f64> {\n"
+                                "  return %y : complex<f64>\n}");
+  assert_string_equal(fuseGraphGetInputElement(graph, 0), "ui32");
+  assert_string_equal(fuseGraphGetOutputElement(graph, 0), "complex<f64>");
+  assert_null(fuseGraphGetInputElement(graph, 2));
+  assert_null(fuseGraphGetOutputElement(NULL, 0));
+  fuseGraphDestroy(graph);
 }
 
 TEST(aGraphsErrorsGoToTheCallersHandler) {
@@ -103,7 +139,9 @@ TEST(aModuleInMemoryCompilesWithItsLocations) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(bothPipelinesRunInTheCallersContext),
+      cmocka_unit_test(pipelinesRunInTheCallersContext),
+      cmocka_unit_test(scalarKernelsCanBeRefused),
+      cmocka_unit_test(aFunctionNamesItsElements),
       cmocka_unit_test(aGraphsErrorsGoToTheCallersHandler),
       cmocka_unit_test(badPassesAreRefused),
       cmocka_unit_test(aModuleInMemoryCompilesWithItsLocations),
