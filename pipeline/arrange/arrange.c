@@ -17,8 +17,12 @@ static bool arrangeFunction(Arena *arena, const Target *target, MlirOperation fu
     noteFrozen(&r, *op);
     noteLayout(&r, *op, false);
     f.b = builderBefore(arena, *op);
-    if (!findProduct(&r, *op, &product)) alignLayouts(&r, *op);
-    else if (!useWinograd(&r, &product)) arrangeProduct(&r, &product);
+    if (!findProduct(&r, *op, &product)) {
+      alignLayouts(&r, *op);
+      turnShortSums(&r, *op);
+    } else if (!useWinograd(&r, &product)) {
+      arrangeProduct(&r, &product);
+    }
   }
   ops = stepsOf(arena, function);
   EACH(op, ops)

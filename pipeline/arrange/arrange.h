@@ -61,6 +61,9 @@ MlirValue turnedCopy(Arranger *r, const Structured *user, Access access, LoopSet
 /// In mixed.c. Where the op leads to a reduction, has it read all of its large operands in one order.
 void alignLayouts(Arranger *r, MlirOperation op);
 
+/// In short_sums.c. Transposes the operands of a reduction over a few elements, where they are reused.
+void turnShortSums(Arranger *r, MlirOperation op);
+
 // In products.c.
 
 /// A contraction of two operands, of which the right one is indexed by plain loops.

@@ -8,6 +8,8 @@
 /// Narrower results are better served by dot products.
 static const double MIN_COLUMNS = 4;
 static const double MAX_WINDOW = 1024;
+/// The rows that pay for packing an operand in each call.
+static const double REPACKING_ROWS = 64;
 /// The rows and columns from which a transposed copy pays, and the size from which it is needed.
 static const double TRANSPOSED_SIDE = 256, TRANSPOSED_ELEMENTS = 1 << 16;
 
@@ -171,6 +173,14 @@ static bool isWorthTransposing(Arranger *r, const Product *product) {
          rows * tripsIn(s, s->reduced) >= TRANSPOSED_ELEMENTS;
 }
 
+/// Another compiler may have packed the columns in tiles that are too narrow for ours.
+static bool hasNarrowTiles(Arranger *r, const Product *product, const Access *result) {
+  const Structured *s = product->s;
+  LoopSet innermost = result->index[result->rank - 1]->loops & product->columns;
+  return innermost && innermost != product->columns && tripsIn(s, product->rows) >= REPACKING_ROWS &&
+         tripsIn(s, innermost) < 2 * r->target->vectorBits / 32.0;
+}
+
 void arrangeProduct(Arranger *r, const Product *product) {
   const Structured *s = product->s;
   Access result = s->operands[s->inputCount];
@@ -190,8 +200,8 @@ void arrangeProduct(Arranger *r, const Product *product) {
   }
   if (isWorthTransposing(r, product)) turnOperand(r, s, product->left, s->reduced);
   // The schedule can copy a panel of one loop of steps itself, while it is in cache.
-  bool packs =
-      isFrozen(r, product->right.tensor) || (product->slides && __builtin_popcountll(s->reduced) > 1);
+  bool packs = hasNarrowTiles(r, product, &result) || isFrozen(r, product->right.tensor) ||
+               (product->slides && __builtin_popcountll(s->reduced) > 1);
   if (packs) packPanels(r, product);
   bool isMatrix =
       __builtin_popcountll(product->rows) < 2 && (result.index[result.rank - 1]->loops & product->columns);

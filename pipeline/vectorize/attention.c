@@ -64,6 +64,12 @@ static bool matchProduct(Attention *a, TermList terms) {
   return a->product && (a->product->loops & bitsOf(a->keys)) && !(a->query->loops & bitsOf(a->keys));
 }
 
+/// As the loop over queries. One that surely fills the vectors beats a size that only might.
+static double fitnessOf(Expr extent) {
+  enum { ENOUGH_QUERIES = 64 };
+  return extent->low >= ENOUGH_QUERIES ? exprEstimate(extent) + INT32_MAX : exprEstimate(extent);
+}
+
 static bool findAttention(Attention *a) {
   Program *p = a->p;
   Terms *t = &p->kernel->terms;
@@ -89,7 +95,7 @@ static bool findAttention(Attention *a) {
   a->row = exprConstant(t->exprs, 0);
   EACH(loop, a->phase->tasks) {
     bool isQuery = !((a->key->loops | a->value->loops) & bitOf(*loop));
-    if (isQuery && exprEstimate(extentOf(*loop)) >= exprEstimate(iterationsOf(a->row))) a->row = *loop;
+    if (isQuery && fitnessOf(extentOf(*loop)) >= fitnessOf(iterationsOf(a->row))) a->row = *loop;
   }
   return true;
 }

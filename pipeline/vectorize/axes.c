@@ -45,6 +45,14 @@ static double executions(const Program *p, ExprList all, LoopSet loops, LoopSet 
   return count;
 }
 
+/// What is inside a reduction is repeated in all loops around that, whether or not it varies with them.
+static LoopSet loopsAround(TermList terms, LoopSet loops) {
+  LoopSet around = 0;
+  EACH(term, terms)
+    if ((*term)->kind == TERM_REDUCE && (bitsOf((*term)->over) & loops)) around |= (*term)->loops;
+  return around;
+}
+
 static double costWith(const Program *p, TermList terms, ExprList all, LoopSet chosen) {
   double total = 0;
   ExprList unrollable = unrollableLoops(p);
@@ -55,8 +63,9 @@ static double costWith(const Program *p, TermList terms, ExprList all, LoopSet c
   }
   EACH(item, terms) {
     Term term = *item;
-    double count = executions(p, all, term->loops | bitsOf(term->over), chosen, &vector),
-           cost = termCost(term);
+    LoopSet loops = term->loops | bitsOf(term->over);
+    if (term->kind == TERM_LOAD) loops |= loopsAround(terms, loops) & ~chosen;
+    double count = executions(p, all, loops, chosen, &vector), cost = termCost(term);
     if (isinf(count)) return INFINITY;
     if (vector && term->kind == TERM_LOAD)
       cost = transposedLoop(p, term, vector) ? TRANSPOSE_COST

@@ -24,8 +24,8 @@ def output(*command, text):
     return done.stdout
 
 
-def printed(text, libraries=(), frees=False):
-    passes = ["convert-elementwise-to-linalg", BUFFERIZE, *["buffer-deallocation-pipeline"] * frees, LOWER]
+def printed(text, libraries=()):
+    passes = ["convert-elementwise-to-linalg", BUFFERIZE, LOWER]
     lowered = output("mlir-opt", f"--pass-pipeline=builtin.module({','.join(passes)})", text=text)
     folder = Path(output("llvm-config", "--libdir", text="").strip())
     shared = [folder / "libmlir_runner_utils.so", folder / "libmlir_c_runner_utils.so", *libraries]
@@ -38,9 +38,9 @@ def compiled(plugin, text, options):
     return output("mlir-opt", *loads, f"--pass-pipeline=builtin.module(fuse-codegen-pipeline{{{options}}})", text=text)
 
 
-def printed_with(plugin, text, runtime, options="", frees=False):
+def printed_with(plugin, text, runtime, options=""):
     libraries = [Path(plugin).with_name("libfuse-mlir-runner.so")] * (runtime == "library")
-    return printed(compiled(plugin, text, f"runtime={runtime} {options}"), libraries, frees)
+    return printed(compiled(plugin, text, f"runtime={runtime} {options}"), libraries)
 
 
 def main(plugin, path, options=""):
