@@ -41,9 +41,11 @@ static bool isUsedInside(const Table *members, MlirOperation op) {
 /// False if the group must end before the op.
 static bool pass(Grower *g, MlirOperation op, const Findings *findings) {
   const char *reason;
-  bool isOpen = g->group.members.count, uses = isOpen && usesGroup(g, op);
+  bool isOpen = g->group.members.count,
+       uses = isOpen && (usesGroup(g, op) || (g->role == ROLE_BUFFERS && opIs(op, "memref.load")));
   Role role = tableGet(&findings->refusals, op.ptr) ? ROLE_HOST : roleOf(g->arena, op, &reason);
   if (isOpen && tableGet(&findings->starts, op.ptr)) return false;
+  if (g->role == ROLE_TENSORS && opIs(op, "memref.load")) role = ROLE_HOST;
   if (role == ROLE_HOST || (role == ROLE_SCALAR && !uses)) {
     if (g->role == ROLE_BUFFERS && opIs(op, "memref.dealloc")) {
       PUSH(g->arena, g->group.followers, op);
@@ -66,10 +68,14 @@ static bool pass(Grower *g, MlirOperation op, const Findings *findings) {
 static void releaseScalars(Grower *g) {
   OpList all = g->group.members, kept = {0};
   const char *reason;
+  bool isLast = true;
   for (int i = all.count - 1; i >= 0; i--) {
     MlirOperation op = all.items[i];
-    if (resultCount(op) && roleOf(g->arena, op, &reason) == ROLE_SCALAR && !isUsedInside(&g->members, op))
+    bool canWait = isLast || !opIs(op, "memref.load");
+    if (canWait && resultCount(op) && roleOf(g->arena, op, &reason) == ROLE_SCALAR &&
+        !isUsedInside(&g->members, op))
       tableSet(&g->members, op.ptr, NULL);
+    else isLast = false;
   }
   EACH(op, all) {
     if (tableGet(&g->members, op->ptr)) PUSH(g->arena, kept, *op);

@@ -66,7 +66,8 @@ static Role refuse(const char **reason, const char *text) {
 Role roleOf(Arena *arena, MlirOperation op, const char **reason) {
   bool isWorking = isWork(op) || (isStructuredControl(op) && holdsWork(arena, op));
   bool isLight = isArithmetic(op) || opInDialect(op, "tensor") || opInDialect(op, "shape") ||
-                 isEmptyTensor(op) || opIs(op, "cf.assert") || opIs(op, "memref.copy");
+                 isEmptyTensor(op) || opIs(op, "cf.assert") || opIs(op, "memref.copy") ||
+                 opIs(op, "memref.load");
   if (!isWorking && (!isLight || regionCount(op) || updatesCarried(op))) return ROLE_HOST;
   if (mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr) return ROLE_HOST;
   OpList ops = opsWithin(arena, op);
@@ -90,7 +91,7 @@ Role roleOf(Arena *arena, MlirOperation op, const char **reason) {
     hasBuffers |= isMemref(*value);
   }
   if (hasTensors && hasBuffers) return refuse(reason, "it mixes tensors with memrefs");
-  if (hasBuffers) return ROLE_BUFFERS;
+  if (hasBuffers) return opIs(op, "memref.load") ? ROLE_SCALAR : ROLE_BUFFERS;
   bool movesElements = givesTensor && operandCount(op) && !isEmptyTensor(op) && !opInDialect(op, "shape") &&
                        !opIs(op, "tensor.from_elements");
   return isWorking || movesElements ? ROLE_TENSORS : ROLE_SCALAR;

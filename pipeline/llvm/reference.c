@@ -98,8 +98,8 @@ static void replaceAssertions(Arena *arena, Externals *externals, MlirValue fram
 }
 
 /// Lets a cancelled call leave the loops that need not end, and the outermost of those that count.
-static void pollInLoops(Arena *arena, Externals *externals, MlirValue frame, MlirOperation module) {
-  OpList ops = opsWithin(arena, module);
+static void pollInLoops(Arena *arena, Externals *externals, MlirValue frame, MlirOperation function) {
+  OpList ops = opsWithin(arena, function);
   EACH(op, ops) {
     if (!opIs(*op, "scf.while") &&
         !(opIs(*op, "scf.for") && !opIs(mlirOperationGetParentOperation(*op), "scf.for")))
@@ -218,12 +218,16 @@ static void guardLoops(Arena *arena, MlirOperation module, MlirBlock body, int f
   Builder b = builderBefore(arena, mlirBlockGetFirstOperation(body));
   b.origin = locationOf(mlirBlockGetParentOperation(body));
   MlirValue frame = frameIn(&b);
-  OpList added = assertionsOf(arena, module);
+  MlirOperation function = mlirBlockGetParentOperation(body);
+  // Upstream may add a helper, which has no frame and reads only its own tables.
+  OpList all = assertionsOf(arena, module), added = assertionsOf(arena, function);
+  EACH(assertion, all)
+    if (!isWithin(*assertion, function)) mlirOperationDestroy(*assertion);
   code->addedChecks = describeChecks(&b, added);
   replaceAssertions(arena, &externals, frame, added, firstNumber);
   wrapQuotients(arena, module);
   keepExtremes(arena, module);
-  pollInLoops(arena, &externals, frame, module);
+  pollInLoops(arena, &externals, frame, function);
 }
 
 static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCode *code) {

@@ -261,17 +261,34 @@ static MlirOperation findObstacle(Arena *arena, MlirOperation function) {
   return (MlirOperation){0};
 }
 
+/// The row-major type that can be cast to this one, or null.
+static MlirType denseBufferType(MlirType type) {
+  int64_t sizes[MAX_RANK], strides[MAX_RANK], wanted[MAX_RANK], offset, none;
+  int rank = (int)mlirShapedTypeGetRank(type);
+  for (int i = 0; i < rank; i++) sizes[i] = mlirShapedTypeGetDimSize(type, i);
+  MlirType dense =
+      mlirMemRefTypeContiguousGet(elementOf(type), rank, sizes, mlirMemRefTypeGetMemorySpace(type));
+  mlirMemRefTypeGetStridesAndOffset(dense, wanted, &none);
+  mlirMemRefTypeGetStridesAndOffset(type, strides, &offset);
+  bool fits = !offset || mlirShapedTypeIsDynamicStrideOrOffset(offset);
+  for (int i = 0; i < rank; i++)
+    fits &= strides[i] == wanted[i] || mlirShapedTypeIsDynamicStrideOrOffset(strides[i]);
+  return fits ? dense : (MlirType){0};
+}
+
 /// Where the function cannot be rewritten, it works on copies of its arguments, as one reference kernel.
 static bool copyArgument(Tensorizer *z, MlirValue argument, MlirOperation obstacle) {
   Builder *b = &z->b;
   MlirValue tensor = {tableGet(&z->contents, argument.ptr)};
-  MlirAttribute layout = mlirMemRefTypeGetLayout(typeOf(argument));
-  if (!mlirAttributeIsAAffineMap(layout) || !mlirAffineMapIsIdentity(mlirAffineMapAttrGetValue(layout)))
+  MlirType type = typeOf(argument), dense = denseBufferType(type);
+  if (!dense.ptr)
     return errorAt(b->arena, locationOf(obstacle),
-                   "'%s' cannot be compiled in a function whose arguments have strides", opName(obstacle));
+                   "'%s' cannot be compiled in a function whose arguments have fixed strides",
+                   opName(obstacle));
   ValueList sizes = sizesOfTensor(b, tensor).values;
-  MlirValue buffer = buildValueWith(b, "memref.alloc", typeOf(argument), (Values)ALL(sizes),
+  MlirValue buffer = buildValueWith(b, "memref.alloc", dense, (Values)ALL(sizes),
                                     FIELDS(segmentsField(b, 2, (int32_t[]){sizes.count, 0})));
+  if (!mlirTypeEqual(dense, type)) buffer = buildValue(b, "memref.cast", type, VALUES(buffer));
   buildOp(b, "bufferization.materialize_in_destination",
           (OpParts){.operands = VALUES(tensor, buffer),
                     .attributes = FIELDS({"writable", mlirUnitAttrGet(b->context)})});

@@ -96,6 +96,8 @@ bool nameArguments(Arena *arena, MlirOperation function) {
   ExprPool *pool = exprPoolCreate(arena);
   MlirBlock body = blockOf(function, 0);
   TypeList inputs = {0};
+  LIST(Field) hints = {0};
+  Builder b = builderAtEnd(arena, body, locationOf(function));
   int symbols = 0;
   for (int i = 0; i < argumentCount(body); i++) {
     MlirType type = typeOf(argumentAt(body, i));
@@ -105,11 +107,15 @@ bool nameArguments(Arena *arena, MlirOperation function) {
     if (mlirTypeIsAIndex(type) && leadsToSize(arena, argumentAt(body, i)))
       described.value = exprNamed(pool, arenaFormat(arena, "s%d", symbols));
     symbols += mlirTypeIsAIndex(type);
+    // Kernels then have a version for the usual value of a last stride.
+    Expr last = described.hasStrides ? described.strides[described.shape.rank - 1] : NULL;
+    if (last && last->kind == EXPR_SYMBOL) PUSH(arena, hints, (Field){last->name, integerAttribute(&b, 1)});
     if (elementTotal(pool, &described.shape)->low > INT64_MAX / 8 || pool->overflowed)
       return errorAt(arena, locationOf(function), "the size of argument %d overflows 64 bits", i);
     PUSH(arena, inputs, writeType(mlirOperationGetContext(function), &described));
   }
   setSignature(function, inputs, (TypeList){0});
+  if (hints.count) setAttribute(function, HINTS_ATTRIBUTE, dictionaryAttribute(&b, (Fields)ALL(hints)));
   return true;
 }
 
