@@ -16,6 +16,7 @@ static void destroyContext(void *data) {
   if (!context) return;
   free(context->inputs.bytes);
   free(context->tables.bytes);
+  free(context->ranges.bytes);
   free(context->arena.own.bytes);
   free(context->scratch.own.bytes);
   free(context->shadows.own.bytes);

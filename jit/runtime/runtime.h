@@ -105,9 +105,16 @@ typedef struct {
   Spare *borrowed;
 } Space;
 
+/// How well a thread's team has served it lately, in nanoseconds.
+typedef struct {
+  int64_t debt;            ///< By how much waiting has outweighed help.
+  int64_t pause, pauseEnd; ///< Of working alone; the latter is 0 between pauses.
+} TeamRecord;
+
 /// What a thread keeps from call to call.
 typedef struct {
-  Pool inputs, tables;
+  Pool inputs, tables, ranges;
+  TeamRecord team;
   Space arena, scratch, shadows;
   unsigned calls;
 } RunContext;
@@ -227,9 +234,18 @@ int64_t fuseRuntimePhase(Frame *frame, KernelFunction function, void **arguments
                          int64_t scratchBytes, int64_t isReference);
 void fuseRuntimeLeave(Frame *frame);
 
-// In steps.c: what generated code calls.
-
+/// In team.c.
 void runPhase(Frame *frame, const RunPhase *phase);
+
+// In steps.c.
+
+/// The host is asked whether to cancel after this much work, which takes some milliseconds.
+enum { POLL_WORK = 1 << 27 };
+/// Only for the thread that called fuseRun.
+void countWork(Frame *frame, int64_t work);
+
+// What generated code calls there.
+
 /// Takes the steps from `first` to before `end`, until the call fails. A loop in a reference kernel takes
 /// none, so that a cancelled call can leave it.
 void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end);

@@ -1,16 +1,11 @@
-// Runs kernels on threads, and hands call-outs to the host.
-#include "jit/runtime/openmp.h"
+// Takes the steps of a call: runs kernels, and hands call-outs to the host.
 #include "jit/runtime/runtime.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-/// Less work than this, in the units of the vectorizer's costs, takes a few microseconds: about as long as
-/// waking threads does.
-enum { PARALLEL_WORK = 240000 };
-/// The host is asked whether to cancel after this much, which takes some milliseconds. Any step, test or turn
-/// of a reference kernel's loop counts as some.
-enum { POLL_WORK = 1 << 27, STEP_WORK = 1 << 13 };
+/// Any step, test or turn of a reference kernel's loop counts as this much work.
+enum { STEP_WORK = 1 << 13 };
 
 static void *addressOf(const Frame *frame, int number) {
   const RunBuffer *buffer = &frame->program->buffers[number];
@@ -31,8 +26,7 @@ void fuseRuntimeFail(Frame *frame, int64_t check) {
   }
 }
 
-/// Only for the thread that called fuseRun.
-static void countWork(Frame *frame, int64_t work) {
+void countWork(Frame *frame, int64_t work) {
   frame->unpolledWork += work < POLL_WORK ? work : POLL_WORK;
   if (frame->unpolledWork < POLL_WORK) return;
   frame->unpolledWork = 0;
@@ -40,36 +34,6 @@ static void countWork(Frame *frame, int64_t work) {
     return;
   frame->status = statusFormat(FUSE_ERROR_CANCELLED, "the run was cancelled");
   atomic_store_explicit(&frame->isCancelled, true, memory_order_relaxed);
-}
-
-/// One thread's part of a phase. It is a fixed range, so that the thread finds its data in its own cache.
-static void runShare(Frame *frame, const RunPhase *phase, int64_t member, int64_t team) {
-  int64_t tasks = sizeIn(frame->sizes, phase->tasks), work = sizeIn(frame->sizes, phase->work);
-  // The calling thread's range is never the shorter, so it is there to poll while the others work.
-  int64_t first = (tasks * member + team - 1) / team, end = (tasks * (member + 1) + team - 1) / team;
-  int64_t slice = frame->options.shouldCancel && work > POLL_WORK ? tasks / (work / POLL_WORK) + 1 : tasks;
-  uintptr_t scratch =
-      (uintptr_t)frame->context->scratch.bytes + (size_t)(member * sizeIn(frame->sizes, phase->scratchBytes));
-  for (; first < end && !atomic_load_explicit(&frame->isCancelled, memory_order_relaxed); first += slice) {
-    phase->function(frame->arguments, (char *)scratch, first, end - first < slice ? end : first + slice);
-    if (!member) countWork(frame, work);
-  }
-}
-
-void runPhase(Frame *frame, const RunPhase *phase) {
-  int64_t tasks = sizeIn(frame->sizes, phase->tasks), work = sizeIn(frame->sizes, phase->work);
-  size_t scratchBytes = (size_t)sizeIn(frame->sizes, phase->scratchBytes);
-  if (tasks <= 0) return;
-  // A team of another size would make OpenMP start or end threads, so it is all of them or one.
-  int threads = work < PARALLEL_WORK || tasks < 2 ? 1 : frame->options.threads;
-  if (!spaceReserve(&frame->context->scratch, scratchBytes * (size_t)threads, frame->program)) {
-    frame->status = statusOutOfMemory();
-  } else if (threads == 1) {
-    runShare(frame, phase, 0, 1);
-  } else {
-#pragma omp parallel num_threads(threads)
-    runShare(frame, phase, omp_get_thread_num(), omp_get_num_threads());
-  }
 }
 
 static void runKernel(Frame *frame, const RunStep *step) {

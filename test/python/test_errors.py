@@ -112,12 +112,17 @@ def test_reasons(function, reason):
         compiled(function)(sample(3, 3))
 
 
+@pytest.mark.parametrize("mode", ["reduce-overhead", "max-autotune"])
+def test_standard_modes(mode):
+    assert torch.compile(lambda x: x * 2, backend="fuse", mode=mode)(torch.ones(1)).item() == 2
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"options": {"frieze": True}}, "no option 'frieze'; its options are freeze and fallback"),
         ({"options": {"fallback": "no"}}, "must be True or False"),
-        ({"mode": "max-autotune"}, "has no modes"),
+        ({"mode": "fastest"}, "takes the modes default, reduce-overhead"),
     ],
     ids=["name", "value", "mode"],
 )

@@ -25,6 +25,8 @@ from .shortcut import needs_no_wrapper
 from .tally import count_compile
 from .translate import Translation
 
+# Libraries pass these unasked. All give the same code.
+_MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 _log = logging.getLogger("fuse_mlir")
 
 Boxed = Callable[[list[Any]], list[Any]]
@@ -76,8 +78,8 @@ def fuse(
     module: GraphModule, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str | None = None
 ) -> Callable[..., Any]:
     """Compiles a graph that Dynamo captured, and its backward graph when that is first needed."""
-    if mode is not None:
-        raise ValueError(f"the backend 'fuse' has no modes, but got mode={mode!r}")
+    if mode is not None and mode not in _MODES:
+        raise ValueError(f"the backend 'fuse' takes the modes {', '.join(_MODES)}, but got mode={mode!r}")
     return compile_module(module, inputs, read_options(options or {}))
 
 

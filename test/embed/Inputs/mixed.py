@@ -149,7 +149,9 @@ class Program:
         x, y, t = self.some_tensor(), self.some_tensor(), self.tensor
         choice = self.random.randrange(8)
         if choice == 0:
-            return self.bounded(self.add(f"linalg.matmul ins({x}, {y} : {t}, {t}) outs({self.some_tensor()} : {t}) -> {t}"))
+            return self.bounded(
+                self.add(f"linalg.matmul ins({x}, {y} : {t}, {t}) outs({self.some_tensor()} : {t}) -> {t}")
+            )
         if choice == 1:
             line = f"tensor<{self.side}x{self.element}>"
             sums = self.add(f"tensor.empty({self.sizes[:2]}) : {line}")

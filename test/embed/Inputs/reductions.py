@@ -70,7 +70,9 @@ ANY_NAN = """%nan = arith.cmpf uno, %x, %x : f32\n%mark = arith.constant 999.0 :
 %zero = arith.constant 0.0 : f32
 %unsigned = arith.addf %x, %zero : f32
 %shown = arith.select %nan, %mark, %unsigned : f32"""
-print(shower("values", VALUES, "f32", ANY_NAN), shower("positions", POSITIONS, "i32", "%shown = arith.ori %x, %x : i32"))
+print(
+    shower("values", VALUES, "f32", ANY_NAN), shower("positions", POSITIONS, "i32", "%shown = arith.ori %x, %x : i32")
+)
 print(*(case(number, *parts) for number, parts in enumerate(CASES)), sep="\n")
 print(f'func.func @main() {{\n%data = arith.constant dense<"0x{data()}"> : {MATRIX}')
 print(*(f"call @case{number}(%data) : ({MATRIX}) -> ()" for number in range(len(CASES))), "return\n}", sep="\n")

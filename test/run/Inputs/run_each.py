@@ -16,7 +16,9 @@ def succeeds(*command):
 
 def main(path, *options):
     names = re.findall(r"^(?:fuse\.graph|func\.func) @(\w+)", Path(path).read_text("utf-8"), re.MULTILINE)
-    failed = [] if names and succeeds("fuse-opt", path, "--fuse-executable-pipeline", "-o", "/dev/null") else ["fuse-opt"]
+    failed = (
+        [] if names and succeeds("fuse-opt", path, "--fuse-executable-pipeline", "-o", "/dev/null") else ["fuse-opt"]
+    )
     for name in names:
         print(f"@{name}", flush=True)
         if not succeeds("fuse-run", path, "--function", name, *options):
