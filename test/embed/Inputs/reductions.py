@@ -32,7 +32,8 @@ def bodies():
     # As JAX does.
     for order in ["ogt", "olt"]:
         yield f"""{POSITION}%beats = arith.cmpf {order}, %best, %x : f32\n%nan = arith.cmpf une, %best, %best : f32
-%stays = arith.ori %beats, %nan : i1\n%tie = arith.cmpf oeq, %best, %x : f32\n%sooner = arith.cmpi slt, %where, %at : i32
+%stays = arith.ori %beats, %nan : i1\n%tie = arith.cmpf oeq, %best, %x : f32
+%sooner = arith.cmpi slt, %where, %at : i32
 %keeps = arith.andi %tie, %sooner : i1\n%c = arith.ori %stays, %keeps : i1
 %value = arith.select %stays, %best, %x : f32\n%position = arith.select %c, %where, %at : i32\n"""
     yield "%two = arith.constant 2.0 : f32\n%value = math.fma %x, %two, %best : f32\n"
