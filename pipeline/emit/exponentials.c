@@ -28,7 +28,9 @@ static const Polynomial PRECISE_LOG = {12,
 
 /// Past these, exp is 0 and infinite.
 static const double UNDERFLOW = -104, OVERFLOW = 89;
-enum { MANTISSA_BITS = 23 };
+enum { MANTISSA_BITS = 23, TWO_BIASES = 2 * 127 };
+/// Here, both factors of the power of two are 0.
+static const double VANISHING = -TWO_BIASES * M_LN2;
 
 /// An AVX-512 intrinsic that ends in a value for masked lanes, a mask and a rounding mode.
 static MlirValue callUnmasked(Emitter *e, Builder *b, const char *name, Values operands) {
@@ -39,7 +41,8 @@ static MlirValue callUnmasked(Emitter *e, Builder *b, const char *name, Values o
                                buildInteger(b, integerType(b, 32), CURRENT_ROUNDING)));
 }
 
-/// x * 2^n, where `biased` is the integer n plus ROUNDER. Two factors reach denormals and infinity.
+/// x * 2^n, where `biased` is the integer n plus ROUNDER and TWO_BIASES. Two factors reach denormals and
+/// infinity.
 static MlirValue scale(Emitter *e, Builder *b, MlirValue x, MlirValue n, MlirValue biased) {
   if (isForAvx512(e, x)) return callUnmasked(e, b, "llvm.x86.avx512.mask.scalef.ps.512", VALUES(x, n));
   MlirValue bits = bitsOfFloat(b, biased);
@@ -48,7 +51,6 @@ static MlirValue scale(Emitter *e, Builder *b, MlirValue x, MlirValue n, MlirVal
   MlirValue parts[] = {half, buildBinary(b, "arith.subi", bits, half)};
   for (int i = 0; i < 2; i++) {
     MlirValue exponent = buildBinary(b, "arith.shli", parts[i], buildInteger(b, whole, MANTISSA_BITS));
-    exponent = buildBinary(b, "arith.addi", exponent, buildInteger(b, whole, 127 << MANTISSA_BITS));
     x = buildBinary(b, "arith.mulf", x, buildValue(b, "arith.bitcast", typeOf(x), VALUES(exponent)));
   }
   return x;
@@ -60,7 +62,8 @@ typedef struct {
 } Exponent;
 
 static Exponent nearestPower(Builder *b, MlirValue x, double factor) {
-  MlirValue rounder = real(b, x, ROUNDER), biased = multiplyAdd(b, x, real(b, x, factor), rounder);
+  MlirValue rounder = real(b, x, ROUNDER + TWO_BIASES),
+            biased = multiplyAdd(b, x, real(b, x, factor), rounder);
   return (Exponent){buildBinary(b, "arith.subf", biased, rounder), biased, {0}};
 }
 
@@ -82,6 +85,11 @@ static MlirValue keepInRange(Builder *b, MlirValue x, double unit, MlirValue *al
 }
 
 MlirValue emitExp(Emitter *e, Builder *b, MlirValue x) {
+  if (!isForAvx512(e, x)) { // Masked scores then give 0 with no denormal on the way.
+    MlirValue least = real(b, x, VANISHING);
+    x = atMost(b, buildSelect(b, compareFloats(b, FLOAT_OGT, least, x), least, x), OVERFLOW);
+    return joinExponent(e, b, splitExponent(b, x));
+  }
   MlirValue alive, value = joinExponent(e, b, splitExponent(b, keepInRange(b, x, 1, &alive)));
   return buildSelect(b, alive, value, real(b, x, 0));
 }

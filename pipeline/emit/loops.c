@@ -11,8 +11,8 @@
 enum { SUM_BLOCK = 256 };
 /// In iterations of the unrolled loop.
 enum { SHORT_ROW = 4 };
-/// Bodies up to these costs are unrolled four times and twice. With 32 registers, two copies of a long chain
-/// of functions still fit, and hide each other's latency.
+/// Bodies up to these costs are unrolled four times and twice. Two copies of a long chain of functions hide
+/// each other's latency.
 static const double TINY_BODY = 16, SMALL_BODY = 48, LONG_BODY = 144;
 
 typedef struct {
@@ -316,8 +316,8 @@ static int chooseUnroll(const Emitter *e, const LoopNest *nest) {
   if (!nest->stage && registers) cost = fmin(cost, SMALL_BODY);
   int unroll = e->phase->unroll    ? e->phase->unroll
                : cost <= TINY_BODY ? MAX_UNROLL
-               : cost <= (e->phase->kernel->target->registers >= 32 ? LONG_BODY : SMALL_BODY) ? 2
-                                                                                              : 1;
+               : cost <= LONG_BODY ? 2
+                                   : 1;
   while (!e->phase->unroll && unroll > 1 && 2 * unroll * registers > e->phase->kernel->target->registers)
     unroll /= 2;
   while (unroll > 1 && (int64_t)unroll * e->lanes > extentOf(loop)->high) unroll /= 2;
