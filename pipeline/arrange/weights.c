@@ -171,8 +171,8 @@ static bool canJoin(Arranger *r, const Projection *j, const Projection *k) {
   return joins && samePlace(r->analysis, leftFactor(r, j), leftFactor(r, k));
 }
 
-static Expr widthOf(Arranger *r, const Projection *j) {
-  return shapeOf(r->analysis, j->sums.tensor)->sizes[columnDim(j)];
+static Expr widthOf(const Projection *j) {
+  return j->product.s->extents[__builtin_ctzll(j->product.columns)];
 }
 
 /// Puts the weights side by side in a matrix of steps and columns, or the offsets in one row.
@@ -193,7 +193,7 @@ static MlirValue concatenate(Arranger *r, Projections all, Shape shape, int dim,
                                                                    : exprConstant(column->pool, 0);
     Guard inside = beginBoundsGuard(&nest, &own, index);
     value = endGuard(&nest, inside, readElement(&nest, pieces[i], &own, index), value);
-    column = exprSubtract(column, widthOf(r, j));
+    column = exprSubtract(column, widthOf(j));
   }
   return finishFrozen(&nest, value);
 }
@@ -209,7 +209,7 @@ static void join(Arranger *r, Projections all) {
   shape.sizes[dim] = exprConstant(s->pool, 0);
   EACH(j, all) {
     f->b.origin = originUnite(f->b.arena, f->b.origin, j->origin);
-    row.sizes[dim] = shape.sizes[dim] = exprAdd(shape.sizes[dim], widthOf(r, j));
+    row.sizes[dim] = shape.sizes[dim] = exprAdd(shape.sizes[dim], widthOf(j));
     shifts |= j->adjustments.count;
   }
   Shape matrix = {2, {s->extents[__builtin_ctzll(s->reduced)], shape.sizes[dim]}};
@@ -235,7 +235,7 @@ static void join(Arranger *r, Projections all) {
     nest = beginLast(r, j);
     j->source.index[dim] = exprAdd(j->source.index[dim], start);
     replaceLast(j, finishMap(&nest, readElement(&nest, sums, &shape, j->source.index)));
-    start = exprAdd(start, widthOf(r, j));
+    start = exprAdd(start, widthOf(j));
   }
 }
 

@@ -124,8 +124,8 @@ static void bindStrides(Entry *e, Operand *operand) {
     }
     isRegular = buildBinary(b, "arith.andi", isRegular, fits);
   }
-  for (int i = view->rank - 1; i >= 0; i--) {
-    if (!isUnbound(e, operand->type.strides[i])) continue;
+  for (int i = MAX_RANK - 1; i >= 0; i--) {
+    if (i >= view->rank || !isUnbound(e, operand->type.strides[i])) continue;
     tableSet(&e->sizes, operand->type.strides[i], buildSelect(b, isRegular, view->strides[i], span).ptr);
     span = buildBinary(b, "arith.muli", span, view->sizes[i]);
   }

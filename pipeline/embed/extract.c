@@ -33,7 +33,8 @@ static bool isTemporary(const Extractor *x, MlirOperation op) {
 static MlirType likelyType(MlirType type) {
   int64_t sizes[MAX_RANK], strides[MAX_RANK], offset;
   int rank = mlirTypeIsAMemRef(type) ? (int)mlirShapedTypeGetRank(type) : 0;
-  if (!rank || mlirLogicalResultIsFailure(mlirMemRefTypeGetStridesAndOffset(type, strides, &offset)))
+  if (rank < 1 || rank > MAX_RANK ||
+      mlirLogicalResultIsFailure(mlirMemRefTypeGetStridesAndOffset(type, strides, &offset)))
     return type;
   for (int i = 0; i < rank; i++) {
     if (!mlirShapedTypeIsDynamicStrideOrOffset(strides[i])) return type;

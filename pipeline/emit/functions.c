@@ -46,7 +46,7 @@ MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Va
 static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Values arguments);
 
 static MlirValue callForEachLane(Emitter *e, Builder *b, const char *function, Values arguments) {
-  MlirValue all = arguments.items[0], lanes[3];
+  MlirValue all = arguments.items[0], lanes[3] = {0};
   for (int lane = 0; lane < widthOf(all); lane++) {
     MlirValue position = buildInteger(b, integerType(b, 32), lane);
     for (int i = 0; i < arguments.count; i++)

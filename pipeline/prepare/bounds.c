@@ -101,7 +101,7 @@ static void readInBody(Arena *arena, const Structured *s, int operand) {
 static void checkOperand(Checker *c, const Structured *s, int operand) {
   Arena *arena = c->f.b.arena;
   const Shape *shape = shapeOf(&c->a, operandAt(s->op, operand));
-  Expr index[MAX_RANK];
+  Expr index[MAX_RANK] = {0};
   bool settles = true;
   operandIndex(s, operand, index);
   for (int dim = 0; dim < shape->rank; dim++) {

@@ -52,12 +52,13 @@ static MlirValue stack(const Splitter *z, Builder *b, MlirValue value) {
   MlirValue parts[] = {partOf(z, value, 0), partOf(z, value, 1)};
   MlirType type = stacked(b->arena, typeOf(parts[0]), 2);
   if (!isTensor(value)) return buildValue(b, "tensor.from_elements", type, (Values){2, parts});
-  MixedList sizes = sizesOfTensor(b, parts[0]), offsets = {0};
+  MixedList sizes = sizesOfTensor(b, parts[0]);
   MlirValue pairs = buildValue(b, "tensor.empty", type, (Values)ALL(sizes.values));
   addConstant(b->arena, &sizes, 1);
-  for (int i = 0; i < sizes.constants.count; i++) addConstant(b->arena, &offsets, 0);
   for (int part = 0; part < 2; part++) {
-    offsets.constants.items[offsets.constants.count - 1] = part;
+    MixedList offsets = {0};
+    for (int i = 1; i <= sizes.constants.count; i++)
+      addConstant(b->arena, &offsets, i < sizes.constants.count ? 0 : part);
     pairs = buildSlice(b, type, parts[part], pairs, offsets, sizes);
   }
   return pairs;

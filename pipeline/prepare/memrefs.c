@@ -154,10 +154,10 @@ static void rewriteControlFlow(Tensorizer *z, MlirOperation op) {
   z->b = builderBefore(arena, op);
   ValueList operands = operandsOf(arena, op);
   MlirOperation wider = buildLike(&z->b, opName(op), op, (Values)ALL(operands), (Types)ALL(types));
-  for (int i = 0; i < types.count; i++) {
-    if (i < resultCount(op)) mlirValueReplaceAllUsesOfWith(resultAt(op, i), resultAt(wider, i));
-    else tableSet(&z->contents, written.items[i - resultCount(op)].ptr, resultAt(wider, i).ptr);
-  }
+  for (int i = 0; i < resultCount(op); i++)
+    mlirValueReplaceAllUsesOfWith(resultAt(op, i), resultAt(wider, i));
+  for (int i = 0; i < written.count; i++)
+    tableSet(&z->contents, written.items[i].ptr, resultAt(wider, resultCount(op) + i).ptr);
   mlirOperationDestroy(op);
 }
 

@@ -63,7 +63,7 @@ static Term scalarOf(Iteration *it, MlirValue value) {
   if (term) return term;
   Expr index = mlirTypeIsAIndex(typeOf(value)) ? indexOf(r->analysis, value) : NULL;
   if (index && index->source != value.ptr) return termIndex(r->t, bindIndex(it, index));
-  if (!definerOf(value).ptr) return loadArgument(r, value, NULL, r->t->always);
+  if (!definerOf(value).ptr) return loadArgument(r, value, (Expr[MAX_RANK]){0}, r->t->always);
   // Only a scalar from outside the op's body can be still unknown; no guard of this iteration applies to it.
   Term guard = it->guard;
   it->guard = r->t->always;
@@ -132,7 +132,7 @@ static Term evaluateValue(Iteration *it, MlirOperation op) {
     return isEquality ? termAnd(r->t, atLeast, termCondition(r->t, exprScale(value, -1))) : atLeast;
   }
   if (opIs(op, "tensor.extract")) {
-    Expr index[MAX_RANK];
+    Expr index[MAX_RANK] = {0};
     for (int i = 1; i < operandCount(op); i++)
       index[i - 1] = bindIndex(it, indexOf(r->analysis, operandAt(op, i)));
     return evaluate(r, operandAt(op, 0), index, it->guard);

@@ -114,12 +114,12 @@ Term termLoad(Terms *t, const Buffer *buffer, Expr offset, Term guard) {
 
 bool termIs(Term term, const char *name) { return term->name && strcmp(term->name, name) == 0; }
 
-static Term foldLogic(Terms *t, const char *name, const Term *x) {
-  if (strcmp(name, "arith.select") == 0 && x[1]->kind == TERM_LOAD && x[1]->operands[0] == x[0] &&
-      x[2] == termZero(t, x[2]->type))
+static Term foldLogic(Terms *t, const char *name, int count, const Term *x) {
+  if (count < 2) return NULL;
+  bool selects = count == 3 && strcmp(name, "arith.select") == 0;
+  if (selects && x[1]->kind == TERM_LOAD && x[1]->operands[0] == x[0] && x[2] == termZero(t, x[2]->type))
     return x[1];
-  if (strcmp(name, "arith.select") == 0)
-    return x[0] == t->never ? x[2] : x[0] == t->always || x[1] == x[2] ? x[1] : NULL;
+  if (selects) return x[0] == t->never ? x[2] : x[0] == t->always || x[1] == x[2] ? x[1] : NULL;
   if (strcmp(name, "arith.xori") == 0 && x[1] == t->always)
     return x[0] == t->never ? t->always : x[0] == t->always ? t->never : NULL;
   if (strcmp(name, "arith.andi") != 0) return NULL;
@@ -128,7 +128,7 @@ static Term foldLogic(Terms *t, const char *name, const Term *x) {
 }
 
 Term termOp(Terms *t, const char *name, MlirType type, int predicate, int count, const Term *operands) {
-  Term folded = foldLogic(t, name, operands);
+  Term folded = foldLogic(t, name, count, operands);
   if (folded) return folded;
   struct TermNode node = {.kind = TERM_OP, .detail = predicate, .count = count, .type = type, .name = name};
   memcpy(node.operands, operands, (size_t)count * sizeof *operands);

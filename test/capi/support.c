@@ -25,7 +25,7 @@ static char *mapGuarded(void) {
 
 DLTensor guardedTensor(int number, FuseLayout *layout, bool isAtEnd) {
   static char *regions[MAX_TENSORS];
-  assert_true(number < MAX_TENSORS && layout->bytes <= REGION_BYTES);
+  if (number < 0 || number >= MAX_TENSORS || layout->bytes > REGION_BYTES) abort();
   if (!regions[number]) regions[number] = mapGuarded();
   char *data = regions[number] + (isAtEnd ? REGION_BYTES - layout->bytes : 0);
   memset(data, 0, (size_t)layout->bytes);

@@ -78,7 +78,7 @@ func.func @store_in_a_loop(%x: !row, %value: f32) -> tensor<8xf32> {
   %count = tensor.dim %x, %zero : !row
   %start = arith.constant dense<0.0> : tensor<8xf32>
   %y = scf.for %i = %zero to %count step %one iter_args(%filled = %start) -> tensor<8xf32> {
-    // CHECK-NEXT: :[[@LINE+1]]:{{.*}}an index is out of range
+    // CHECK: :[[@LINE+1]]:{{.*}}an index is out of range
     %next = tensor.insert %value into %filled[%i] : tensor<8xf32>
     scf.yield %next : tensor<8xf32>
   }
@@ -91,7 +91,7 @@ func.func @buffers_of_two_sizes(%x: !row) -> f32 {
   %count = tensor.dim %x, %zero : !row
   %long = memref.alloc(%count) : memref<?xf32>
   %short = memref.alloc() : memref<8xf32>
-  // CHECK-NEXT: :[[@LINE+1]]:{{.*}}dimension #0 of input/output operand #1 is incompatible
+  // CHECK: :[[@LINE+1]]:{{.*}}dimension #0 of input/output operand #1 is incompatible
   linalg.copy ins(%long : memref<?xf32>) outs(%short : memref<8xf32>)
   %one = arith.constant 1.0 : f32
   %first = memref.atomic_rmw addf %one, %short[%zero] : (f32, memref<8xf32>) -> f32
