@@ -8,8 +8,8 @@
 /// Narrower results are better served by dot products.
 static const double MIN_COLUMNS = 4;
 static const double MAX_WINDOW = 1024;
-/// The rows that pay for packing an operand in each call.
-static const double REPACKING_ROWS = 64;
+/// The rows that pay for packing an operand in each call: for one product, and for a loop of them.
+static const double REPACKING_ROWS = 64, LOOP_PACKING_ROWS = 4;
 /// The rows and columns from which a transposed copy pays, and the size from which it is needed.
 static const double TRANSPOSED_SIDE = 256, TRANSPOSED_ELEMENTS = 1 << 16;
 
@@ -86,6 +86,15 @@ static LoopSet finestSteps(Arranger *r, const Product *product) {
   return innermost < 0 ? 0 : product->left.index[innermost]->loops & product->s->reduced;
 }
 
+/// The outermost loop around the product in which its right operand stays the same, or null.
+static MlirOperation repeatingLoop(const Product *product) {
+  MlirOperation loop = {0}, home = scopeOf(product->right.tensor);
+  for (MlirOperation op = mlirOperationGetParentOperation(product->s->op); op.ptr != home.ptr;
+       op = mlirOperationGetParentOperation(op))
+    if (opIs(op, "scf.while")) loop = op;
+  return loop;
+}
+
 /// Replaces the right operand by panels of `[batches..., panel, steps..., column]`, with zeros after the last
 /// column. The steps come in the order in which the left operand has them in memory.
 static void packPanels(Arranger *r, const Product *product) {
@@ -111,6 +120,9 @@ static void packPanels(Arranger *r, const Product *product) {
   packed.sizes[batchCount] = exprCeilDivide(count, width);
   packed.sizes[packed.rank - 1] = width;
 
+  Builder here = r->function->b;
+  MlirOperation loop = repeatingLoop(product);
+  if (loop.ptr) r->function->b.block = mlirOperationGetBlock(loop), r->function->b.before = loop;
   Nest nest = beginNest(r->function, packed);
   Expr index[MAX_RANK], digits[MAX_RANK];
   Expr column = exprAdd(exprMultiply(nest.index[batchCount], width), nest.index[packed.rank - 1]);
@@ -122,6 +134,7 @@ static void packPanels(Arranger *r, const Product *product) {
   Guard inside = beginGuard(&nest, 1, (Expr[]){exprSubtract(exprOffset(count, -1), column)});
   MlirValue value = endGuard(&nest, inside, readElement(&nest, product->right.tensor, whole, index), zero);
   MlirValue panels = storeOperand(r, noteNew(r, finishMap(&nest, value)));
+  r->function->b = here;
 
   nest = beginNest(r->function, *whole);
   nest.type = typeOf(product->right.tensor);
@@ -200,7 +213,8 @@ void arrangeProduct(Arranger *r, const Product *product) {
   }
   if (isWorthTransposing(r, product)) turnOperand(r, s, product->left, s->reduced);
   // The schedule can copy a panel of one loop of steps itself, while it is in cache.
-  bool packs = hasNarrowTiles(r, product, &result) || isFrozen(r, product->right.tensor) ||
+  bool packs = (repeatingLoop(product).ptr && tripsIn(s, product->rows) >= LOOP_PACKING_ROWS) ||
+               hasNarrowTiles(r, product, &result) || isFrozen(r, product->right.tensor) ||
                (product->slides && __builtin_popcountll(s->reduced) > 1);
   if (packs) packPanels(r, product);
   bool isMatrix =

@@ -114,7 +114,7 @@ static void checkOperand(Checker *c, const Structured *s, int operand) {
         assertSize(&c->f, exprSubtract(size, extent), true, FUSE_ERROR_ARGUMENT,
                    arenaFormat(arena, "%s: the sizes %s and %s must be equal", opName(s->op),
                                exprString(size), exprString(extent)));
-    } else if (isSettled(index[dim], size)) {
+    } else if (index[dim] && isSettled(index[dim], size)) {
       requireInside(c, s, s->op, index[dim], size, FUSE_ERROR_ARGUMENT,
                     arenaFormat(arena, "%s: the loops reach outside dimension %d of operand %d, of size %s",
                                 opName(s->op), dim, operand, exprString(size)));

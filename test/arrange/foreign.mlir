@@ -2,7 +2,7 @@
 // RUN: fuse-opt %s --fuse-set-target=cpu=haswell --fuse-prepare-linalg --fuse-arrange | FileCheck %s
 // RUN: fuse-run %s --function nearest --print vector | not grep masked.gather
 // RUN: %run-each %s --check | FileCheck %s --check-prefix=AGREES
-// AGREES-COUNT-2: agrees
+// AGREES-COUNT-3: agrees
 
 !pairs = tensor<70x50x9xf32>
 
@@ -31,4 +31,23 @@ func.func @nearest(%x: tensor<70x9xf32>, %y: tensor<50x9xf32>, %start: tensor<70
 func.func @narrow_tiles(%a: !left, %b: !right, %c: !tiles) -> !tiles {
   %y = linalg.mmt4d ins(%a, %b : !left, !right) outs(%c : !tiles) -> !tiles
   return %y : !tiles
+}
+
+!state = tensor<?x20xf32>
+
+// Weights are packed before a loop, and not in each turn.
+// CHECK-LABEL: @recurrent
+// CHECK: fuse.stored = "operand"
+// CHECK: scf.while
+// CHECK-NOT: fuse.stored
+func.func @recurrent(%x: !state, %w: tensor<20x20xf32>) -> !state {
+  %zero = arith.constant 0 : index
+  %one = arith.constant 1 : index
+  %three = arith.constant 3 : index
+  %y = scf.for %i = %zero to %three step %one iter_args(%state = %x) -> !state {
+    %sums = linalg.matmul ins(%state, %w : !state, tensor<20x20xf32>) outs(%x : !state) -> !state
+    %next = math.tanh %sums : !state
+    scf.yield %next : !state
+  }
+  return %y : !state
 }
