@@ -12,7 +12,7 @@
 
 static const char HELP[] =
     "usage: fuse-run FILE.mlir [OPTION]...\n"
-    "Compiles a fuse.graph, or a func.func of linalg on tensors, and runs it.\n"
+    "Compiles a fuse.graph, or a func.func of linalg, and runs it.\n"
     "\n"
     "Compiling and running:\n"
     "  --function NAME   the function to run, if the file has several\n"
