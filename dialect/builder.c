@@ -49,6 +49,11 @@ MlirOperation buildOp(Builder *b, const char *name, OpParts parts) {
   return op;
 }
 
+MlirOperation buildCall(Builder *b, const char *callee, Values arguments, Types results) {
+  Field symbol = {"callee", mlirFlatSymbolRefAttrGet(b->context, stringRef(callee))};
+  return buildOp(b, "func.call", (OpParts){arguments, results, FIELDS(symbol), {0}});
+}
+
 MlirOperation buildLike(Builder *b, const char *name, MlirOperation like, Values operands, Types results) {
   LIST(Field) fields = {0};
   for (intptr_t i = 0; i < mlirOperationGetNumAttributes(like); i++) {

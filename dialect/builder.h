@@ -55,6 +55,8 @@ MlirValue buildValue(Builder *b, const char *name, MlirType type, Values operand
 MlirValue buildValueWith(Builder *b, const char *name, MlirType type, Values operands, Fields attributes);
 /// An op with the attributes of `like`, which also gives up its regions to it.
 MlirOperation buildLike(Builder *b, const char *name, MlirOperation like, Values operands, Types results);
+/// A `func.call`.
+MlirOperation buildCall(Builder *b, const char *callee, Values arguments, Types results);
 void insertOp(Builder *b, MlirOperation op);
 
 /// The result has the type of the first operand.

@@ -232,3 +232,16 @@ bool errorAt(Arena *arena, MlirLocation location, const char *format, ...) {
   mlirEmitError(location, textString(&text));
   return false;
 }
+
+TypeList partOfFunctionType(Arena *arena, MlirType function, bool isInputs) {
+  TypeList types = {0};
+  for (intptr_t i = 0;
+       i < (isInputs ? mlirFunctionTypeGetNumInputs : mlirFunctionTypeGetNumResults)(function); i++)
+    PUSH(arena, types, (isInputs ? mlirFunctionTypeGetInput : mlirFunctionTypeGetResult)(function, i));
+  return types;
+}
+
+MlirOperation ancestorIn(MlirBlock block, MlirOperation op) {
+  while (mlirOperationGetBlock(op).ptr != block.ptr) op = mlirOperationGetParentOperation(op);
+  return op;
+}

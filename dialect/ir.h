@@ -52,6 +52,8 @@ MlirOperation definerOf(MlirValue value);
 /// The op whose region holds the definition of `value`.
 MlirOperation scopeOf(MlirValue value);
 bool isWithin(MlirOperation op, MlirOperation ancestor);
+/// The op of `block` that is `op` or holds it. There must be one.
+MlirOperation ancestorIn(MlirBlock block, MlirOperation op);
 /// The number of operands in group `segment` of an op with `operandSegmentSizes`.
 int segmentSize(MlirOperation op, int segment);
 
@@ -59,6 +61,8 @@ ValueList operandsOf(Arena *arena, MlirOperation op);
 ValueList resultsOf(Arena *arena, MlirOperation op);
 ValueList argumentsOf(Arena *arena, MlirBlock block);
 TypeList typesOf(Arena *arena, ValueList values);
+/// The inputs of a function type, or its results.
+TypeList partOfFunctionType(Arena *arena, MlirType function, bool isInputs);
 OpList opsOf(Arena *arena, MlirBlock block);
 /// `root` and all that it holds, each op before those within it.
 OpList opsWithin(Arena *arena, MlirOperation root);

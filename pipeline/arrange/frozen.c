@@ -51,9 +51,7 @@ void noteFrozen(Arranger *r, MlirOperation op) {
     if (!isFrozen(r, *value)) return;
   for (int i = 0; i < resultCount(op); i++)
     if (!isFixed(resultAt(op, i))) return;
-  MlirOperation outermost = op;
-  while (mlirOperationGetParentOperation(outermost).ptr != r->function->op.ptr)
-    outermost = mlirOperationGetParentOperation(outermost);
+  MlirOperation outermost = ancestorIn(blockOf(r->function->op, 0), op);
   if (outermost.ptr != op.ptr) {
     if (s ? needsItsPlace(s) : operandCount(op) > 0) return;
     mlirOperationMoveBefore(op, outermost);

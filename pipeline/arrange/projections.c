@@ -12,8 +12,7 @@ static const Structured *soleReader(Arranger *r, MlirValue tensor) {
   MlirOperation reader = {0};
   MlirBlock block = mlirOperationGetBlock(definerOf(tensor));
   for (MlirOpOperand use = mlirValueGetFirstUse(tensor); use.ptr; use = mlirOpOperandGetNextUse(use)) {
-    MlirOperation user = mlirOpOperandGetOwner(use);
-    while (mlirOperationGetBlock(user).ptr != block.ptr) user = mlirOperationGetParentOperation(user);
+    MlirOperation user = ancestorIn(block, mlirOpOperandGetOwner(use));
     if (reader.ptr && reader.ptr != user.ptr) return NULL;
     reader = user;
   }

@@ -200,8 +200,7 @@ static bool collectInner(Analysis *a, Attention *m) {
     for (int i = 0; i < resultCount(op); i++) {
       for (MlirOpOperand use = mlirValueGetFirstUse(resultAt(op, i)); use.ptr;
            use = mlirOpOperandGetNextUse(use)) {
-        MlirOperation user = mlirOpOperandGetOwner(use);
-        while (mlirOperationGetBlock(user).ptr != block.ptr) user = mlirOperationGetParentOperation(user);
+        MlirOperation user = ancestorIn(block, mlirOpOperandGetOwner(use));
         if (user.ptr == m->result->op.ptr || (m->statistic && user.ptr == m->statistic->op.ptr)) continue;
         if (!m->statistic && isStatistic(a, m, user)) m->statistic = structuredOf(a, user);
         else addInner(a->pool->arena, m, user);

@@ -165,9 +165,7 @@ static bool isWorthTiling(const Attention *m, Expr rows, Expr features) {
 static bool usesComeAfter(MlirOperation op, MlirOperation place) {
   for (MlirOpOperand use = mlirValueGetFirstUse(resultAt(op, 0)); use.ptr;
        use = mlirOpOperandGetNextUse(use)) {
-    MlirOperation user = mlirOpOperandGetOwner(use);
-    while (mlirOperationGetBlock(user).ptr != mlirOperationGetBlock(place).ptr)
-      user = mlirOperationGetParentOperation(user);
+    MlirOperation user = ancestorIn(mlirOperationGetBlock(place), mlirOpOperandGetOwner(use));
     if (!mlirOperationIsBeforeInBlock(place, user)) return false;
   }
   return true;

@@ -118,14 +118,12 @@ static bool hasScalarKernel(Arena *arena, MlirOperation module) {
 
 /// The types that the signature's values have outside kernels.
 static TypeList builtinTypes(ExprPool *pool, MlirType signature, bool areInputs) {
-  TypeList types = {0};
+  TypeList types = partOfFunctionType(pool->arena, signature, areInputs);
   MlirContext context = mlirTypeGetContext(signature);
-  for (int i = 0; i < (areInputs ? mlirFunctionTypeGetNumInputs : mlirFunctionTypeGetNumResults)(signature);
-       i++) {
-    ValueType type =
-        valueType(pool, (areInputs ? mlirFunctionTypeGetInput : mlirFunctionTypeGetResult)(signature, i));
+  EACH(item, types) {
+    ValueType type = valueType(pool, *item);
     MlirType element = type.value ? mlirIndexTypeGet(context) : dtypeStorage(context, type.dtype);
-    PUSH(pool->arena, types, type.isScalar || type.value ? element : builtinTensorType(element, &type.shape));
+    *item = type.isScalar || type.value ? element : builtinTensorType(element, &type.shape);
   }
   return types;
 }

@@ -61,6 +61,8 @@ typedef struct {
 
 /// The first group from `*next` on, which becomes the op after it. It has no members at the block's end.
 Group nextGroup(Arena *arena, MlirOperation *next, const Findings *findings);
+/// Whether the op is one of the members, or within one.
+bool isInGroup(const Table *members, MlirOperation op);
 bool isUsedOutside(const Table *members, MlirValue value);
 
 // In extract.c.

@@ -153,7 +153,7 @@ static void copyShadow(Entry *e, const Operand *operand, bool isBack) {
     setWord(e, &b, 3 * i + 1 + isBack, sizeIn(e, operand->type.strides[i]));
     setWord(e, &b, 3 * i + 2 - isBack, operand->view.strides[i]);
   }
-  callHelper(e, &b, "copy", (MlirType){0},
+  callHelper(&b, "copy", (MlirType){0},
              VALUES(places[isBack], places[!isBack], e->words, word(&b, operand->view.rank),
                     word(&b, operand->view.bytes)));
   buildOp(&skip, "scf.yield", (OpParts){0});
@@ -227,12 +227,12 @@ static MlirValue allocateWords(Builder *b, int count) {
 static MlirValue enter(Entry *e, MlirValue bytes) {
   Builder *b = &e->b;
   if (e->host->hasRuntime) {
-    e->frame = callHelper(e, b, "enter", pointerType(b), VALUES(bytes, e->words));
+    e->frame = callHelper(b, "enter", pointerType(b), VALUES(bytes, e->words));
     e->arena = loadFrom(b, e->words, pointerType(b));
     return (MlirValue){0};
   }
   e->frame = allocateWords(b, 2);
-  callHelper(e, b, "enter_alone", (MlirType){0}, VALUES(e->frame));
+  callHelper(b, "enter_alone", (MlirType){0}, VALUES(e->frame));
   MlirType type = mlirMemRefTypeContiguousGet(
       integerType(b, 8), 1, (int64_t[]){mlirShapedTypeGetDynamicSize()}, (MlirAttribute){0});
   MlirValue memory = allocate(b, "memref.alloc", type, VALUES(asIndex(b, bytes)), true);
@@ -257,7 +257,7 @@ static bool buildBody(Entry *e, Operand *operands, int count) {
     MlirAttribute name = stringAttribute(b, "kept");
     defineZeros(b->arena, e->module, name, BUFFER_ALIGNMENT + keptBytes->value);
     global = addressOfSymbol(b, name);
-    state = callHelper(e, b, "claim", integerType(b, 64), VALUES(global));
+    state = callHelper(b, "claim", integerType(b, 64), VALUES(global));
     e->isPrepared = compareIntegers(b, INT_EQ, state, word(b, KEPT_READY));
     isShared = compareIntegers(b, INT_NE, state, word(b, KEPT_FILLING));
     keptOffset = extend(b, &total, isShared, sizeIn(e, keptBytes));
@@ -279,8 +279,8 @@ static bool buildBody(Entry *e, Operand *operands, int count) {
   bool succeeded = buildSteps(e, b, blockOf(e->planned, 0));
   for (Operand *operand = operands; operand < operands + count; operand++)
     if (operand->isRegular.ptr && operand->isWritten) copyShadow(e, operand, true);
-  if (keptBytes) callHelper(e, b, "publish", (MlirType){0}, VALUES(global, state));
-  if (!memory.ptr) callHelper(e, b, "leave", (MlirType){0}, VALUES(e->frame));
+  if (keptBytes) callHelper(b, "publish", (MlirType){0}, VALUES(global, state));
+  if (!memory.ptr) callHelper(b, "leave", (MlirType){0}, VALUES(e->frame));
   else
     buildOp(b, "memref.dealloc",
             (OpParts){.operands = VALUES(memory),

@@ -29,7 +29,7 @@ MlirValue word(Builder *b, int64_t value);
 MlirValue asPointer(Builder *b, MlirValue address);
 MlirValue sizeIn(Entry *e, Expr size);
 /// Calls a function of helpers.mlir. `result` may be null.
-MlirValue callHelper(Entry *e, Builder *b, const char *name, MlirType result, Values arguments);
+MlirValue callHelper(Builder *b, const char *name, MlirType result, Values arguments);
 MlirValue addressOfSymbol(Builder *b, MlirAttribute name);
 void assertAt(Builder *b, MlirValue condition, MlirLocation origin, const char *message);
 void setWord(Entry *e, Builder *b, int position, MlirValue value);

@@ -14,9 +14,8 @@ typedef struct {
 
 static bool isPrivateTo(const Extractor *x, MlirValue buffer) {
   for (MlirOpOperand use = mlirValueGetFirstUse(buffer); use.ptr; use = mlirOpOperandGetNextUse(use)) {
-    MlirOperation user = mlirOpOperandGetOwner(use), member = user;
-    while (member.ptr && !tableGet(&x->members, member.ptr)) member = mlirOperationGetParentOperation(member);
-    if (!member.ptr && !opIs(user, "memref.dealloc") &&
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (!isInGroup(&x->members, user) && !opIs(user, "memref.dealloc") &&
         !(isMemrefView(user) && isPrivateTo(x, resultAt(user, 0))))
       return false;
   }
@@ -133,7 +132,7 @@ static void eraseWithUsers(MlirOperation op) {
   mlirOperationDestroy(op);
 }
 
-static MlirOperation buildCall(Builder *b, const Extract *extract, MlirOperation function) {
+static void callOnBuffers(Builder *b, const Extract *extract, MlirOperation function) {
   MlirAttribute unit = mlirUnitAttrGet(b->context);
   ValueList arguments = {0};
   TypeList types = {0};
@@ -143,9 +142,8 @@ static MlirOperation buildCall(Builder *b, const Extract *extract, MlirOperation
                                            VALUES(*input), FIELDS({"read_only", unit}))
                           : *input);
   EACH(output, extract->outputs) PUSH(b->arena, types, bufferTypeOf(typeOf(*output), false));
-  Field callee = {"callee", mlirFlatSymbolRefAttrGet(
-                                b->context, mlirStringAttrGetValue(attributeOf(function, "sym_name")))};
-  MlirOperation call = buildOp(b, "func.call", (OpParts){ALL(arguments), ALL(types), FIELDS(callee), {0}});
+  MlirOperation call =
+      buildCall(b, stringOf(attributeOf(function, "sym_name")), (Values)ALL(arguments), (Types)ALL(types));
   for (int i = 0; i < types.count; i++) {
     MlirValue old = extract->outputs.items[i], result = resultAt(call, i);
     if (isTensor(old))
@@ -153,7 +151,6 @@ static MlirOperation buildCall(Builder *b, const Extract *extract, MlirOperation
                               FIELDS({"restrict", unit}, {"writable", unit}));
     mlirValueReplaceAllUsesOfWith(old, result);
   }
-  return call;
 }
 
 void callInstead(Host *host, const Group *group, const Extract *extract, MlirOperation function) {
@@ -162,7 +159,7 @@ void callInstead(Host *host, const Group *group, const Extract *extract, MlirOpe
   EACH(op, group->members) originSetAdd(&origins, locationOf(*op));
   Builder b = builderBefore(host->arena, last);
   b.origin = originSetLocation(&origins, b.context);
-  buildCall(&b, extract, function);
+  callOnBuffers(&b, extract, function);
   EACH(op, group->followers)
     if (mlirOperationIsBeforeInBlock(*op, last)) mlirOperationMoveBefore(*op, last);
   for (int i = group->members.count - 1; i >= 0; i--) mlirOperationDestroy(group->members.items[i]);

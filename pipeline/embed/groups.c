@@ -19,14 +19,14 @@ static bool usesGroup(const Grower *g, MlirOperation op) {
   return false;
 }
 
-static bool isInside(const Table *members, MlirOperation op) {
+bool isInGroup(const Table *members, MlirOperation op) {
   while (op.ptr && !tableGet(members, op.ptr)) op = mlirOperationGetParentOperation(op);
   return op.ptr;
 }
 
 bool isUsedOutside(const Table *members, MlirValue value) {
   for (MlirOpOperand use = mlirValueGetFirstUse(value); use.ptr; use = mlirOpOperandGetNextUse(use))
-    if (!isInside(members, mlirOpOperandGetOwner(use))) return true;
+    if (!isInGroup(members, mlirOpOperandGetOwner(use))) return true;
   return false;
 }
 
@@ -34,7 +34,7 @@ static bool isUsedInside(const Table *members, MlirOperation op) {
   for (int i = 0; i < resultCount(op); i++)
     for (MlirOpOperand use = mlirValueGetFirstUse(resultAt(op, i)); use.ptr;
          use = mlirOpOperandGetNextUse(use))
-      if (isInside(members, mlirOpOperandGetOwner(use))) return true;
+      if (isInGroup(members, mlirOpOperandGetOwner(use))) return true;
   return false;
 }
 

@@ -105,10 +105,8 @@ MlirOperation guardEntry(Host *host, MlirOperation entry, MlirOperation original
   Builder loops = builderInNewBlock(&b, 0, NULL), kernels = builderInNewBlock(&b, 0, NULL);
   ValueList arguments = argumentsOf(arena, b.block), results = moveLoops(&loops, original, arguments);
   buildOp(&loops, "scf.yield", (OpParts){.operands = ALL(results)});
-  Field callee = {
-      "callee", mlirFlatSymbolRefAttrGet(b.context, mlirStringAttrGetValue(attributeOf(entry, "sym_name")))};
-  results = resultsOf(
-      arena, buildOp(&kernels, "func.call", (OpParts){ALL(arguments), ALL(outputs), FIELDS(callee), {0}}));
+  results = resultsOf(arena, buildCall(&kernels, stringOf(attributeOf(entry, "sym_name")),
+                                       (Values)ALL(arguments), (Types)ALL(outputs)));
   buildOp(&kernels, "scf.yield", (OpParts){.operands = ALL(results)});
   MlirOperation choice = buildOp(
       &b, "scf.if",

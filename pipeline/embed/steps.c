@@ -33,7 +33,7 @@ static void buildLaunch(Entry *e, Builder *b, MlirOperation launch) {
                               sizeOfField(e, fieldOf(phase, "tasks")), sizeOfField(e, fieldOf(phase, "work")),
                               sizeOfField(e, fieldOf(phase, "scratch")),
                               word(b, attributeOf(launch, "reference").ptr != NULL));
-    failed = callHelper(e, b, e->host->hasRuntime ? "phase" : "phase_alone", integerType(b, 64), arguments);
+    failed = callHelper(b, e->host->hasRuntime ? "phase" : "phase_alone", integerType(b, 64), arguments);
   }
   for (int i = 0; failed.ptr && i < elementCount(checks); i++)
     assertAt(b, compareIntegers(b, INT_NE, failed, word(b, i)),

@@ -50,11 +50,9 @@ MlirValue sizeIn(Entry *e, Expr size) {
   return value;
 }
 
-MlirValue callHelper(Entry *e, Builder *b, const char *name, MlirType result, Values arguments) {
-  Field callee = {"callee",
-                  mlirFlatSymbolRefAttrGet(b->context, stringRef(arenaFormat(e->b.arena, "fuse.%s", name)))};
+MlirValue callHelper(Builder *b, const char *name, MlirType result, Values arguments) {
   MlirOperation call =
-      buildOp(b, "func.call", (OpParts){arguments, {result.ptr != NULL, &result}, FIELDS(callee), {0}});
+      buildCall(b, arenaFormat(b->arena, "fuse.%s", name), arguments, (Types){result.ptr != NULL, &result});
   return result.ptr ? resultAt(call, 0) : (MlirValue){0};
 }
 

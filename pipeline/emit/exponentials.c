@@ -84,12 +84,15 @@ static MlirValue keepInRange(Builder *b, MlirValue x, double unit, MlirValue *al
   return buildSelect(b, *alive, atMost(b, x, OVERFLOW * unit), real(b, x, 0));
 }
 
+/// A NaN stays.
+static MlirValue clampedFrom(Builder *b, MlirValue x, double low) {
+  MlirValue least = real(b, x, low);
+  return atMost(b, buildSelect(b, compareFloats(b, FLOAT_OGT, least, x), least, x), OVERFLOW);
+}
+
 MlirValue emitExp(Emitter *e, Builder *b, MlirValue x) {
-  if (!isForAvx512(e, x)) { // Masked scores then give 0 with no denormal on the way.
-    MlirValue least = real(b, x, VANISHING);
-    x = atMost(b, buildSelect(b, compareFloats(b, FLOAT_OGT, least, x), least, x), OVERFLOW);
-    return joinExponent(e, b, splitExponent(b, x));
-  }
+  // Masked scores then give 0 with no denormal on the way.
+  if (!isForAvx512(e, x)) return joinExponent(e, b, splitExponent(b, clampedFrom(b, x, VANISHING)));
   MlirValue alive, value = joinExponent(e, b, splitExponent(b, keepInRange(b, x, 1, &alive)));
   return buildSelect(b, alive, value, real(b, x, 0));
 }
@@ -105,9 +108,8 @@ MlirValue emitExp2(Emitter *e, Builder *b, MlirValue x) {
 /// 2^n * (exp(rest) - 1) + (2^n - 1), at half its size, where 2^n cannot overflow.
 MlirValue emitExpm1(Emitter *e, Builder *b, MlirValue x) {
   static const double SATURATION = -18, TINY = 0x1p-25;
-  MlirValue least = real(b, x, SATURATION), half = real(b, x, 0.5);
-  Exponent split =
-      splitExponent(b, atMost(b, buildSelect(b, compareFloats(b, FLOAT_OGT, least, x), least, x), OVERFLOW));
+  MlirValue half = real(b, x, 0.5);
+  Exponent split = splitExponent(b, clampedFrom(b, x, SATURATION));
   MlirValue square = buildBinary(b, "arith.mulf", split.rest, split.rest);
   MlirValue small = multiplyAdd(b, square, evaluatePolynomial(b, &EXPM1, split.rest), split.rest);
   MlirValue power = scale(e, b, half, split.n, split.biased);

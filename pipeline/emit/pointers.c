@@ -28,7 +28,7 @@ MlirValue callExternal(Builder *b, Externals *externals, const char *name, MlirT
   // A reference kernel is lowered early, and with it the declarations that it needs.
   MlirOperation call =
       opIs((MlirOperation){(void *)tableGet(&externals->declared, symbol.ptr)}, "func.func")
-          ? buildOp(b, "func.call", (OpParts){arguments, results, FIELDS(callee), {0}})
+          ? buildCall(b, name, arguments, results)
           : buildOp(b, "llvm.call",
                     (OpParts){arguments,
                               results,

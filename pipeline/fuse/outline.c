@@ -28,9 +28,7 @@ static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation functio
   MlirAttribute unique = mlirSymbolTableInsert(symbols, callee);
 
   b = builderBefore(arena, kernel);
-  Field target = {"callee", mlirFlatSymbolRefAttrGet(b.context, mlirStringAttrGetValue(unique))};
-  MlirOperation call =
-      buildOp(&b, "func.call", (OpParts){ALL(inputs), ALL(resultTypes), FIELDS(target), {0}});
+  MlirOperation call = buildCall(&b, stringOf(unique), (Values)ALL(inputs), (Types)ALL(resultTypes));
   for (int i = 0; i < resultCount(kernel); i++)
     mlirValueReplaceAllUsesOfWith(resultAt(kernel, i), resultAt(call, i));
   mlirOperationDestroy(kernel);

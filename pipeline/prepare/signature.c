@@ -159,15 +159,6 @@ static TypeList renameSizes(ExprPool *pool, TypeList types, Table *renamed) {
   return types;
 }
 
-/// The inputs of a function type, or its results.
-static TypeList partOf(Arena *arena, MlirType function, bool isInputs) {
-  TypeList types = {0};
-  for (intptr_t i = 0;
-       i < (isInputs ? mlirFunctionTypeGetNumInputs : mlirFunctionTypeGetNumResults)(function); i++)
-    PUSH(arena, types, (isInputs ? mlirFunctionTypeGetInput : mlirFunctionTypeGetResult)(function, i));
-  return types;
-}
-
 // The run-time check of the arguments against their types then enforces these equalities. Those inside a
 // branch or a loop need not hold if it does not run.
 void unifyArguments(Arena *arena, MlirOperation function) {
@@ -185,15 +176,16 @@ void unifyArguments(Arena *arena, MlirOperation function) {
     if (!exprIsConstant(keepsX ? y : x)) tableSet(&renamed, keepsX ? y : x, keepsX ? x : y);
   }
   OpList steps = stepsOf(arena, function);
-  setSignature(function, renameSizes(a.pool, partOf(arena, signatureOf(function), true), &renamed),
+  setSignature(function,
+               renameSizes(a.pool, partOfFunctionType(arena, signatureOf(function), true), &renamed),
                (TypeList){0});
   EACH(step, steps)
     if (layoutsOf(*step).ptr)
-      writeLayouts(*step, renameSizes(a.pool, partOf(arena, layoutsOf(*step), false), &renamed));
+      writeLayouts(*step, renameSizes(a.pool, partOfFunctionType(arena, layoutsOf(*step), false), &renamed));
 }
 
 bool completeSignature(Arena *arena, MlirOperation function, MlirType original) {
-  TypeList inputs = partOf(arena, signatureOf(function), true), outputs = {0};
+  TypeList inputs = partOfFunctionType(arena, signatureOf(function), true), outputs = {0};
   Analysis a = analysisOf(exprPoolCreate(arena), function);
   MlirOperation end = terminatorOf(function, 0);
   for (int i = 0; i < operandCount(end) - writeCount(function); i++) {
