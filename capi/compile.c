@@ -4,7 +4,7 @@
 #include "dialect/origins.h"
 #include "dialect/support/features.h"
 #include "jit/cache.h"
-#include "pipeline/llvm/interface.h"
+#include "pipeline/generate/interface.h"
 #include "pipeline/passes.h"
 
 #include <llvm-c/Core.h>

@@ -91,11 +91,10 @@ static FuseStatus *parseText(FuseGraph *graph, MlirStringRef text, const char *n
 }
 
 static void parse(Arena *arena, void *data) {
-  static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
   Parse *job = data;
   FuseGraph *graph = job->graph;
   if (job->path && (job->status = readFile(arena, job))) return;
-  size_t skipped = job->length >= 3 && memcmp(job->text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+  size_t skipped = byteOrderMarkLength(mlirStringRefCreate(job->text, job->length));
   size_t length = job->length - skipped;
   MlirStringRef contents = {arenaString(arena, job->text + skipped, length), length};
   job->status = (isBytecode(contents) ? parseBytecode : parseText)(graph, contents, job->name);

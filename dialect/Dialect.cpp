@@ -52,16 +52,59 @@ static void printSizes(AsmPrinter &printer, ArrayAttr sizes) {
   printer << ']';
 }
 
+static ParseResult parseKnobValue(AsmParser &parser, Attribute &value) {
+  std::string word;
+  SmallVector<int64_t> numbers;
+  auto parseNumber = [&] { return parser.parseInteger(numbers.emplace_back()); };
+  if (succeeded(parser.parseOptionalKeywordOrString(&word))) {
+    value = parser.getBuilder().getStringAttr(word);
+  } else if (failed(parser.parseCommaSeparatedList(AsmParser::Delimiter::OptionalSquare, parseNumber))) {
+    return failure();
+  } else if (!numbers.empty()) {
+    value = parser.getBuilder().getDenseI64ArrayAttr(numbers);
+  } else if (succeeded(parseNumber())) {
+    value = parser.getBuilder().getI64IntegerAttr(numbers[0]);
+  }
+  return success(value != nullptr);
+}
+
+static ParseResult parseSchedule(AsmParser &parser, StringAttr &strategy, ArrayAttr &knobs) {
+  StringRef name;
+  SmallVector<Attribute> items;
+  if (parser.parseKeyword(&name)) return failure();
+  strategy = parser.getBuilder().getStringAttr(name);
+  while (succeeded(parser.parseOptionalComma())) {
+    if (parser.parseKeyword(&name) || parser.parseEqual()) return failure();
+    items.push_back(parser.getBuilder().getStringAttr(name));
+    if (parseKnobValue(parser, items.emplace_back())) return failure();
+  }
+  knobs = parser.getBuilder().getArrayAttr(items);
+  return success();
+}
+
+static void printSchedule(AsmPrinter &printer, StringAttr strategy, ArrayAttr knobs) {
+  printer << strategy.getValue();
+  for (unsigned i = 0; i < knobs.size(); i += 2) {
+    printer << ", " << cast<StringAttr>(knobs[i]).getValue() << " = ";
+    if (auto list = dyn_cast<DenseI64ArrayAttr>(knobs[i + 1])) list.print(printer);
+    else printSize(printer, knobs[i + 1]);
+  }
+}
+
 #pragma clang diagnostic ignored "-Wunused-parameter"
 #include "generated/Dialect.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "generated/Types.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "generated/Attributes.h.inc"
 #define GET_OP_CLASSES
 #include "generated/Ops.h.inc"
 
 #include "generated/Dialect.cpp.inc"
 #define GET_TYPEDEF_CLASSES
 #include "generated/Types.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "generated/Attributes.cpp.inc"
 #define GET_OP_CLASSES
 #include "generated/Ops.cpp.inc"
 
@@ -70,6 +113,11 @@ void fuse::FuseDialect::initialize() {
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "generated/Types.cpp.inc"
+      >();
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape)
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "generated/Attributes.cpp.inc"
       >();
   addOperations<
 #define GET_OP_LIST
@@ -127,6 +175,28 @@ MlirAttribute glueSizeTypeValue(MlirType type) {
 }
 
 MlirType glueHandleTypeGet(MlirContext context) { return wrap(fuse::HandleType::get(unwrap(context))); }
+
+MlirAttribute glueScheduleGet(MlirAttribute strategy, MlirAttribute knobs) {
+  return wrap(fuse::ScheduleAttr::get(unwrap(knobs).getContext(), cast<StringAttr>(unwrap(strategy)),
+                                      cast<ArrayAttr>(unwrap(knobs))));
+}
+
+bool glueScheduleParts(MlirAttribute attribute, MlirAttribute *strategy, MlirAttribute *knobs) {
+  auto schedule = dyn_cast<fuse::ScheduleAttr>(unwrap(attribute));
+  if (!schedule) return false;
+  *strategy = wrap(Attribute(schedule.getStrategy()));
+  *knobs = wrap(schedule.getKnobs());
+  return true;
+}
+
+MlirAttribute gluePackingGet(MlirContext context, int64_t nr) {
+  return wrap(fuse::PackingAttr::get(unwrap(context), nr));
+}
+
+int64_t gluePackingWidth(MlirAttribute attribute) {
+  auto packing = dyn_cast_or_null<fuse::PackingAttr>(unwrap(attribute));
+  return packing ? packing.getNr() : 0;
+}
 
 MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name, bool verifies) {
   ParserConfig config(unwrap(context), verifies);

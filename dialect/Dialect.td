@@ -12,6 +12,7 @@ def Fuse_Dialect : Dialect {
   let cppNamespace = "::fuse";
   let summary = "Tensor graphs with PyTorch's semantics, and the kernels made from them";
   let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
 }
 
 class Fuse_Type<string name, string keyword> : TypeDef<Fuse_Dialect, name> {
@@ -37,6 +38,21 @@ def Fuse_SizeType : Fuse_Type<"Size", "size"> {
 
 def Fuse_HandleType : Fuse_Type<"Handle", "handle"> {
   let summary = "value that only the host understands";
+}
+
+def Fuse_ScheduleAttr : AttrDef<Fuse_Dialect, "Schedule"> {
+  let mnemonic = "schedule";
+  let summary = "a strategy for a part of a kernel, and its knobs";
+  let description = [{ `knobs` holds each name and then its value: an integer, a word or a list of integers. }];
+  let parameters = (ins "::mlir::StringAttr":$strategy, "::mlir::ArrayAttr":$knobs);
+  let assemblyFormat = "`<` custom<Schedule>($strategy, $knobs) `>`";
+}
+
+def Fuse_PackingAttr : AttrDef<Fuse_Dialect, "Packing"> {
+  let mnemonic = "packing";
+  let summary = "the panels that an operand of a contraction lies in";
+  let parameters = (ins "int64_t":$nr);
+  let assemblyFormat = "`<` struct(params) `>`";
 }
 
 /// Every op is verified in C.
@@ -217,12 +233,13 @@ def Fuse_KernelOp : Fuse_Op<"kernel", [AttrSizedOperandSegments, IsolatedFromAbo
     `loops` gives the extent of each parallel loop. `output_loops` lists, for each output, the loops
     whose digits make its row-major index. All outputs and row reductions share `shared_loops`.
     A kernel with `reference`, which says why, has no loops and goes through upstream's scalar lowering.
-    `boundary` says why the kernel is not part of a later one.
+    `boundary` says why the kernel is not part of a later one. `schedules` has one for each of its parts.
   }];
   let arguments = (ins Variadic<AnyType>:$inputs, Variadic<AnyType>:$outputs,
                        OptionalAttr<ArrayAttr>:$loops, OptionalAttr<DenseI64ArrayAttr>:$shared_loops,
                        OptionalAttr<ArrayAttr>:$output_loops, OptionalAttr<StrAttr>:$reference,
-                       OptionalAttr<StrAttr>:$boundary);
+                       OptionalAttr<StrAttr>:$boundary,
+                       OptionalAttr<TypedArrayAttrBase<Fuse_ScheduleAttr, "a list of schedules">>:$schedules);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$ops);
   let assemblyFormat = [{

@@ -19,6 +19,13 @@ MlirType glueSizeTypeGet(MlirAttribute value);
 MlirAttribute glueSizeTypeValue(MlirType type);
 MlirType glueHandleTypeGet(MlirContext context);
 
+/// `strategy` is a string, and `knobs` an array of each name and then its value.
+MlirAttribute glueScheduleGet(MlirAttribute strategy, MlirAttribute knobs);
+bool glueScheduleParts(MlirAttribute attribute, MlirAttribute *strategy, MlirAttribute *knobs);
+MlirAttribute gluePackingGet(MlirContext context, int64_t nr);
+/// 0 unless it is a `#fuse.packing`.
+int64_t gluePackingWidth(MlirAttribute attribute);
+
 /// Parses text or bytecode that ends with a NUL, into a module. Its locations name `name`.
 MlirOperation glueParseModule(MlirContext context, MlirStringRef text, const char *name, bool verifies);
 

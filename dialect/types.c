@@ -237,3 +237,11 @@ const char *sizesString(Arena *arena, int count, const Expr *sizes) {
 const char *shapeString(Arena *arena, const Shape *shape) {
   return sizesString(arena, shape->rank, shape->sizes);
 }
+
+void addSymbolsOfType(const ValueType *type, ExprList *symbols) {
+  if (type->value) exprCollect(type->value, EXPR_SYMBOL, symbols);
+  for (int i = 0; i < type->shape.rank; i++) {
+    exprCollect(type->shape.sizes[i], EXPR_SYMBOL, symbols);
+    exprCollect(type->strides[i], EXPR_SYMBOL, symbols);
+  }
+}

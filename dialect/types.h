@@ -65,3 +65,6 @@ MlirType builtinTensorType(MlirType element, const Shape *shape);
 /// Text such as `[s, 64]`.
 const char *sizesString(Arena *arena, int count, const Expr *sizes);
 const char *shapeString(Arena *arena, const Shape *shape);
+
+/// Adds those of its value, sizes and strides, unless `symbols` has them.
+void addSymbolsOfType(const ValueType *type, ExprList *symbols);

@@ -82,12 +82,16 @@ static FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Lis
   char *message = NULL;
   if (LLVMGetTargetFromTriple(target->triple, &backend, &message)) return statusOfMessage(message);
   LLVMTargetMachineRef machine =
-      LLVMCreateTargetMachine(backend, target->triple, target->cpu, target->features, LLVMCodeGenLevelDefault,
-                              LLVMRelocPIC, LLVMCodeModelSmall);
+      LLVMCreateTargetMachine(backend, target->triple, baseCpu(target), target->features,
+                              LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
   LLVMSetTarget(module, target->triple);
   LLVMSetModuleDataLayout(module, layout);
   LLVMDisposeTargetData(layout);
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+       function = LLVMGetNextFunction(function))
+    if (isArm(target) && !LLVMIsDeclaration(function))
+      LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", target->cpu);
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   FuseStatus *status = statusOfError(LLVMRunPasses(module, OPTIMIZATIONS, machine, options));
   LLVMDisposePassBuilderOptions(options);

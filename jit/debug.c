@@ -1,7 +1,7 @@
 // What gdb and perf need: functions named after their nodes, and line tables that point at the user's source.
 #include "dialect/origins.h"
 #include "jit/jit.h"
-#include "pipeline/bufferize/buffers.h"
+#include "pipeline/linalg/buffers.h"
 #include "pipeline/passes.h"
 
 #include <limits.h>

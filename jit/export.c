@@ -1,8 +1,8 @@
 // Writes the runtime's tables into the LLVM module, beside the code that they describe.
 #include "jit/export.h"
 
+#include "jit/runtime/abi.h"
 #include "jit/runtime/format.h"
-#include "jit/runtime/symbols.h"
 
 #include <llvm-c/Core.h>
 #include <string.h>
@@ -121,7 +121,7 @@ static void writeTables(Tables *t) {
   word(t, program->outputCount);
   word(t, program->symbolCount);
   size(t, program->arenaBytes);
-  word(t, program->keptBytes);
+  word(t, program->cachedBytes);
   LISTING(t, name, program->sizeNames, program->sizeCount) text(t, *name);
   LISTING(t, buffer, program->buffers, program->bufferCount) writeBuffer(t, buffer);
   LISTING(t, requirement, program->requirements, program->requirementCount) {

@@ -3,7 +3,7 @@
 
 #include "dialect/expr/expr.h"
 #include "jit/runtime/runtime.h"
-#include "pipeline/target.h"
+#include "pipeline/machine/target.h"
 
 #include <llvm-c/LLJIT.h>
 

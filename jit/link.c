@@ -1,8 +1,7 @@
 // Links objects into this process with Orc. Each executable has an LLJIT of its own, so no names clash
 // and all of its memory goes with it.
 #include "jit/jit.h"
-#include "jit/runtime/sort.h"
-#include "jit/runtime/symbols.h"
+#include "jit/runtime/abi.h"
 
 #include <dlfcn.h>
 #include <llvm-c/Core.h>

@@ -2,7 +2,7 @@
 #include "dialect/origins.h"
 #include "dialect/types.h"
 #include "jit/jit.h"
-#include "pipeline/bufferize/buffers.h"
+#include "pipeline/linalg/buffers.h"
 
 typedef struct {
   Arena *lasting;
@@ -58,7 +58,7 @@ static RunBuffer readBuffer(Reader *r, MlirAttribute described) {
     buffer.kind = BUFFER_ARENA;
     buffer.value = sizeField(r, described, "offset");
   } else if (fieldOf(described, "kept").ptr) {
-    buffer.kind = BUFFER_KEPT;
+    buffer.kind = BUFFER_CACHED;
     buffer.value = sizeField(r, described, "kept");
   } else if (fieldOf(described, "global").ptr) {
     buffer.kind = BUFFER_GLOBAL;
@@ -169,7 +169,7 @@ FuseStatus *readProgram(Arena *lasting, ExprPool *pool, MlirAttribute interface,
   program->evaluate = (void (*)(int64_t *))addressOf(&r, stringOf(fieldOf(interface, "evaluate")));
   readSizeTable(&r, fieldOf(interface, "sizes"), program);
   program->arenaBytes = sizeField(&r, interface, "arena_bytes");
-  program->keptBytes = integerOf(fieldOf(interface, "kept_bytes"));
+  program->cachedBytes = integerOf(fieldOf(interface, "kept_bytes"));
   program->frozen = readNumbers(&r, interface, "frozen");
   for (int i = 0; i < program->bufferCount; i++) runBuffers[i] = readBuffer(&r, elementAt(buffers, i));
   for (int i = 0; i < program->outputCount; i++) runBuffers[program->inputCount + i].isWritten = true;

@@ -1,6 +1,7 @@
 // Gives passes written in C a name, options and a place in MLIR's registry.
 #include "pipeline/pass.h"
 
+#include <llvm/TargetParser/AArch64TargetParser.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 #include <mlir/CAPI/IR.h>
 #include <mlir/CAPI/Support.h>
@@ -93,5 +94,13 @@ bool glueX86Features(const char *cpu, MlirStringCallback write, void *data) {
   llvm::SmallVector<llvm::StringRef> features;
   llvm::X86::getFeaturesForCPU(cpu, features);
   for (llvm::StringRef feature : features) write(wrap(llvm::StringRef(("+" + feature + ",").str())), data);
+  return true;
+}
+
+bool glueArmFeatures(const char *cpu, MlirStringCallback write, void *data) {
+  std::optional<llvm::AArch64::CpuInfo> info = llvm::AArch64::parseCpu(cpu);
+  std::vector<llvm::StringRef> features;
+  if (!info || !llvm::AArch64::getExtensionFeatures(info->getImpliedExtensions(), features)) return false;
+  for (llvm::StringRef feature : features) write(wrap(llvm::StringRef((feature + ",").str())), data);
   return true;
 }

@@ -60,6 +60,8 @@ bool glueIsPure(MlirOperation op);
 
 /// Writes each feature of an x86-64 CPU as `+name,`. Returns false if LLVM does not know the CPU.
 bool glueX86Features(const char *cpu, MlirStringCallback write, void *data);
+/// The same for an AArch64 CPU.
+bool glueArmFeatures(const char *cpu, MlirStringCallback write, void *data);
 
 #ifdef __cplusplus
 }

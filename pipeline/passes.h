@@ -8,12 +8,13 @@
 
 extern const PassInfo LEGALIZE_PASS, PARTITION_PASS, FUNCTIONALIZE_PASS, SIMPLIFY_PASS, LOWER_PASS,
     PREPARE_PASS, MATCH_ATTENTION_PASS, FOLD_WEIGHTS_PASS, ARRANGE_PASS, FORM_KERNELS_PASS, OUTLINE_PASS,
-    BUFFERIZE_PASS, HOIST_FROZEN_PASS, SET_TARGET_PASS, VECTORIZE_PASS, LOWER_REFERENCE_PASS,
-    PLAN_MEMORY_PASS, LOWER_CALLS_PASS, EXPLAIN_PASS, VERIFY_ORIGINS_PASS, CODEGEN_PASS, FINISH_PASS;
+    BUFFERIZE_PASS, HOIST_FROZEN_PASS, SET_TARGET_PASS, SELECT_SCHEDULES_PASS, VECTORIZE_PASS,
+    LOWER_REFERENCE_PASS, PLAN_MEMORY_PASS, LOWER_CALLS_PASS, EXPLAIN_PASS, VERIFY_ORIGINS_PASS, CODEGEN_PASS,
+    FINISH_PASS;
 
 #define MODE_OPTION {"mode", "fused, unfused or reference", "fused"}
 #define CPU_OPTION                                                                                           \
-  {"cpu", "native, aarch64, or an LLVM name for an x86-64 CPU; by default FUSE_CPU, or native", ""}
+  {"cpu", "native, aarch64, or LLVM's name for an x86-64 or Arm CPU; by default FUSE_CPU, or native", ""}
 #define CODEGEN_OPTIONS                                                                                      \
   {MODE_OPTION,                                                                                              \
    CPU_OPTION,                                                                                               \

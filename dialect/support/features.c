@@ -3,15 +3,18 @@
 
 #include <string.h>
 
-enum { ANY_ARM = -1, NOT_HERE = -2 };
+enum { NOT_HERE = -1 };
 
 #ifdef __x86_64__
 #include <sys/platform/x86.h>
 #define FEATURE(name, glibcName) {name, x86_cpu_##glibcName}
+#define ARM_FEATURE(name, word, bit) {name, NOT_HERE}
 #define IS_ACTIVE(index) ((index) >= 0 && x86_cpu_active((unsigned)(index)))
 #else
+#include <sys/auxv.h>
 #define FEATURE(name, glibcName) {name, NOT_HERE}
-#define IS_ACTIVE(index) ((index) == ANY_ARM)
+#define ARM_FEATURE(name, word, bit) {name, 64 * (word) + __builtin_ctzl(bit)}
+#define IS_ACTIVE(index) ((index) >= 0 && getauxval((unsigned)(index) / 64) >> (index) % 64 & 1)
 #endif
 
 /// The newest first, so that a message names the one that says most.
@@ -57,7 +60,9 @@ static const struct {
     FEATURE("fxsr", SSE2),
     FEATURE("mmx", SSE2),
     FEATURE("x87", SSE2),
-    {"neon", ANY_ARM},
+    ARM_FEATURE("i8mm", AT_HWCAP2, HWCAP2_I8MM),
+    ARM_FEATURE("dotprod", AT_HWCAP, HWCAP_ASIMDDP),
+    ARM_FEATURE("neon", AT_HWCAP, HWCAP_ASIMD),
 };
 enum { FEATURE_COUNT = sizeof FEATURES / sizeof *FEATURES };
 

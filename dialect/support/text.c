@@ -40,3 +40,7 @@ char *textString(Text *text) {
 }
 
 void textCollect(MlirStringRef piece, void *data) { textAppend(data, piece.data, piece.length); }
+
+size_t byteOrderMarkLength(MlirStringRef text) {
+  return text.length >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}

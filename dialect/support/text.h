@@ -19,3 +19,6 @@ char *textString(Text *text);
 
 /// An MlirStringCallback that appends to the Text in `data`.
 void textCollect(MlirStringRef piece, void *data);
+
+/// The bytes of the mark that some editors start UTF-8 with; 0 if there is none.
+size_t byteOrderMarkLength(MlirStringRef text);

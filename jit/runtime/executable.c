@@ -49,7 +49,7 @@ bool fuseExecutableIsFromCache(const FuseExecutable *executable) {
 }
 
 void fuseExecutableDropPacked(const FuseExecutable *executable, const uint64_t *weights) {
-  if (executable) dropKept(&executable->program, weights);
+  if (executable) dropCachedWeights(&executable->program, weights);
 }
 
 void fuseExecutableDestroy(FuseExecutable *executable) {

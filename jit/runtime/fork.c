@@ -8,13 +8,13 @@
 /// Each process starts a new team when it next needs one.
 static void beforeFork(void) {
   omp_pause_resource_all(OMP_PAUSE_SOFT);
-  lockKept();
+  lockWeightCache();
   lockSpares();
 }
 
 static void afterFork(void) {
   unlockSpares();
-  unlockKept();
+  unlockWeightCache();
 }
 
 /// At load time, since the host may have a team of its own before it first runs a graph.

@@ -1,7 +1,7 @@
 // The stored format of an export. Every later runtime must load what any release wrote, so nothing here ever
 // changes: a new format adds words, and load.c reads them only from objects that have them.
 //
-// The format also covers all that generated code assumes of the runtime: the functions of symbols.h,
+// The format also covers all that generated code assumes of the runtime: the functions of abi.h,
 // KernelFunction and its arguments, the `zeros` at the start of a Frame, and the numbers of FuseDType,
 // FuseStatusCode, FuseStepKind and BufferKind.
 //
@@ -10,7 +10,7 @@
 // its items:
 //
 //   cpu, features, the bytes of the weights, their checksum
-//   run, evaluate, inputCount, outputCount, symbolCount, arenaBytes, keptBytes
+//   run, evaluate, inputCount, outputCount, symbolCount, arenaBytes, cachedBytes
 //   a list of the sizes' names
 //   a list of buffers: kind, dtype, isWritten, hasStrides, value, global, and a list of (size, stride)
 //   a list of requirements: check, value, isEquality

@@ -162,7 +162,7 @@ static void load(void *data) {
   program->outputCount = (int)word(l);
   program->symbolCount = (int)word(l);
   program->arenaBytes = size(l);
-  program->keptBytes = word(l);
+  program->cachedBytes = word(l);
   READ_LIST(l, program->sizeNames, program->sizeCount, readText);
   READ_LIST(l, program->buffers, program->bufferCount, readBuffer);
   READ_LIST(l, program->requirements, program->requirementCount, readRequirement);

@@ -111,7 +111,7 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
   Frame frame = {.zeros = RUNTIME_ZEROS, .program = program, .options = options};
   frame.status = beginCall(&frame, &inputs);
   if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
-  if (!frame.status) frame.status = takeKept(&frame);
+  if (!frame.status) frame.status = takeCachedWeights(&frame);
   size_t arenaBytes = frame.status ? 0 : (size_t)sizeIn(frame.sizes, program->arenaBytes);
   if (!frame.status && !spaceReserve(&frame.context->arena, arenaBytes, program))
     frame.status =
@@ -123,7 +123,7 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
     for (int i = 0; frame.status && i < program->bufferCount; i++) fuseRuntimeRelease(&frame, i);
     if (!frame.status) storeShadows(&frame, inputs);
   }
-  returnKept(&frame);
+  returnCachedWeights(&frame);
   if (frame.context) endCall(frame.context, program);
   returnContext(frame.context);
   return frame.status;

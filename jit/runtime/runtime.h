@@ -17,7 +17,7 @@ typedef struct {
 typedef enum {
   BUFFER_GIVEN, ///< By the caller, or by a call-out.
   BUFFER_ARENA,
-  BUFFER_KEPT, ///< Computed from frozen inputs, in an earlier call if there was one.
+  BUFFER_CACHED, ///< Computed from frozen inputs, in an earlier call if there was one.
   BUFFER_GLOBAL,
   BUFFER_SIZE, ///< Not memory: `value` itself is passed.
 } BufferKind;
@@ -69,7 +69,7 @@ typedef struct {
 } RunStep;
 
 typedef struct Frame Frame;
-typedef struct KeptBlock KeptBlock;
+typedef struct CachedWeights CachedWeights;
 
 typedef struct {
   void (*run)(Frame *frame);
@@ -83,7 +83,7 @@ typedef struct {
   const RunStep *steps;
   const RunRequirement *requirements;
   RunSize arenaBytes;
-  int64_t keptBytes;
+  int64_t cachedBytes;
   bool acceptsUnaligned;
   BufferNumbers frozen; ///< The inputs that what is kept follows from.
   BufferNumbers packed; ///< Those of them that a step which runs once reads.
@@ -129,7 +129,7 @@ struct Frame {
   DLManagedTensor **owned; ///< By buffer, the results of call-outs that are still held.
   void **arguments;
   bool hasShadows;
-  KeptBlock *keptBlock;
+  CachedWeights *cachedWeights;
   char *kept;
   bool isPrepared; ///< Whether the steps that run once have run.
   FuseStatus *status;
@@ -207,16 +207,16 @@ FuseStatus *separateTensors(Frame *frame);
 /// Stores the shadows of written inputs in the caller's tensors.
 void storeShadows(const Frame *frame, const DLTensor *inputs);
 
-// In kept.c.
+// In weight_cache.c.
 
 /// Finds the block that an earlier call filled from the same weights, or else allocates one.
-FuseStatus *takeKept(Frame *frame);
+FuseStatus *takeCachedWeights(Frame *frame);
 /// Shares a new block, if the call has succeeded.
-void returnKept(Frame *frame);
+void returnCachedWeights(Frame *frame);
 /// Frees the blocks for one value of the option `weights`, or for all if it is null. Calls may be under way.
-void dropKept(const RunProgram *program, const uint64_t *weights);
-void lockKept(void);
-void unlockKept(void);
+void dropCachedWeights(const RunProgram *program, const uint64_t *weights);
+void lockWeightCache(void);
+void unlockWeightCache(void);
 
 // In samples.c: parts of the inputs that are `packed`.
 
@@ -261,7 +261,7 @@ void fuseRuntimeFail(Frame *frame, int64_t check);
 void runReferenceKernel(Frame *frame, KernelFunction function);
 /// Notes that a check failed, and leaves the kernel.
 _Noreturn void fuseRuntimeAbandon(Frame *frame, int64_t check);
-/// These stand in for the functions that symbols.h lists with them.
+/// These stand in for the functions that abi.h lists with them.
 void *fuseRuntimeAllocate(size_t bytes);
 void fuseRuntimeFree(void *bytes);
 typedef struct UnrankedMemref UnrankedMemref;

@@ -1,5 +1,5 @@
 // Stable sorting of integer keys. Only the candidates for the least `count` are kept, so top-k is one pass.
-#include "jit/runtime/sort.h"
+#include "jit/runtime/abi.h"
 
 /// Up to this many entries, comparing all pairs is quicker than clearing and summing the digits' counts.
 enum { FEW_ENTRIES = 40 };

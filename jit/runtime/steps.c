@@ -12,7 +12,7 @@ static void *addressOf(const Frame *frame, int number) {
   switch (buffer->kind) {
   case BUFFER_ARENA:
     return (void *)((uintptr_t)frame->context->arena.bytes + (uintptr_t)sizeIn(frame->sizes, buffer->value));
-  case BUFFER_KEPT: return (void *)((uintptr_t)frame->kept + (uintptr_t)buffer->value.value);
+  case BUFFER_CACHED: return (void *)((uintptr_t)frame->kept + (uintptr_t)buffer->value.value);
   case BUFFER_GLOBAL: return buffer->global;
   case BUFFER_SIZE: return (void *)(intptr_t)sizeIn(frame->sizes, buffer->value);
   case BUFFER_GIVEN: break;

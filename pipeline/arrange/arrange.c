@@ -5,23 +5,23 @@
 
 #include "pipeline/passes.h"
 
-static bool arrangeFunction(Arena *arena, const Target *target, MlirOperation function) {
+static bool arrangeFunction(Arena *arena, const Machine *machine, MlirOperation function) {
   Analysis a = analysisOf(poolFor(arena, function), function);
   OpList ops = stepsOf(arena, function);
   Function f = openFunction(a.pool, function);
-  Arranger r = {&a, &f, target, {.arena = arena}, {.arena = arena}};
+  Arranger r = {&a, &f, machine, {.arena = arena}, {.arena = arena}};
   bool hasFrozen = noteFrozenArguments(&r);
   EACH(op, ops) {
-    Product product;
+    ContractionOp product;
     hasFrozen |= isWeightLiteral(*op);
     noteFrozen(&r, *op);
     noteLayout(&r, *op, false);
     f.b = builderBefore(arena, *op);
-    if (!findProduct(&r, *op, &product)) {
+    if (!matchContraction(&r, *op, &product)) {
       alignLayouts(&r, *op);
-      turnShortSums(&r, *op);
+      transposeShortSums(&r, *op);
     } else if (!useWinograd(&r, &product)) {
-      arrangeProduct(&r, &product);
+      arrangeContraction(&r, &product);
     }
   }
   ops = stepsOf(arena, function);
@@ -40,11 +40,11 @@ bool isUnarranged(Arena *arena, MlirOperation function) {
 }
 
 static bool run(Pass *pass) {
-  Target target;
-  if (!readTarget(pass->arena, pass->module, &target)) return false;
+  Machine machine;
+  if (!readMachine(pass->arena, pass->module, &machine)) return false;
   OpList functions = compiledFunctions(pass->arena, pass->module);
   EACH(function, functions)
-    if (isUnarranged(pass->arena, *function) && !arrangeFunction(pass->arena, &target, *function))
+    if (isUnarranged(pass->arena, *function) && !arrangeFunction(pass->arena, &machine, *function))
       return false;
   return true;
 }

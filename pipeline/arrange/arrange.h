@@ -2,12 +2,12 @@
 #pragma once
 
 #include "pipeline/linalg/analysis.h"
-#include "pipeline/target.h"
+#include "pipeline/machine/machine.h"
 
 typedef struct {
   Analysis *analysis;
   Function *function; ///< Its builder is before the op that is being visited.
-  const Target *target;
+  const Machine *machine;
   Table frozen;  ///< The values that follow from frozen arguments and constants alone.
   Table layouts; ///< From a tensor to its Layout.
 } Arranger;
@@ -56,15 +56,15 @@ MlirValue noteNew(Arranger *r, MlirValue tensor);
 /// Has fusion store an op's result, and returns that.
 MlirValue storeOperand(Arranger *r, MlirValue tensor);
 /// Has `user` read a copy of the tensor in which `loops` run along the innermost dimension, and returns it.
-MlirValue turnedCopy(Arranger *r, const Structured *user, Access access, LoopSet loops);
+MlirValue transposedCopy(Arranger *r, const Structured *user, Access access, LoopSet loops);
 
 /// In mixed.c. Where the op leads to a reduction, has it read all of its large operands in one order.
 void alignLayouts(Arranger *r, MlirOperation op);
 
 /// In short_sums.c. Transposes the operands of a reduction over a few elements, where they are reused.
-void turnShortSums(Arranger *r, MlirOperation op);
+void transposeShortSums(Arranger *r, MlirOperation op);
 
-// In products.c.
+// In contractions.c.
 
 /// A contraction of two operands, of which the right one is indexed by plain loops.
 typedef struct {
@@ -72,11 +72,11 @@ typedef struct {
   Access left, right;
   LoopSet rows, columns, batches; ///< The parallel loops of the left operand, of the right one, and of both.
   bool slides;                    ///< Whether the left one is read through a window.
-} Product;
+} ContractionOp;
 
-bool findProduct(Arranger *r, MlirOperation op, Product *product);
+bool matchContraction(Arranger *r, MlirOperation op, ContractionOp *product);
 /// Lays out the operands and the result as the schedules read them best.
-void arrangeProduct(Arranger *r, const Product *product);
+void arrangeContraction(Arranger *r, const ContractionOp *product);
 
 /// In winograd.c. Replaces the product, and returns true, if fewer multiplications can give it.
-bool useWinograd(Arranger *r, const Product *product);
+bool useWinograd(Arranger *r, const ContractionOp *product);

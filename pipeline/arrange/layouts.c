@@ -80,8 +80,8 @@ static Expr finestLoop(const Structured *s, Expr index) {
   Expr finest = NULL;
   EACH_LOOP(number, index->loops & ~s->reduced) {
     Expr loop = exprLoop(number, s->extents[number]);
-    double step = firstStep(index, loop);
-    if (step > 0 && (!finest || step < firstStep(index, finest))) finest = loop;
+    double step = firstStride(index, loop);
+    if (step > 0 && (!finest || step < firstStride(index, finest))) finest = loop;
   }
   return finest;
 }

@@ -44,7 +44,7 @@ static Expr contiguousLoop(Arranger *r, const Structured *s, const Access *read)
     if (!exprIs(s->extents[loop], 1) && !(loopsOfAccess(read) & loopBit(loop))) return NULL;
   int dim = contiguousDim(r, read->tensor, 0);
   Expr loop = dim < 0 ? NULL : read->index[dim];
-  return loop && loop->loops && exprEstimate(loop->operands[0]) >= r->target->vectorBits / 32.0 ? loop : NULL;
+  return loop && loop->loops && exprEstimate(loop->operands[0]) >= r->machine->lanes ? loop : NULL;
 }
 
 void alignLayouts(Arranger *r, MlirOperation op) {
@@ -55,6 +55,6 @@ void alignLayouts(Arranger *r, MlirOperation op) {
   EACH(read, s->reads) {
     Expr loop = leading ? contiguousLoop(r, s, read) : NULL;
     if (loop && loop != leading && feedsReduction(r, s, 0))
-      keepStored(turnedCopy(r, s, *read, leading->loops), STORED_TURNED);
+      keepStored(transposedCopy(r, s, *read, leading->loops), STORED_TRANSPOSED);
   }
 }

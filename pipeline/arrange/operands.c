@@ -1,8 +1,6 @@
 // Looks at the operands of an op, and replaces them.
 #include "pipeline/arrange/arrange.h"
 
-#include "pipeline/prepare/tensor_ops.h"
-
 const Structured *structuredSource(Arranger *r, MlirValue tensor) {
   const Structured *s = definerOf(tensor).ptr ? structuredOf(r->analysis, definerOf(tensor)) : NULL;
   return s && !s->unsupported ? s : NULL;
@@ -45,7 +43,7 @@ MlirValue storeOperand(Arranger *r, MlirValue tensor) {
   return tensor;
 }
 
-MlirValue turnedCopy(Arranger *r, const Structured *user, Access access, LoopSet loops) {
+MlirValue transposedCopy(Arranger *r, const Structured *user, Access access, LoopSet loops) {
   MlirValue original = access.tensor;
   r->function->b.block = mlirOperationGetBlock(user->op);
   r->function->b.before = user->op;

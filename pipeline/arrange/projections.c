@@ -124,7 +124,7 @@ static bool readSource(Analysis *a, Projection *j) {
 
 bool findProjection(Arranger *r, MlirOperation op, Projection *j) {
   *j = (Projection){.origin = locationOf(op)};
-  if (!findProduct(r, op, &j->product) || !isFrozen(r, j->product.right.tensor)) return false;
+  if (!matchContraction(r, op, &j->product) || !isFrozen(r, j->product.right.tensor)) return false;
   const Structured *s = j->product.s;
   MlirValue element;
   if (s->hasAssertions || s->reads.count > 3 || !opIs(combinerOf(s, 0, &element), "arith.addf") ||

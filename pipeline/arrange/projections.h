@@ -13,7 +13,7 @@ typedef struct {
 
 /// Places are in the loops of the product.
 typedef struct {
-  Product product;
+  ContractionOp product;
   Access sums;
   Access last;   ///< The adjusted sums, perhaps in another shape or a narrower type.
   Access source; ///< The sums in the loops of that shape.

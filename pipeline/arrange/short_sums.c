@@ -36,31 +36,31 @@ static bool findSources(Arranger *r, Place p, Sources *sources, int *budget) {
   return !regionCount(op) && !opIs(op, "tensor.extract");
 }
 
-static void turnSource(Arranger *r, const Source *source, LoopSet along) {
+static void transposeSource(Arranger *r, const Source *source, LoopSet along) {
   const Structured *reader = source->reader->s;
   EACH(read, reader->reads) {
     if (read->tensor.ptr != source->element.tensor.ptr || !isPlain(r, read)) continue;
     LoopSet own = 0;
     for (int i = 0; i < read->rank; i++)
       if (source->element.index[i]->loops & along) own |= read->index[i]->loops;
-    if (own) keepStored(turnedCopy(r, reader, *read, own), STORED_TURNED);
+    if (own) keepStored(transposedCopy(r, reader, *read, own), STORED_TRANSPOSED);
     return;
   }
 }
 
-void turnShortSums(Arranger *r, MlirOperation op) {
+void transposeShortSums(Arranger *r, MlirOperation op) {
   const Structured *s = structuredOf(r->analysis, op);
   if (!s || s->unsupported || __builtin_popcountll(s->reduced) != 1 || isShortReduction(s) ||
       outermostRegion(op).ptr || attributeOf(op, ATTENTION_ATTRIBUTE).ptr)
     return;
   const Access *result = &s->operands[s->inputCount];
-  double lanes = r->target->vectorBits / 32.0;
+  double lanes = r->machine->lanes;
   Expr column = result->rank > 1 ? result->index[result->rank - 1] : NULL;
   if (!column || !column->loops || exprEstimate(column->operands[0]) < 2 * lanes ||
       (double)s->extents[__builtin_ctzll(s->reduced)]->high > MOST_VECTORS * lanes)
     return;
   Place element = {.at = visitOf(s)};
-  Sources sources = {0}, turned = {0};
+  Sources sources = {0}, transposed = {0};
   Table seen = {.arena = s->pool->arena};
   combinerOf(s, 0, &element.value);
   if (!findSources(r, element, &sources, &(int){MOST_OPS})) return;
@@ -73,8 +73,8 @@ void turnShortSums(Arranger *r, MlirOperation op) {
     double reuse = 1;
     EACH_LOOP(loop, loopsOfAccess(result) & ~loops) reuse *= exprEstimate(s->extents[loop]);
     if (reuse < LEAST_REUSE || outermostRegion(source->reader->s->op).ptr) return;
-    if (!tableGet(&seen, source->reader->s)) PUSH(s->pool->arena, turned, *source);
+    if (!tableGet(&seen, source->reader->s)) PUSH(s->pool->arena, transposed, *source);
     tableSet(&seen, source->reader->s, source);
   }
-  EACH(source, turned) turnSource(r, source, column->loops);
+  EACH(source, transposed) transposeSource(r, source, column->loops);
 }

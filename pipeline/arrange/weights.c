@@ -3,7 +3,6 @@
 #include "dialect/origins.h"
 #include "pipeline/arrange/projections.h"
 #include "pipeline/passes.h"
-#include "pipeline/prepare/tensor_ops.h"
 
 #include <string.h>
 
@@ -137,7 +136,7 @@ static void foldScales(Arranger *r, const Projection *j) {
 /// The dimension of the sums that their one loop of columns runs along, or -1 unless the weights are a
 /// matrix.
 static int columnDim(const Projection *j) {
-  const Product *p = &j->product;
+  const ContractionOp *p = &j->product;
   if (p->slides || p->batches || __builtin_popcountll(p->columns) != 1 ||
       __builtin_popcountll(p->s->reduced) != 1)
     return -1;

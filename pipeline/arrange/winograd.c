@@ -4,7 +4,7 @@
 // the other side of a branch, with the direct convolution.
 #include "pipeline/arrange/winograd.h"
 
-#include "pipeline/prepare/control_flow.h"
+#include "pipeline/linalg/layouts.h"
 
 #include <math.h>
 
@@ -13,8 +13,6 @@ enum { MAX_SIDE = 6 };
 /// Where the polynomials are evaluated, besides at infinity. These round less than 0, 1 and 2 do.
 static const double POINTS[][MAX_SIDE - 1] = {[2] = {0, 1, -1}, [4] = {0, 0.625, -0.625, 1.5, -1.5}};
 
-/// In multiplications: reading a weight from memory, and moving an element through a transform.
-static const double WEIGHT_COST = 20, TRANSFORM_COST = 50;
 /// Transformed tensors beyond this would leave the caches, and take more memory than the layer is worth.
 static const double MAX_TRANSFORMED_ELEMENTS = 1 << 23;
 
@@ -113,7 +111,7 @@ static bool isPlainSumOfProducts(const Structured *s) {
 }
 
 static bool findLoops(Convolution *c) {
-  const Product *product = c->product;
+  const ContractionOp *product = c->product;
   const Structured *s = product->s;
   LoopSet windows = 0;
   int axes = 0;
@@ -138,7 +136,7 @@ static bool findLoops(Convolution *c) {
 }
 
 /// The side of a tile of outputs, or 1 if the direct convolution is about as quick.
-static int chooseOutputs(const Convolution *c) {
+static int chooseOutputs(const Costs *costs, const Convolution *c) {
   double channels = exprEstimate(lengthOf(c->channel)), filters = exprEstimate(lengthOf(c->filter));
   double least = INFINITY;
   int best = 1;
@@ -146,7 +144,7 @@ static int chooseOutputs(const Convolution *c) {
     double tiles = exprEstimate(lengthOf(c->images)), products = pow(outputs + TAPS - 1, 2);
     for (int axis = 0; axis < 2; axis++) tiles *= ceil(exprEstimate(lengthOf(c->positions[axis])) / outputs);
     double moved = outputs > 1 ? products * tiles * (channels + filters) : 0;
-    double cost = products * (tiles + WEIGHT_COST) * channels * filters + TRANSFORM_COST * moved;
+    double cost = products * (tiles + costs->weightRead) * channels * filters + costs->transform * moved;
     if (cost >= 0.9 * least || moved > MAX_TRANSFORMED_ELEMENTS) continue;
     least = cost;
     best = outputs;
@@ -212,9 +210,9 @@ static MlirValue finishProduct(Arranger *r, Nest *nest, MlirValue x, MlirValue w
   Builder after = r->function->b;
   MlirValue sums = finishReduction(nest, buildBinary(&nest->b, "arith.mulf", x, weight), "arith.addf",
                                    mlirFloatAttrDoubleGet(after.context, typeOf(x), 0));
-  Product product;
+  ContractionOp product;
   r->function->b.before = definerOf(sums);
-  if (findProduct(r, definerOf(sums), &product)) arrangeProduct(r, &product);
+  if (matchContraction(r, definerOf(sums), &product)) arrangeContraction(r, &product);
   r->function->b = after;
   return sums;
 }
@@ -298,12 +296,11 @@ static MlirValue convolveEitherWay(Arranger *r, const Convolution *c, const Shap
   return resultAt(branch, 0);
 }
 
-bool useWinograd(Arranger *r, const Product *product) {
+bool useWinograd(Arranger *r, const ContractionOp *product) {
   const Structured *s = product->s;
   Convolution c = {.product = product};
-  bool hasFma = hasFeature(r->target, "fma") || hasFeature(r->target, "neon");
-  if (!hasFma || !product->slides || !isFrozen(r, product->right.tensor) || !isPlainSumOfProducts(s) ||
-      !findLoops(&c) || (c.outputs = chooseOutputs(&c)) == 1)
+  if (!r->machine->hasFma || !product->slides || !isFrozen(r, product->right.tensor) ||
+      !isPlainSumOfProducts(s) || !findLoops(&c) || (c.outputs = chooseOutputs(&r->machine->costs, &c)) == 1)
     return false;
   padToTiles(r, &c);
   Expr outputs = exprConstant(r->function->pool, c.outputs);

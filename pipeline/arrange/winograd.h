@@ -6,7 +6,7 @@
 enum { TAPS = 3 };
 
 typedef struct {
-  const Product *product;
+  const ContractionOp *product;
   Expr images, positions[2], taps[2], channel, filter; ///< Its loops. `images` may be the constant 0.
   int outputs;                                         ///< Along each side of a tile.
   Expr tiles[2];

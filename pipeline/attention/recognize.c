@@ -146,14 +146,14 @@ static bool readProduct(Analysis *a, const Access *access, Attention *m) {
 }
 
 /// Any formula may lie between the products and the scores.
-static bool findProduct(Analysis *a, Place p, Attention *m, int *budget) {
+static bool matchContraction(Analysis *a, Place p, Attention *m, int *budget) {
   Access access;
   p = resolve(a, p);
   if (accessOf(a, p, &access)) return readProduct(a, &access, m);
   if (!definerOf(p.value).ptr || !isWithin(definerOf(p.value), p.at->s->op) || --*budget < 0) return false;
   ValueList used = valuesUsedBy(a->pool->arena, definerOf(p.value));
   EACH(value, used)
-    if (findProduct(a, (Place){*value, p.at}, m, budget)) return true;
+    if (matchContraction(a, (Place){*value, p.at}, m, budget)) return true;
   return false;
 }
 
@@ -214,7 +214,7 @@ bool recognizeAttention(Analysis *a, const Structured *result, Attention *m) {
   enum { MOST_SCORE_OPS = 200 };
   if (result->unsupported || result->hasAssertions || resultCount(result->op) != 1) return false;
   *m = (Attention){result, shapeOf(a, resultAt(result->op, 0)), .isInner = {.arena = a->pool->arena}};
-  if (!readResult(a, m) || !findProduct(a, m->score, m, &(int){MOST_SCORE_OPS})) return false;
+  if (!readResult(a, m) || !matchContraction(a, m->score, m, &(int){MOST_SCORE_OPS})) return false;
   m->rows = loopsOfPlace(a, m->score) & ~m->keys->loops;
   MlirType type = typeOf(m->score.value);
   return typeBytes(type) >= 4 && mlirTypeEqual(type, typeOf(m->value.value)) &&

@@ -3,8 +3,8 @@
 #include "dialect/marks.h"
 #include "dialect/origins.h"
 #include "pipeline/attention/attention.h"
+#include "pipeline/machine/tile_shape.h"
 #include "pipeline/passes.h"
-#include "pipeline/tile_shape.h"
 
 #include <math.h>
 

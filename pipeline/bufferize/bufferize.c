@@ -6,8 +6,8 @@
 // where it must be. The bodies of kernels stay on tensors.
 #include "dialect/frozen.h"
 #include "dialect/glue.h"
-#include "pipeline/bufferize/buffers.h"
 #include "pipeline/bufferize/reuse.h"
+#include "pipeline/linalg/buffers.h"
 #include "pipeline/passes.h"
 
 typedef struct {

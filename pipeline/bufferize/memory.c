@@ -1,6 +1,6 @@
 // fuse-plan-memory: places each `fuse.alloc` in one arena, reusing the space of buffers that are dead,
 // and releases each result of a call-out after its last use.
-#include "pipeline/bufferize/buffers.h"
+#include "pipeline/linalg/buffers.h"
 #include "pipeline/linalg/function.h"
 #include "pipeline/passes.h"
 
@@ -74,7 +74,7 @@ static void planBlock(Heap *heap, MlirBlock block, bool reuses) {
   }
   for (int i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
-    if (opIs(op, "fuse.alloc") && attributeOf(op, KEPT_ATTRIBUTE).ptr) {
+    if (opIs(op, "fuse.alloc") && attributeOf(op, CACHED_ATTRIBUTE).ptr) {
       setAttribute(op, "offset", writeSize(mlirOperationGetContext(op), heap->kept));
       heap->kept = exprAdd(heap->kept, alignedBytes(heap->pool, resultAt(op, 0)));
     } else if (opIs(op, "fuse.alloc")) {
@@ -107,7 +107,7 @@ static void planFunction(Arena *arena, MlirOperation function, bool reuses) {
   planBlock(&heap, blockOf(function, 0), reuses);
   setAttribute(function, ARENA_ATTRIBUTE, writeSize(mlirOperationGetContext(function), heap.end));
   if (!exprIs(heap.kept, 0))
-    setAttribute(function, KEPT_BYTES_ATTRIBUTE, writeSize(mlirOperationGetContext(function), heap.kept));
+    setAttribute(function, CACHED_BYTES_ATTRIBUTE, writeSize(mlirOperationGetContext(function), heap.kept));
 }
 
 static bool run(Pass *pass) {

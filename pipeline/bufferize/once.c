@@ -1,7 +1,7 @@
 // fuse-hoist-frozen: marks the kernels whose results follow from frozen inputs and literals alone. The
 // runtime runs them once, and keeps their buffers outside the arena.
 #include "dialect/frozen.h"
-#include "pipeline/bufferize/buffers.h"
+#include "pipeline/linalg/buffers.h"
 #include "pipeline/linalg/function.h"
 #include "pipeline/passes.h"
 
@@ -60,7 +60,7 @@ static void hoistFunction(Arena *arena, MlirOperation function) {
     for (int i = 0; !attributeOf(*step, ONCE_ATTRIBUTE).ptr && i < operandCount(*step); i++) {
       MlirValue buffer = operandAt(*step, i);
       if (tableGet(&h.frozen, buffer.ptr) && opIs(definerOf(buffer), "fuse.alloc"))
-        setAttribute(definerOf(buffer), KEPT_ATTRIBUTE, mark);
+        setAttribute(definerOf(buffer), CACHED_ATTRIBUTE, mark);
     }
   }
 }

@@ -1,9 +1,9 @@
 // Moves functions and globals into the host's module, under names that clash with nothing there.
-#include "jit/runtime/symbols.h"
+#include "jit/runtime/abi.h"
 #include "pipeline/embed/embed.h"
 #include "pipeline/linalg/function.h"
+#include "pipeline/machine/target.h"
 #include "pipeline/passes.h"
-#include "pipeline/target.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 #include <string.h>
@@ -73,7 +73,8 @@ static MlirAttribute nameForDefinition(Adopter *z, MlirOperation op, const char 
   setAttribute(op, "comdat", (MlirAttribute){0});
   setAttribute(op, "sym_visibility", stringAttribute(&z->b, "private"));
   if (opIs(op, "llvm.func")) {
-    setAttribute(op, "target_cpu", stringAttribute(&z->b, z->target.cpu));
+    setAttribute(op, "target_cpu", stringAttribute(&z->b, baseCpu(&z->target)));
+    setAttribute(op, "tune_cpu", stringAttribute(&z->b, z->target.cpu));
     setAttribute(op, "target_features", z->features);
   }
   name += startsWith(name, "fuse.") ? strlen("fuse.") : 0;

@@ -5,8 +5,8 @@
 #include "pipeline/embed/embed.h"
 #include "pipeline/explain/glue.h"
 #include "pipeline/linalg/function.h"
+#include "pipeline/machine/target.h"
 #include "pipeline/passes.h"
-#include "pipeline/target.h"
 
 #include <string.h>
 

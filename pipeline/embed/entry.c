@@ -3,10 +3,10 @@
 // Kernels are compiled for likely strides. A buffer that has others is copied to a shadow, after the arena.
 #include "pipeline/embed/entry.h"
 
-#include "pipeline/bufferize/buffers.h"
 #include "pipeline/emit/pointers.h"
+#include "pipeline/generate/literals.h"
+#include "pipeline/linalg/buffers.h"
 #include "pipeline/linalg/function.h"
-#include "pipeline/llvm/literals.h"
 
 typedef struct {
   MlirValue buffer; ///< The planned function's argument.
@@ -249,22 +249,22 @@ static bool buildBody(Entry *e, Operand *operands, int count) {
   for (Operand *operand = operands; operand < operands + count; operand++)
     if (operand->isRegular.ptr)
       operand->offset = extend(b, &total, operand->isRegular, bytesOf(e, &operand->type));
-  Expr keptBytes = attributeOf(e->planned, KEPT_BYTES_ATTRIBUTE).ptr
-                       ? readSize(e->pool, attributeOf(e->planned, KEPT_BYTES_ATTRIBUTE))
-                       : NULL;
+  Expr cachedBytes = attributeOf(e->planned, CACHED_BYTES_ATTRIBUTE).ptr
+                         ? readSize(e->pool, attributeOf(e->planned, CACHED_BYTES_ATTRIBUTE))
+                         : NULL;
   MlirValue global = {0}, state = {0}, isShared = {0}, keptOffset = {0};
-  if (keptBytes) {
+  if (cachedBytes) {
     MlirAttribute name = stringAttribute(b, "kept");
-    defineZeros(b->arena, e->module, name, BUFFER_ALIGNMENT + keptBytes->value);
+    defineZeros(b->arena, e->module, name, BUFFER_ALIGNMENT + cachedBytes->value);
     global = addressOfSymbol(b, name);
     state = callHelper(b, "claim", integerType(b, 64), VALUES(global));
     e->isPrepared = compareIntegers(b, INT_EQ, state, word(b, KEPT_READY));
     isShared = compareIntegers(b, INT_NE, state, word(b, KEPT_FILLING));
-    keptOffset = extend(b, &total, isShared, sizeIn(e, keptBytes));
+    keptOffset = extend(b, &total, isShared, sizeIn(e, cachedBytes));
   }
   MlirValue memory = enter(e, total);
   MlirType byte = integerType(b, 8);
-  if (keptBytes)
+  if (cachedBytes)
     e->kept = buildSelect(b, isShared, elementPointer(b, global, byte, word(b, BUFFER_ALIGNMENT)),
                           elementPointer(b, e->arena, byte, keptOffset));
   for (Operand *operand = operands; operand < operands + count; operand++) {
@@ -279,7 +279,7 @@ static bool buildBody(Entry *e, Operand *operands, int count) {
   bool succeeded = buildSteps(e, b, blockOf(e->planned, 0));
   for (Operand *operand = operands; operand < operands + count; operand++)
     if (operand->isRegular.ptr && operand->isWritten) copyShadow(e, operand, true);
-  if (keptBytes) callHelper(b, "publish", (MlirType){0}, VALUES(global, state));
+  if (cachedBytes) callHelper(b, "publish", (MlirType){0}, VALUES(global, state));
   if (!memory.ptr) callHelper(b, "leave", (MlirType){0}, VALUES(e->frame));
   else
     buildOp(b, "memref.dealloc",

@@ -1,8 +1,8 @@
 // The launches, branches and loops of a planned function, as upstream's ops.
-#include "pipeline/bufferize/buffers.h"
 #include "pipeline/embed/entry.h"
 #include "pipeline/emit/pointers.h"
-#include "pipeline/llvm/literals.h"
+#include "pipeline/generate/literals.h"
+#include "pipeline/linalg/buffers.h"
 
 static MlirValue sizeOfField(Entry *e, MlirAttribute size) { return sizeIn(e, readSize(e->pool, size)); }
 
@@ -12,8 +12,8 @@ static MlirValue addressOf(Entry *e, Builder *b, MlirValue buffer) {
   Expr value = valueType(e->pool, typeOf(buffer)).value;
   if (value) return sizeIn(e, value);
   if (opIs(definer, "fuse.alloc"))
-    return elementPointer(b, attributeOf(definer, KEPT_ATTRIBUTE).ptr ? e->kept : e->arena, integerType(b, 8),
-                          sizeOfField(e, attributeOf(definer, "offset")));
+    return elementPointer(b, attributeOf(definer, CACHED_ATTRIBUTE).ptr ? e->kept : e->arena,
+                          integerType(b, 8), sizeOfField(e, attributeOf(definer, "offset")));
   if (!tableGet(&e->addresses, buffer.ptr)) {
     MlirAttribute name = stringAttribute(b, arenaFormat(b->arena, "literal.%zu", e->addresses.count));
     defineLiteral(e->pool, e->module, definer, name);

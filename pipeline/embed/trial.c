@@ -2,9 +2,9 @@
 #include "dialect/origins.h"
 #include "pipeline/embed/embed.h"
 #include "pipeline/linalg/function.h"
+#include "pipeline/machine/target.h"
 #include "pipeline/passes.h"
 #include "pipeline/prepare/signature.h"
-#include "pipeline/target.h"
 
 #include <mlir-c/Diagnostics.h>
 #include <pthread.h>

@@ -1,19 +1,11 @@
 // Emits the ops of terms. Nothing here can trap or give poison, whatever a lane past the end holds.
-#include "pipeline/emit/emit.h"
+#include "pipeline/emit/x86.h"
 #include "pipeline/linalg/scalar_ops.h"
 
 #include <string.h>
 
 MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z) {
   return buildValue(b, "llvm.intr.fmuladd", typeOf(x), VALUES(x, y, z));
-}
-
-MlirValue addPairProduct(Emitter *e, Builder *b, MlirValue x, MlirValue y, MlirValue total) {
-  MlirType pairs = vectorType(2 * e->lanes, mlirBF16TypeGet(b->context));
-  x = buildValue(b, "llvm.bitcast", pairs, VALUES(x));
-  y = buildValue(b, "llvm.bitcast", pairs, VALUES(y));
-  return callExternal(b, e->externals, "llvm.x86.avx512bf16.dpbf16ps.512", typeOf(total),
-                      VALUES(total, x, y));
 }
 
 MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element) {

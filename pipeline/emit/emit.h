@@ -6,7 +6,8 @@
 #pragma once
 
 #include "pipeline/emit/pointers.h"
-#include "pipeline/vectorize/program.h"
+#include "pipeline/terms/access.h"
+#include "pipeline/terms/phase.h"
 
 /// A kernel's function is `void (void **arguments, char *scratch, int64_t firstTask, int64_t endTask)`.
 /// Word 0 of `arguments` is the run's frame, and the operands of the launch follow it.
@@ -29,6 +30,7 @@ typedef struct Scope Scope;
 typedef struct {
   const Phase *phase;
   Terms *terms;
+  const Machine *machine;
   int lanes;
   Externals *externals;
   SizeOperands *sizes;
@@ -86,7 +88,10 @@ MlirValue anyLane(Builder *b, MlirValue mask);
 MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y);
 /// Ends the stay of every value in a vector register. Otherwise LLVM keeps the constants of an epilogue
 /// there, and spills the accumulators of the loop before it.
-void vacateRegisters(Builder *b, const Target *target);
+void vacateRegisters(Builder *b, const Machine *machine);
+/// Calls a function of registers on each register's worth of the operands.
+MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands,
+                         Values trailing);
 /// The widest vector of any type, and the widest that a strided access reads.
 enum { MAX_WIDTH = 64, MAX_ACCESS_WIDTH = MAX_WIDTH * MAX_SHUFFLED_STRIDE };
 
@@ -112,8 +117,6 @@ void emitTransposition(Scope *scope, const Transposition *transposition);
 MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands);
 MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element);
 MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z);
-/// Adds a PAIR_PRODUCT of two registers to `total`.
-MlirValue addPairProduct(Emitter *e, Builder *b, MlirValue x, MlirValue y, MlirValue total);
 
 // In functions.c.
 

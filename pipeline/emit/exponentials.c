@@ -32,19 +32,10 @@ enum { MANTISSA_BITS = 23, TWO_BIASES = 2 * 127 };
 /// Here, both factors of the power of two are 0.
 static const double VANISHING = -TWO_BIASES * M_LN2;
 
-/// An AVX-512 intrinsic that ends in a value for masked lanes, a mask and a rounding mode.
-static MlirValue callUnmasked(Emitter *e, Builder *b, const char *name, Values operands) {
-  enum { CURRENT_ROUNDING = 4 };
-  return callByRegister(e, b, name, e->lanes, operands,
-                        VALUES(buildReal(b, vectorType(e->lanes, mlirF32TypeGet(b->context)), 0),
-                               buildInteger(b, integerType(b, 16), -1),
-                               buildInteger(b, integerType(b, 32), CURRENT_ROUNDING)));
-}
-
 /// x * 2^n, where `biased` is the integer n plus ROUNDER and TWO_BIASES. Two factors reach denormals and
 /// infinity.
 static MlirValue scale(Emitter *e, Builder *b, MlirValue x, MlirValue n, MlirValue biased) {
-  if (isForAvx512(e, x)) return callUnmasked(e, b, "llvm.x86.avx512.mask.scalef.ps.512", VALUES(x, n));
+  if (isForAvx512(e, x)) return scaleByPowerOfTwo(e, b, x, n);
   MlirValue bits = bitsOfFloat(b, biased);
   MlirType whole = typeOf(bits);
   MlirValue half = buildBinary(b, "arith.shrsi", bits, buildInteger(b, whole, 1));
@@ -150,16 +141,7 @@ static Mantissa splitMantissa(Builder *b, MlirValue x) {
 
 /// The same with 1 + f between 3/4 and 3/2.
 static Mantissa splitWithAvx512(Emitter *e, Builder *b, MlirValue x) {
-  enum { FROM_THREE_QUARTERS = 3, POSITIVE_OR_NAN = 3 << 2, CURRENT_ROUNDING = 4 };
-  static const char EXPONENT[] = "llvm.x86.avx512.mask.getexp.ps.512";
-  MlirType number = integerType(b, 32);
-  MlirValue mantissa = callByRegister(
-      e, b, "llvm.x86.avx512.mask.getmant.ps.512", e->lanes, VALUES(x),
-      VALUES(buildInteger(b, number, FROM_THREE_QUARTERS | POSITIVE_OR_NAN),
-             buildReal(b, vectorType(e->lanes, mlirF32TypeGet(b->context)), 0),
-             buildInteger(b, integerType(b, 16), -1), buildInteger(b, number, CURRENT_ROUNDING)));
-  MlirValue n = buildBinary(b, "arith.subf", callUnmasked(e, b, EXPONENT, VALUES(x)),
-                            callUnmasked(e, b, EXPONENT, VALUES(mantissa)));
+  MlirValue n, mantissa = splitFloat(e, b, x, &n);
   return (Mantissa){buildBinary(b, "arith.subf", mantissa, real(b, x, 1)), n};
 }
 

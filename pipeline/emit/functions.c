@@ -21,28 +21,6 @@ MlirValue atMost(Builder *b, MlirValue x, double limit) {
   return buildSelect(b, compareFloats(b, FLOAT_OLT, bound, x), bound, x);
 }
 
-bool isForAvx512(const Emitter *e, MlirValue x) {
-  return e->phase->kernel->target->vectorBits == 512 && mlirTypeIsAVector(typeOf(x));
-}
-
-MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands,
-                         Values trailing) {
-  int width = widthOf(operands.items[0]);
-  MlirValue arguments[8] = {0}, halves[2];
-  if (width == lanes) {
-    for (int i = 0; i < operands.count + trailing.count; i++)
-      arguments[i] = i < operands.count ? operands.items[i] : trailing.items[i - operands.count];
-    return callExternal(b, e->externals, name, typeOf(arguments[0]),
-                        (Values){operands.count + trailing.count, arguments});
-  }
-  for (int half = 0; half < 2; half++) {
-    for (int i = 0; i < operands.count; i++)
-      arguments[i] = pickLanes(b, operands.items[i], operands.items[i], width / 2, half * width / 2, 1);
-    halves[half] = callByRegister(e, b, name, lanes, (Values){operands.count, arguments}, trailing);
-  }
-  return pickLanes(b, halves[0], halves[1], width, 0, 1);
-}
-
 static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Values arguments);
 
 static MlirValue callForEachLane(Emitter *e, Builder *b, const char *function, Values arguments) {
@@ -65,7 +43,7 @@ static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Value
   if (!mlirTypeIsAVector(type))
     return callExternal(b, e->externals, arenaFormat(b->arena, "%s%s", op->function, isSingle ? "f" : ""),
                         type, arguments);
-  if (!e->phase->kernel->target->hasSleef) return callForEachLane(e, b, function, arguments);
+  if (!e->machine->target.hasSleef) return callForEachLane(e, b, function, arguments);
   int lanes = isSingle ? e->lanes : e->lanes / 2;
   const char *name =
       arenaFormat(b->arena, "Sleef_%s%c%d_%s", op->function, isSingle ? 'f' : 'd', lanes, op->accuracy);
@@ -156,7 +134,7 @@ MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *opera
   bool isVector = mlirTypeIsAVector(typeOf(x)),
        isPeriodic = termIs(term, "math.sin") || termIs(term, "math.cos");
   if (isVector && termIs(term, "math.powf")) return emitPow(e, b, term, operands);
-  if (isVector && isPeriodic && hasFeature(e->phase->kernel->target, "fma"))
+  if (isVector && isPeriodic && e->machine->hasFma && !isArm(&e->machine->target))
     return sineOrCosine(e, b, term, x);
   return callLibrary(e, b, term->name, (Values){term->count, operands});
 }

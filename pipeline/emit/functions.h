@@ -3,7 +3,7 @@
 // The polynomials are minimax fits for relative error. docs/numerics.md has the measured bounds.
 #pragma once
 
-#include "pipeline/emit/emit.h"
+#include "pipeline/emit/x86.h"
 
 /// Coefficients from the constant term up.
 typedef struct {
@@ -26,11 +26,6 @@ static inline MlirValue bitsOfFloat(Builder *b, MlirValue x) {
 MlirValue evaluatePolynomial(Builder *b, const Polynomial *polynomial, MlirValue x);
 /// Keeps NaN.
 MlirValue atMost(Builder *b, MlirValue x, double limit);
-/// Whether `x` fills registers of AVX-512, and so can be given to its intrinsics.
-bool isForAvx512(const Emitter *e, MlirValue x);
-/// Calls a function of registers on each register's worth of the operands.
-MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands,
-                         Values trailing);
 /// Takes the library's value for the term in the lanes that are `rare`, without a call if there are none.
 MlirValue unlessRare(Emitter *e, Builder *b, Term term, const MlirValue *operands, MlirValue rare,
                      MlirValue usual);
@@ -46,7 +41,7 @@ MlirValue emitLog1p(Emitter *e, Builder *b, MlirValue x);
 /// Of vectors.
 MlirValue emitPow(Emitter *e, Builder *b, Term term, const MlirValue *operands);
 
-// In saturating.c.
+// In erf_tanh.c.
 
 MlirValue emitErf(Emitter *e, Builder *b, MlirValue x);
 MlirValue emitTanh(Emitter *e, Builder *b, MlirValue x);

@@ -19,7 +19,7 @@ typedef struct {
 static Parts partsOf(const Emitter *e, Lanes lanes, MlirType element, MlirValue mask) {
   int bytes = typeBytes(element), width = widthOf(mask);
   if (lanes.indices.ptr && typeBytes(typeOf(lanes.indices)) > bytes) bytes = typeBytes(typeOf(lanes.indices));
-  int most = e->phase->kernel->target->vectorBits / 8 / bytes;
+  int most = e->machine->target.vectorBits / 8 / bytes;
   while (width > most && width % most) most /= 2;
   return (Parts){lanes, mask, element, width < most ? width : most};
 }
@@ -65,7 +65,7 @@ MlirValue loadLanes(Emitter *e, Builder *b, Lanes lanes, MlirType type, MlirValu
   ValueList loaded = {0};
   for (int first = 0; first < widthOf(mask); first += parts.width) {
     MlirValue address = addressOfPart(b, &parts, first), wanted = partOf(b, &parts, mask, first);
-    if (e->phase->kernel->target->vectorBits == 256 && typeBytes(type) >= 4 && !lanes.indices.ptr)
+    if (e->machine->target.vectorBits == 256 && typeBytes(type) >= 4 && !lanes.indices.ptr)
       wanted = hiddenUnlessConstant(e, b, wanted, parts.element);
     PUSH(b->arena, loaded,
          buildValueWith(b, lanes.indices.ptr ? "llvm.intr.masked.gather" : "llvm.intr.masked.load", part,
@@ -80,7 +80,7 @@ void storeLanes(Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue 
     return;
   }
   Parts parts = partsOf(e, lanes, elementOf(typeOf(value)), mask);
-  bool mayBeTruncated = e->phase->kernel->target->vectorBits == 512 && !lanes.indices.ptr &&
+  bool mayBeTruncated = e->machine->target.vectorBits == 512 && !lanes.indices.ptr &&
                         typeBytes(parts.element) < 8 && !mlirTypeIsAF32(parts.element);
   for (int first = 0; first < widthOf(mask); first += parts.width) {
     MlirValue address = addressOfPart(b, &parts, first), wanted = partOf(b, &parts, mask, first);

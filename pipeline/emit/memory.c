@@ -1,8 +1,8 @@
 // Loads and stores, by the stride of their offset along the vector loop. Lanes that are past the end, or
 // whose guard is false, touch no memory.
-#include "pipeline/emit/emit.h"
+#include "pipeline/emit/x86.h"
 
-enum { CACHE_LINE = 64, IRREGULAR = INT32_MAX };
+enum { IRREGULAR = INT32_MAX };
 
 static MlirValue baseOf(Emitter *e, const Buffer *buffer) {
   MlirValue base = {tableGet(&e->pointers, buffer)};
@@ -116,9 +116,7 @@ static MlirValue gatherNearby(Scope *scope, const Buffer *buffer, MlirValue indi
   if (typeBytes(typeOf(steps)) > 4)
     steps = buildValue(&near, "arith.trunci", vectorType(width, integerType(b, 32)), VALUES(steps));
   MlirValue window = loadFrom(&near, elementPointer(&near, base, buffer->element, first), type);
-  MlirValue picked = callExternal(&near, e->externals,
-                                  width == 16 ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps",
-                                  type, VALUES(window, steps));
+  MlirValue picked = permuteRegisters(e, &near, window, steps);
   buildOp(&near, "scf.yield",
           (OpParts){.operands = VALUES(buildSelect(&near, mask, picked, buildZero(&near, type)))});
   return resultAt(
@@ -127,7 +125,7 @@ static MlirValue gatherNearby(Scope *scope, const Buffer *buffer, MlirValue indi
 
 static MlirValue loadIrregular(Scope *scope, Term load, MlirValue mask) {
   if (!exprStride(load->expr, scope->vector) && load->buffer->length && mlirTypeIsAF32(load->type) &&
-      scope->emitter->lanes >= 8 && hasFeature(scope->emitter->phase->kernel->target, "avx2"))
+      canPermute(scope->emitter))
     return gatherNearby(scope, load->buffer, vectorIndex(scope, load->expr), mask);
   return loadLanes(scope->emitter, &scope->b, scatteredLanes(scope, load->buffer, load->expr),
                    vectorType(scope->width, load->type), mask);

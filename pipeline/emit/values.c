@@ -1,5 +1,5 @@
 // Places terms and indices in scopes, and emits each once.
-#include "jit/runtime/symbols.h"
+#include "jit/runtime/abi.h"
 #include "pipeline/emit/emit.h"
 #include "pipeline/linalg/index.h"
 

@@ -63,12 +63,30 @@ MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y) {
   return x.ptr && y.ptr ? buildBinary(b, "arith.andi", x, y) : x.ptr ? x : y;
 }
 
-void vacateRegisters(Builder *b, const Target *target) {
+void vacateRegisters(Builder *b, const Machine *machine) {
   Text clobbers = {.arena = b->arena};
-  for (int i = 0; i < target->registers; i++)
-    textFormat(&clobbers, "%s~{%s%d}", i ? "," : "", hasFeature(target, "neon") ? "v" : "xmm", i);
+  for (int i = 0; i < machine->target.registers; i++)
+    textFormat(&clobbers, "%s~{%s%d}", i ? "," : "", machine->registerName, i);
   Fields fields = FIELDS({"asm_string", stringAttribute(b, "")},
                          {"constraints", stringAttribute(b, textString(&clobbers))},
                          {"has_side_effects", mlirUnitAttrGet(b->context)});
   buildOp(b, "llvm.inline_asm", (OpParts){.attributes = fields});
+}
+
+MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands,
+                         Values trailing) {
+  int width = widthOf(operands.items[0]);
+  MlirValue arguments[8] = {0}, halves[2];
+  if (width == lanes) {
+    for (int i = 0; i < operands.count + trailing.count; i++)
+      arguments[i] = i < operands.count ? operands.items[i] : trailing.items[i - operands.count];
+    return callExternal(b, e->externals, name, typeOf(arguments[0]),
+                        (Values){operands.count + trailing.count, arguments});
+  }
+  for (int half = 0; half < 2; half++) {
+    for (int i = 0; i < operands.count; i++)
+      arguments[i] = pickLanes(b, operands.items[i], operands.items[i], width / 2, half * width / 2, 1);
+    halves[half] = callByRegister(e, b, name, lanes, (Values){operands.count, arguments}, trailing);
+  }
+  return pickLanes(b, halves[0], halves[1], width, 0, 1);
 }

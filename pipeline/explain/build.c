@@ -1,9 +1,9 @@
 // Makes reports. Kernels are read while they still have their linalg bodies, and the passes after that
 // add each one's function, or its reason for being left to scalar loops.
 #include "dialect/origins.h"
-#include "pipeline/bufferize/buffers.h"
 #include "pipeline/explain/glue.h"
 #include "pipeline/explain/reading.h"
+#include "pipeline/linalg/buffers.h"
 #include "pipeline/passes.h"
 
 #include <string.h>
@@ -90,14 +90,6 @@ ReportBuffer *bufferFor(Reading *r, MlirValue value) {
   return buffer;
 }
 
-static void collectSymbols(Report *report, const ValueType *type) {
-  if (type->value) exprCollect(type->value, EXPR_SYMBOL, &report->symbols);
-  for (int i = 0; i < type->shape.rank; i++) {
-    exprCollect(type->shape.sizes[i], EXPR_SYMBOL, &report->symbols);
-    exprCollect(type->strides[i], EXPR_SYMBOL, &report->symbols);
-  }
-}
-
 /// An input is called what the front end calls it, unless that is taken.
 static void readArguments(Reading *r, MlirOperation function) {
   MlirBlock body = blockOf(function, 0);
@@ -109,7 +101,7 @@ static void readArguments(Reading *r, MlirOperation function) {
     if (!*name || !takeName(r, name)) name = arenaFormat(r->arena, "in%d", i);
     ReportBuffer *buffer = addBuffer(r, argumentAt(body, i), "input", name);
     buffer->origins = origins;
-    collectSymbols(r->report, &buffer->type);
+    addSymbolsOfType(&buffer->type, &r->report->symbols);
   }
   for (int i = inputs; i < argumentCount(body); i++)
     addBuffer(r, argumentAt(body, i), "output", arenaFormat(r->arena, "out%d", i - inputs));

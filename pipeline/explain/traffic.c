@@ -3,8 +3,8 @@
 // A kernel's ops are visited from last to first, each asking its operands for as many elements as it can
 // touch. So a slice or a gather of a large tensor counts for what it reads, and not for the whole.
 #include "pipeline/explain/reading.h"
-#include "pipeline/fuse/plan.h"
 #include "pipeline/linalg/ordered.h"
+#include "pipeline/linalg/scalar_ops.h"
 
 typedef struct {
   Reading *r;

@@ -5,7 +5,7 @@
 // only writes that remain come last, and store the final versions of whole inputs.
 #include "dialect/marks.h"
 #include "pipeline/functionalize/inverse.h"
-#include "pipeline/legalize/aliases.h"
+#include "pipeline/graph/aliases.h"
 #include "pipeline/legalize/legalize.h"
 #include "pipeline/passes.h"
 

@@ -1,7 +1,6 @@
 // fuse-form-kernels: groups the linalg ops of each prepared function into fuse.kernel ops.
-#include "pipeline/fuse/plan.h"
+#include "pipeline/fuse/regions.h"
 #include "pipeline/passes.h"
-#include "pipeline/strict/strict.h"
 
 static bool hasKernels(OpList steps) {
   EACH(step, steps)

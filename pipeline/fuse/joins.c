@@ -1,49 +1,49 @@
 // The ways in which an op that must be stored becomes one more output of a kernel that exists.
 #include "pipeline/fuse/place.h"
 
-bool canJoin(const Plan *plan, const Unit *unit, LoopOrder *orders) {
-  Kernel *first = firstConsumer(unit);
-  if (!first || first->number <= unit->storedFor || whyNotInline(plan, unit, first, false)) return false;
-  if (unit->region && (unit->region->home ? unit->region->home != first : unit->region->isAnchored))
+bool canJoin(const Plan *plan, const FusionNode *node, LoopOrder *orders) {
+  Kernel *first = firstConsumer(node);
+  if (!first || first->number <= node->storedFor || whyNotInline(plan, node, first, false)) return false;
+  if (node->region && (node->region->home ? node->region->home != first : node->region->isAnchored))
     return false;
-  EACH(demand, unit->demands)
-    if (demand->kernel == first && coverResults(plan, unit, demand, orders) &&
-        !whyNotOutput(plan, unit, demand, setOf(orders[0])))
+  EACH(use, node->uses)
+    if (use->kernel == first && coverResults(plan, node, use, orders) &&
+        !whyNotOutput(plan, node, use, setOf(orders[0])))
       return true;
   return false;
 }
 
-bool joinSibling(Plan *plan, Unit *unit, LoopOrder *orders) {
-  Kernel *sibling = unit->source ? tableGet(&plan->siblings, unit->source) : NULL,
-         *first = firstConsumer(unit);
-  if (!sibling || plan->mode != FUSE_MODE_FUSED || sibling->number <= unit->storedFor ||
-      whyApart(plan, unit, sibling) || (unit->region && (unit->region->home || unit->region->isAnchored)) ||
-      (first && sibling->number <= first->number) || sibling->hasContraction || isContraction(unit->s) ||
-      sibling->root->reducedSource != unit->reducedSource)
+bool joinSibling(Plan *plan, FusionNode *node, LoopOrder *orders) {
+  Kernel *sibling = node->source ? tableGet(&plan->siblings, node->source) : NULL,
+         *first = firstConsumer(node);
+  if (!sibling || plan->mode != FUSE_MODE_FUSED || sibling->number <= node->storedFor ||
+      whyApart(plan, node, sibling) || (node->region && (node->region->home || node->region->isAnchored)) ||
+      (first && sibling->number <= first->number) || sibling->hasContraction || isContraction(node->s) ||
+      sibling->root->reducedSource != node->reducedSource)
     return false;
   ExprPool *pool = plan->analysis->pool;
-  if (elementTotal(pool, shapeOf(plan->analysis, resultAt(unit->op, 0))) !=
+  if (elementTotal(pool, shapeOf(plan->analysis, resultAt(node->op, 0))) !=
       elementTotal(pool, shapeOf(plan->analysis, sibling->outputs.items[0].value)))
     return false;
-  Demand demand = demandOver(plan, unit, sibling, sibling->outputs.items[0].loops);
-  if (!coverResults(plan, unit, &demand, orders)) return false;
-  addOutputs(plan, unit, sibling, orders);
-  inlineAt(plan, unit, demand);
+  Use use = useOver(plan, node, sibling, sibling->outputs.items[0].loops);
+  if (!coverResults(plan, node, &use, orders)) return false;
+  addOutputs(plan, node, sibling, orders);
+  inlineAt(plan, node, use);
   return true;
 }
 
-bool joinOriginal(Plan *plan, Unit *unit, LoopOrder *orders) {
-  Unit *original = unit->original;
+bool joinOriginal(Plan *plan, FusionNode *node, LoopOrder *orders) {
+  FusionNode *original = node->original;
   if (!original || resultCount(original->op) != 1) return false;
-  mergeDemands(plan, original);
+  mergeUses(plan, original);
   original->deadline = deadlineOf(plan, original);
   Kernel *kernel = firstConsumer(original);
-  if (!canJoin(plan, original, orders) || kernel->hasContraction || whyApart(plan, unit, kernel))
+  if (!canJoin(plan, original, orders) || kernel->hasContraction || whyApart(plan, node, kernel))
     return false;
-  Demand demand = demandOver(plan, unit, kernel, orders[0]);
-  if (!coverResults(plan, unit, &demand, orders)) return false;
-  addOutputs(plan, unit, kernel, orders);
-  inlineAt(plan, unit, demand);
+  Use use = useOver(plan, node, kernel, orders[0]);
+  if (!coverResults(plan, node, &use, orders)) return false;
+  addOutputs(plan, node, kernel, orders);
+  inlineAt(plan, node, use);
   return true;
 }
 
@@ -65,22 +65,22 @@ static LoopOrder leadingLoops(const Plan *plan, Kernel *kernel, LoopOrder loops,
   return order;
 }
 
-Refusal joinHome(Plan *plan, Unit *unit, LoopOrder *orders) {
-  Kernel *home = unit->region->home, *first = firstConsumer(unit);
-  if (home->number <= unit->storedFor || home->reference) return REFUSE_OUTSIDE_USE;
+Refusal joinHome(Plan *plan, FusionNode *node, LoopOrder *orders) {
+  Kernel *home = node->region->home, *first = firstConsumer(node);
+  if (home->number <= node->storedFor || home->reference) return REFUSE_OUTSIDE_USE;
   if (first && first->number > home->number) return REFUSE_LEAVES_REGION;
-  Refusal refusal = whyNotInline(plan, unit, home, false);
-  if (refusal || isContraction(unit->s) || (isLongReduction(unit) && home->hasContraction))
+  Refusal refusal = whyNotInline(plan, node, home, false);
+  if (refusal || isContraction(node->s) || (isLongReduction(node) && home->hasContraction))
     return refusal ? refusal : REFUSE_CONTRACTION_CONSUMER;
   LoopOrder loops = leadingLoops(plan, home, currentOrder(home, arenaOf(plan), home->outputs.items[0].loops),
-                                 shapeOf(plan->analysis, resultAt(unit->op, 0)));
+                                 shapeOf(plan->analysis, resultAt(node->op, 0)));
   if (loops.count && home->shared && !(setOf(loops) & home->shared)) return REFUSE_NO_COMMON_LOOPS;
-  Demand demand = demandOver(plan, unit, home, loops);
-  demand.isForced = true;
-  if (!coverResults(plan, unit, &demand, orders)) return REFUSE_NO_COMMON_LOOPS;
-  if ((refusal = whyNotOutput(plan, unit, &demand, currentLoops(home, setOf(orders[0]))))) return refusal;
-  addOutputs(plan, unit, home, orders);
-  inlineAt(plan, unit, demand);
-  if (!unit->isFree) inlineDemands(plan, unit, home);
+  Use use = useOver(plan, node, home, loops);
+  use.isForced = true;
+  if (!coverResults(plan, node, &use, orders)) return REFUSE_NO_COMMON_LOOPS;
+  if ((refusal = whyNotOutput(plan, node, &use, currentLoops(home, setOf(orders[0]))))) return refusal;
+  addOutputs(plan, node, home, orders);
+  inlineAt(plan, node, use);
+  if (!node->isFree) inlineUses(plan, node, home);
   return REFUSE_NONE;
 }

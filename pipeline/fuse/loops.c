@@ -64,7 +64,7 @@ LoopSet setOf(LoopOrder loops) {
   return set;
 }
 
-bool findDigits(Expr position, Expr total, LoopOrder *loops) {
+bool findLinearized(Expr position, Expr total, LoopOrder *loops) {
   ExprList unplaced = {0};
   exprCollect(position, EXPR_LOOP, &unplaced);
   *loops = (LoopOrder){NEW(total->pool->arena, int, unplaced.count), unplaced.count, unplaced.count};

@@ -135,7 +135,7 @@ bool materializeKernels(const Plan *plan) {
   moveStep(arena, end, end, &stored);
   for (int i = originals.count - 2; i >= 0; i--) {
     MlirOperation op = originals.items[i];
-    bool isNeeded = tableGet(&steps, op.ptr) || (!resultCount(op) && !tableGet(&plan->units, op.ptr));
+    bool isNeeded = tableGet(&steps, op.ptr) || (!resultCount(op) && !tableGet(&plan->nodes, op.ptr));
     for (int j = 0; j < resultCount(op); j++) isNeeded |= isUsed(resultAt(op, j));
     if (isNeeded) removeMarks(op);
     else mlirOperationDestroy(op);

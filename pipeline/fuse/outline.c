@@ -1,6 +1,7 @@
 // fuse-outline-kernels: makes each kernel a private function, and removes our attributes, so that only
 // upstream dialects remain (unless there are call-outs).
 #include "pipeline/linalg/ordered.h"
+#include "pipeline/linalg/packing.h"
 #include "pipeline/passes.h"
 
 static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation function, MlirOperation kernel,
@@ -16,6 +17,7 @@ static void outline(Arena *arena, MlirSymbolTable symbols, MlirOperation functio
   buildOp(&b, "func.return", (OpParts){.operands = ALL(results)});
   mlirOperationDestroy(yield);
   mlirBlockDetach(body);
+  EACH_OP(op, body) setAttribute(op, PACKING_ATTRIBUTE, (MlirAttribute){0});
 
   b = builderBefore(arena, function);
   b.origin = locationOf(kernel);

@@ -5,34 +5,34 @@
 
 static inline Arena *arenaOf(const Plan *plan) { return plan->analysis->pool->arena; }
 
-// In demands.c.
+// In uses.c.
 
-Kernel *addKernel(Plan *plan, Unit *root);
-void addMember(Plan *plan, Kernel *kernel, Unit *unit);
+Kernel *addKernel(Plan *plan, FusionNode *root);
+void addMember(Plan *plan, Kernel *kernel, FusionNode *node);
 /// Notes that step `number` reads the tensors behind `value` from memory.
-void demandInMemory(Plan *plan, MlirValue value, int number, Table *seen);
-void demandOperandsInMemory(Plan *plan, MlirOperation op, int number);
-/// Makes the unit a member of the demand's kernel, and passes the demand on to its producers.
-void inlineAt(Plan *plan, Unit *unit, Demand demand);
-/// Brings the demands up to date with the kernels' loops, and merges those for the same elements.
-void mergeDemands(Plan *plan, Unit *unit);
-/// The loops over each result, if the demand covers every element once.
-bool coverResults(const Plan *plan, const Unit *unit, const Demand *demand, LoopOrder *orders);
-bool isCheck(const Unit *unit);
-void addOutputs(Plan *plan, Unit *unit, Kernel *kernel, const LoopOrder *orders);
-/// The kernel that runs first among those with a demand.
-Kernel *firstConsumer(const Unit *unit);
-/// The demand for all of a unit's elements, in the row-major order of `loops`.
-Demand demandOver(const Plan *plan, const Unit *unit, Kernel *kernel, LoopOrder loops);
-void inlineDemands(Plan *plan, Unit *unit, const Kernel *only);
+void needInMemory(Plan *plan, MlirValue value, int number, Table *seen);
+void needOperandsInMemory(Plan *plan, MlirOperation op, int number);
+/// Makes the node a member of the use's kernel, and passes the use on to its producers.
+void inlineAt(Plan *plan, FusionNode *node, Use use);
+/// Brings the uses up to date with the kernels' loops, and merges those for the same elements.
+void mergeUses(Plan *plan, FusionNode *node);
+/// The loops over each result, if the use covers every element once.
+bool coverResults(const Plan *plan, const FusionNode *node, const Use *use, LoopOrder *orders);
+bool isCheck(const FusionNode *node);
+void addOutputs(Plan *plan, FusionNode *node, Kernel *kernel, const LoopOrder *orders);
+/// The kernel that runs first among those with a use.
+Kernel *firstConsumer(const FusionNode *node);
+/// The use for all of a node's elements, in the row-major order of `loops`.
+Use useOver(const Plan *plan, const FusionNode *node, Kernel *kernel, LoopOrder loops);
+void inlineUses(Plan *plan, FusionNode *node, const Kernel *only);
 
 // In joins.c.
 
-/// Whether the first kernel that needs the unit can also store it for the later ones.
-bool canJoin(const Plan *plan, const Unit *unit, LoopOrder *orders);
-/// Joins a kernel that reads the same tensor in the same way, and runs before all that need the unit.
-bool joinSibling(Plan *plan, Unit *unit, LoopOrder *orders);
+/// Whether the first kernel that needs the node can also store it for the later ones.
+bool canJoin(const Plan *plan, const FusionNode *node, LoopOrder *orders);
+/// Joins a kernel that reads the same tensor in the same way, and runs before all that need the node.
+bool joinSibling(Plan *plan, FusionNode *node, LoopOrder *orders);
 /// Makes a copy an output of the kernel that its original would be an output of.
-bool joinOriginal(Plan *plan, Unit *unit, LoopOrder *orders);
-/// Makes the unit one more result of its region's kernel, though nothing there needs all of it.
-Refusal joinHome(Plan *plan, Unit *unit, LoopOrder *orders);
+bool joinOriginal(Plan *plan, FusionNode *node, LoopOrder *orders);
+/// Makes the node one more result of its region's kernel, though nothing there needs all of it.
+Refusal joinHome(Plan *plan, FusionNode *node, LoopOrder *orders);

@@ -9,11 +9,9 @@
 #pragma once
 
 #include "pipeline/linalg/analysis.h"
+#include "pipeline/linalg/scalar_ops.h"
 
 #include <fuse-mlir/executable.h>
-
-/// What an element of a stored tensor costs, in the units of scalar_ops.h.
-enum { STORE_COST = 8, LOAD_COST = 4 };
 
 /// Why a value is stored instead of being computed by the kernel that needs it.
 typedef enum {
@@ -38,7 +36,7 @@ typedef enum {
   REFUSE_LEAVES_REGION,
   REFUSE_NO_COMMON_LOOPS,
   REFUSE_FROZEN,
-  REFUSE_TURNED,
+  REFUSE_TRANSPOSED,
   REFUSE_ATTENTION,
 } Refusal;
 
@@ -60,12 +58,12 @@ typedef struct {
   LoopSet enclosing;           ///< The kernel's loops around the use.
   double share;                ///< The part of their iterations that reach the use.
   bool inReduction, inContraction;
-  bool isForced;               ///< The kernel is the home of the op's region.
-  const struct Unit *consumer; ///< The op that reads it, looking through views.
-} Demand;
+  bool isForced;                     ///< The kernel is the home of the op's region.
+  const struct FusionNode *consumer; ///< The op that reads it, looking through views.
+} Use;
 
 /// An op of the block that makes tensors, or has an effect.
-typedef struct Unit {
+typedef struct FusionNode {
   MlirOperation op;
   const Structured *s; ///< Null unless the vectorizer can take it.
   double elements;
@@ -74,17 +72,17 @@ typedef struct Unit {
   /// What siblings are recognized by: the large tensor behind it, and the loops reduced on the way.
   const void *source;
   LoopSet reducedSource;
-  LIST(Demand) demands;
+  LIST(Use) uses;
   /// The highest number among its consumers that need it in memory; -1 if none, 0 for the return.
   int storedFor;
   MlirValue whole; ///< The tensor whose elements it rearranges, all of them, if that is all it does.
   /// For a result that only copies what other ops use too: that op, and the other way round.
-  struct Unit *original, *copy;
+  struct FusionNode *original, *copy;
   /// The kernel that overwrites a tensor that it reads, or 0. It must be in one that runs before.
   int deadline;
   Region *region;
   MlirAttribute group;
-} Unit;
+} FusionNode;
 
 typedef struct {
   MlirValue value;
@@ -96,8 +94,8 @@ struct Kernel {
   MlirOperation step;    ///< If set, this stands for a call-out, a branch or a loop.
   const char *reference; ///< If set, why it is not vector code.
   Refusal boundary;
-  const Unit *consumer; ///< The op that `boundary` is about, or null.
-  LIST(Unit *) members; ///< From last to first.
+  const FusionNode *consumer; ///< The op that `boundary` is about, or null.
+  LIST(FusionNode *) members; ///< From last to first.
   LIST(Output) outputs;
 
   ExprList extents;    ///< By loop number.
@@ -108,14 +106,14 @@ struct Kernel {
   bool hasContraction, isAttention;
   bool isOrdered; ///< Its root is an op of ordered.h.
   MlirAttribute group;
-  const Unit *root;
+  const FusionNode *root;
 };
 
 typedef struct Plan {
   Analysis *analysis;
   MlirBlock block;
   FuseMode mode;
-  Table units, siblings;
+  Table nodes, siblings;
   Table overwriters;      ///< From a tensor to the kernel that scatters into it.
   Interner gathered;      ///< An identity for each index from data, at each position where it is computed.
   Table *regions;         ///< From a tag to its Region.
@@ -125,17 +123,15 @@ typedef struct Plan {
 /// Plans the body of the function, or a block of a branch or a loop. What `regions` has stays anchored.
 Plan planKernels(Analysis *a, MlirBlock block, FuseMode mode, Table *regions);
 
-// In units.c.
+// In nodes.c.
 
-typedef LIST(Unit *) UnitList;
+typedef LIST(FusionNode *) NodeList;
 
 /// The ops that have to be placed, in order, with their costs.
-UnitList findUnits(Plan *plan);
+NodeList findNodes(Plan *plan);
 /// Null if the tensor is not made by an op of the block.
-Unit *producerOf(const Plan *plan, MlirValue tensor);
-/// An op that cannot stand between kernels, or null.
-MlirOperation findInseparable(const Plan *plan);
-int deadlineOf(const Plan *plan, const Unit *unit);
+FusionNode *producerOf(const Plan *plan, MlirValue tensor);
+int deadlineOf(const Plan *plan, const FusionNode *node);
 
 // In loops.c: a kernel's loops, which are split as views need it.
 
@@ -149,21 +145,21 @@ Expr currentIndex(Kernel *kernel, Expr index);
 double tripsOf(const Kernel *kernel, LoopSet loops);
 LoopSet setOf(LoopOrder loops);
 /// Finds the loops whose digits make `position`, if it takes each value below `total` once.
-bool findDigits(Expr position, Expr total, LoopOrder *loops);
+bool findLinearized(Expr position, Expr total, LoopOrder *loops);
 
 // In rules.c.
 
-/// The loops that a demand's index varies with.
-LoopSet demandLoops(const Unit *unit, const Demand *demand);
-/// Judges the demands of one kernel, or of all if `only` is null.
-Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, bool couldJoin);
-/// The consumer that a refusal to fuse `unit` is about, or null.
-const Unit *blamedConsumer(const Plan *plan, const Unit *unit, Refusal refusal);
-/// Judges an extra output of `demand`'s kernel over `loops`.
-Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, LoopSet loops);
-/// Whether the unit must stay out of the kernel, whatever its demands are.
-Refusal whyApart(const Plan *plan, const Unit *unit, const Kernel *kernel);
-bool isLongReduction(const Unit *unit);
+/// The loops that a use's index varies with.
+LoopSet useLoops(const FusionNode *node, const Use *use);
+/// Judges the uses of one kernel, or of all if `only` is null.
+Refusal whyNotInline(const Plan *plan, const FusionNode *node, const Kernel *only, bool couldJoin);
+/// The consumer that a refusal to fuse `node` is about, or null.
+const FusionNode *blamedConsumer(const Plan *plan, const FusionNode *node, Refusal refusal);
+/// Judges an extra output of `use`'s kernel over `loops`.
+Refusal whyNotOutput(const Plan *plan, const FusionNode *node, const Use *use, LoopSet loops);
+/// Whether the node must stay out of the kernel, whatever its uses are.
+Refusal whyApart(const Plan *plan, const FusionNode *node, const Kernel *kernel);
+bool isLongReduction(const FusionNode *node);
 bool isFull(const Kernel *kernel);
 
 // In materialize.c.

@@ -1,6 +1,6 @@
 // The rules of fusion. Each gives its reason for refusing.
 #include "pipeline/fuse/plan.h"
-#include "pipeline/tile_shape.h"
+#include "pipeline/machine/tile_shape.h"
 
 #include <math.h>
 
@@ -54,8 +54,9 @@ const char *refusalText(Refusal refusal) {
                                       "ops on its own result, and not "
                                       "with a reduction, a pooling window or a second product",
       [REFUSE_FROZEN] = "it follows from frozen weights alone, so it is computed once and kept",
-      [REFUSE_TURNED] = "a reduction reads it beside a tensor that lies in memory in another order, so it is "
-                        "transposed first; with the same strides for both, it would fuse",
+      [REFUSE_TRANSPOSED] =
+          "a reduction reads it beside a tensor that lies in memory in another order, so it is "
+          "transposed first; with the same strides for both, it would fuse",
       [REFUSE_ATTENTION] = "it is the result of attention, whose kernel takes no consumers",
       [REFUSE_CHECK] = "it is a run-time check, which must pass before the kernels after it run",
       [REFUSE_ORDERED] =
@@ -73,7 +74,7 @@ const char *refusalText(Refusal refusal) {
   return TEXTS[refusal];
 }
 
-bool isLongReduction(const Unit *unit) { return !isShortReduction(unit->s); }
+bool isLongReduction(const FusionNode *node) { return !isShortReduction(node->s); }
 
 bool isFull(const Kernel *kernel) {
   int values = 0;
@@ -82,146 +83,146 @@ bool isFull(const Kernel *kernel) {
          kernel->extents.count >= MAX_PLANNED_LOOPS || values >= MAX_VALUES;
 }
 
-LoopSet demandLoops(const Unit *unit, const Demand *demand) {
+LoopSet useLoops(const FusionNode *node, const Use *use) {
   LoopSet loops = 0;
-  for (int loop = 0; loop < unit->s->loopCount; loop++)
-    if (demand->byLoop[loop]) loops |= demand->byLoop[loop]->loops;
+  for (int loop = 0; loop < node->s->loopCount; loop++)
+    if (use->byLoop[loop]) loops |= use->byLoop[loop]->loops;
   return loops;
 }
 
-static bool hasTooFewRows(const Demand *demand, double rows, double rowLength) {
-  return !demand->isForced && rows < ENOUGH_ROWS && rowLength > LONG_ROW;
+static bool hasTooFewRows(const Use *use, double rows, double rowLength) {
+  return !use->isForced && rows < ENOUGH_ROWS && rowLength > LONG_ROW;
 }
 
 /// Whether the kernel can make `loops` its shared ones, so that work over them is done once a row.
-static Refusal whyNotRows(const Demand *demand, LoopSet loops, double rowLength) {
-  const Kernel *kernel = demand->kernel;
+static Refusal whyNotRows(const Use *use, LoopSet loops, double rowLength) {
+  const Kernel *kernel = use->kernel;
   if (kernel->pinned ? loops != kernel->shared : !isSubset(loops, kernel->shared))
     return kernel->hasContraction ? REFUSE_CONTRACTION_CONSUMER : REFUSE_LOOPS_DIFFER;
-  rowLength = fmax(rowLength, tripsOf(kernel, demand->enclosing & ~loops));
-  return hasTooFewRows(demand, tripsOf(kernel, loops), rowLength) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
+  rowLength = fmax(rowLength, tripsOf(kernel, use->enclosing & ~loops));
+  return hasTooFewRows(use, tripsOf(kernel, loops), rowLength) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
 }
 
-static Refusal whyNotReduceThere(const Unit *unit, const Demand *demand) {
-  const Kernel *kernel = demand->kernel;
-  LoopSet loops = demandLoops(unit, demand);
+static Refusal whyNotReduceThere(const FusionNode *node, const Use *use) {
+  const Kernel *kernel = use->kernel;
+  LoopSet loops = useLoops(node, use);
   double length = 1;
-  EACH_LOOP(loop, unit->s->reduced) length *= exprEstimate(unit->s->extents[loop]);
-  if (tripsOf(kernel, loops) > unit->elements) return REFUSE_REDUCTION_REPEATED;
-  if (isContraction(unit->s)) {
+  EACH_LOOP(loop, node->s->reduced) length *= exprEstimate(node->s->extents[loop]);
+  if (tripsOf(kernel, loops) > node->elements) return REFUSE_REDUCTION_REPEATED;
+  if (isContraction(node->s)) {
     if (kernel->isOrdered) return REFUSE_ORDERED_CONSUMER;
-    bool isEpilogue = loops == demand->enclosing && loops == kernel->shared && !demand->inReduction;
+    bool isEpilogue = loops == use->enclosing && loops == kernel->shared && !use->inReduction;
     return isEpilogue && !kernel->hasContraction ? REFUSE_NONE : REFUSE_CONTRACTION_CONSUMER;
   }
   if (kernel->hasContraction) return REFUSE_CONTRACTION_CONSUMER;
-  if (loops != demand->enclosing) return whyNotRows(demand, loops, length);
+  if (loops != use->enclosing) return whyNotRows(use, loops, length);
   double rowLength = length * tripsOf(kernel, loops & ~kernel->shared);
-  return demand->inReduction && hasTooFewRows(demand, tripsOf(kernel, kernel->shared), rowLength)
+  return use->inReduction && hasTooFewRows(use, tripsOf(kernel, kernel->shared), rowLength)
              ? REFUSE_TOO_FEW_ROWS
              : REFUSE_NONE;
 }
 
 /// The loop that is likely to be innermost around a use: the last of the first output that is there.
-static LoopSet innermostLoop(const Demand *demand, Arena *arena) {
-  const Kernel *kernel = demand->kernel;
+static LoopSet innermostLoop(const Use *use, Arena *arena) {
+  const Kernel *kernel = use->kernel;
   LoopOrder order = currentOrder(kernel, arena, kernel->outputs.items[0].loops);
-  LoopSet reduced = demand->enclosing & ~setOf(order);
-  if (reduced && demand->inReduction) return loopBit(63 - __builtin_clzll(reduced));
+  LoopSet reduced = use->enclosing & ~setOf(order);
+  if (reduced && use->inReduction) return loopBit(63 - __builtin_clzll(reduced));
   return order.count ? loopBit(order.items[order.count - 1]) : 0;
 }
 
-/// How many elements' worth of work a demand causes.
-static double evaluations(const Unit *unit, const Demand *demand, Arena *arena) {
-  const Kernel *kernel = demand->kernel;
-  LoopSet loops = demandLoops(unit, demand), innermost = innermostLoop(demand, arena);
-  double everywhere = tripsOf(kernel, demand->enclosing) * demand->share;
-  bool isStatistic = unit->reducedSource && !whyNotRows(demand, loops, 1);
+/// How many elements' worth of work a use causes.
+static double evaluations(const FusionNode *node, const Use *use, Arena *arena) {
+  const Kernel *kernel = use->kernel;
+  LoopSet loops = useLoops(node, use), innermost = innermostLoop(use, arena);
+  double everywhere = tripsOf(kernel, use->enclosing) * use->share;
+  bool isStatistic = node->reducedSource && !whyNotRows(use, loops, 1);
   if (isStatistic) return fmin(everywhere, tripsOf(kernel, loops));
-  if (loops == innermost && !demand->inReduction && !kernel->pinned)
-    return fmax(unit->elements, everywhere / PACKED_ROWS);
+  if (loops == innermost && !use->inReduction && !kernel->pinned)
+    return fmax(node->elements, everywhere / PACKED_ROWS);
   if (loops & innermost) return everywhere;
-  return fmin(everywhere, tripsOf(kernel, demand->enclosing & ~innermost));
+  return fmin(everywhere, tripsOf(kernel, use->enclosing & ~innermost));
 }
 
-static bool hasComplexIndex(const Demand *demand) {
+static bool hasComplexIndex(const Use *use) {
   for (int loop = 0; loop < MAX_NEST_LOOPS; loop++)
-    if (demand->byLoop[loop] && demand->byLoop[loop]->weight > MAX_INDEX_WEIGHT) return true;
+    if (use->byLoop[loop] && use->byLoop[loop]->weight > MAX_INDEX_WEIGHT) return true;
   return false;
 }
 
-static bool sharesOrigin(const Unit *unit, const Kernel *kernel) {
-  return mlirLocationEqual(locationOf(unit->op), locationOf(kernel->root->op));
+static bool sharesOrigin(const FusionNode *node, const Kernel *kernel) {
+  return mlirLocationEqual(locationOf(node->op), locationOf(kernel->root->op));
 }
 
-Refusal whyApart(const Plan *plan, const Unit *unit, const Kernel *kernel) {
-  if (isMarked(unit->op, STORED_ATTRIBUTE, STORED_TURNED)) return REFUSE_TURNED;
-  if (attributeOf(unit->op, STORED_ATTRIBUTE).ptr)
-    return isMarked(unit->op, STORED_ATTRIBUTE, STORED_FROZEN) ? REFUSE_FROZEN : REFUSE_CONTRACTION_OPERAND;
+Refusal whyApart(const Plan *plan, const FusionNode *node, const Kernel *kernel) {
+  if (isMarked(node->op, STORED_ATTRIBUTE, STORED_TRANSPOSED)) return REFUSE_TRANSPOSED;
+  if (attributeOf(node->op, STORED_ATTRIBUTE).ptr)
+    return isMarked(node->op, STORED_ATTRIBUTE, STORED_FROZEN) ? REFUSE_FROZEN : REFUSE_CONTRACTION_OPERAND;
   if (isFull(kernel)) return REFUSE_KERNEL_FULL;
-  if (kernel->number <= unit->deadline) return REFUSE_OVERWRITTEN;
-  if (unit->group.ptr && kernel->group.ptr && unit->group.ptr != kernel->group.ptr) return REFUSE_OTHER_GROUP;
-  return !unit->isFree && plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, kernel) ? REFUSE_DISABLED
+  if (kernel->number <= node->deadline) return REFUSE_OVERWRITTEN;
+  if (node->group.ptr && kernel->group.ptr && node->group.ptr != kernel->group.ptr) return REFUSE_OTHER_GROUP;
+  return !node->isFree && plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(node, kernel) ? REFUSE_DISABLED
                                                                                          : REFUSE_NONE;
 }
 
-Refusal whyNotInline(const Plan *plan, const Unit *unit, const Kernel *only, bool couldJoin) {
+Refusal whyNotInline(const Plan *plan, const FusionNode *node, const Kernel *only, bool couldJoin) {
   Arena *arena = plan->analysis->pool->arena;
   Table kernels = {.arena = arena};
-  int demands = 0;
+  int uses = 0;
   double work = 0;
-  const Demand *last = NULL;
-  if (!unit->s->reads.count && unit->isFree) return REFUSE_NONE;
-  EACH(demand, unit->demands) {
-    if (only && demand->kernel != only) continue;
-    Refusal refusal = whyApart(plan, unit, demand->kernel);
+  const Use *last = NULL;
+  if (!node->s->reads.count && node->isFree) return REFUSE_NONE;
+  EACH(use, node->uses) {
+    if (only && use->kernel != only) continue;
+    Refusal refusal = whyApart(plan, node, use->kernel);
     if (refusal) return refusal;
-    if (hasComplexIndex(demand)) return REFUSE_INDEX_COMPLEX;
-    if (demand->inContraction && !demand->isForced && (!unit->isFree || unit->s->reads.count > 1))
+    if (hasComplexIndex(use)) return REFUSE_INDEX_COMPLEX;
+    if (use->inContraction && !use->isForced && (!node->isFree || node->s->reads.count > 1))
       return REFUSE_CONTRACTION_OPERAND;
-    tableSet(&kernels, demand->kernel, demand);
-    work += evaluations(unit, demand, arena);
-    demands++;
-    last = demand;
+    tableSet(&kernels, use->kernel, use);
+    work += evaluations(node, use, arena);
+    uses++;
+    last = use;
   }
   if (!last) return REFUSE_NONE;
-  if (isLongReduction(unit)) return demands > 1 ? REFUSE_REDUCTION_REPEATED : whyNotReduceThere(unit, last);
-  if (unit->isFree) return demands > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
-  if (demands > MAX_DEMANDS || kernels.count > MAX_COPIES) return REFUSE_RECOMPUTED;
+  if (isLongReduction(node)) return uses > 1 ? REFUSE_REDUCTION_REPEATED : whyNotReduceThere(node, last);
+  if (node->isFree) return uses > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
+  if (uses > MAX_DEMANDS || kernels.count > MAX_COPIES) return REFUSE_RECOMPUTED;
   // What runs once is better repeated than given a kernel and memory.
   bool runsOnce = isMarked(last->kernel->root->op, STORED_ATTRIBUTE, STORED_FROZEN) &&
-                  work * unit->inlineCost <= ONCE_WORK;
+                  work * node->inlineCost <= ONCE_WORK;
   if ((last->isForced || runsOnce) && kernels.count == 1) return REFUSE_NONE;
   double storing =
-      unit->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
-  return (work - unit->elements) * unit->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
+      node->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
+  return (work - node->elements) * node->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
 }
 
-const Unit *blamedConsumer(const Plan *plan, const Unit *unit, Refusal refusal) {
-  if (refusal == REFUSE_OUTSIDE_USE && unit->storedFor > 0)
-    return plan->kernels.items[unit->storedFor - 1]->root;
-  Unit alone = *unit;
-  alone.demands.count = 1;
-  EACH(demand, unit->demands) {
-    alone.demands.items = demand;
-    if (whyNotInline(plan, &alone, NULL, false) == refusal) return demand->consumer;
+const FusionNode *blamedConsumer(const Plan *plan, const FusionNode *node, Refusal refusal) {
+  if (refusal == REFUSE_OUTSIDE_USE && node->storedFor > 0)
+    return plan->kernels.items[node->storedFor - 1]->root;
+  FusionNode alone = *node;
+  alone.uses.count = 1;
+  EACH(use, node->uses) {
+    alone.uses.items = use;
+    if (whyNotInline(plan, &alone, NULL, false) == refusal) return use->consumer;
   }
-  // No demand is refused by itself, only all together. The last was made by the consumer that runs first.
-  bool isShared = unit->demands.count && refusal != REFUSE_RESULT;
-  return isShared ? unit->demands.items[unit->demands.count - 1].consumer : NULL;
+  // No use is refused by itself, only all together. The last was made by the consumer that runs first.
+  bool isShared = node->uses.count && refusal != REFUSE_RESULT;
+  return isShared ? node->uses.items[node->uses.count - 1].consumer : NULL;
 }
 
-Refusal whyNotOutput(const Plan *plan, const Unit *unit, const Demand *demand, LoopSet loops) {
-  const Kernel *kernel = demand->kernel;
-  Refusal refusal = whyApart(plan, unit, kernel);
+Refusal whyNotOutput(const Plan *plan, const FusionNode *node, const Use *use, LoopSet loops) {
+  const Kernel *kernel = use->kernel;
+  Refusal refusal = whyApart(plan, node, kernel);
   if (refusal) return refusal;
   if (kernel->isOrdered) return REFUSE_ORDERED_CONSUMER;
-  if (plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(unit, kernel)) return REFUSE_DISABLED;
-  if (demand->inContraction) return REFUSE_CONTRACTION_OPERAND;
+  if (plan->mode == FUSE_MODE_UNFUSED && !sharesOrigin(node, kernel)) return REFUSE_DISABLED;
+  if (use->inContraction) return REFUSE_CONTRACTION_OPERAND;
   if (kernel->hasContraction && loops != kernel->shared) return REFUSE_CONTRACTION_CONSUMER;
   if (isSubset(kernel->shared, loops))
-    return hasTooFewRows(demand, tripsOf(kernel, kernel->shared), tripsOf(kernel, loops & ~kernel->shared))
+    return hasTooFewRows(use, tripsOf(kernel, kernel->shared), tripsOf(kernel, loops & ~kernel->shared))
                ? REFUSE_TOO_FEW_ROWS
                : REFUSE_NONE;
   // A smaller output dictates the loop order, which only a row statistic is worth.
-  return unit->reducedSource || demand->isForced ? whyNotRows(demand, loops, 1) : REFUSE_LOOPS_DIFFER;
+  return node->reducedSource || use->isForced ? whyNotRows(use, loops, 1) : REFUSE_LOOPS_DIFFER;
 }

@@ -4,7 +4,7 @@
 #include "dialect/limits.h"
 #include "dialect/marks.h"
 #include "dialect/origins.h"
-#include "pipeline/legalize/order.h"
+#include "pipeline/graph/order.h"
 #include "pipeline/passes.h"
 
 static void inheritOrigins(Arena *arena, MlirOperation module) {

@@ -4,7 +4,7 @@
 #include "dialect/marks.h"
 #include "dialect/node.h"
 #include "dialect/origins.h"
-#include "pipeline/legalize/aliases.h"
+#include "pipeline/graph/aliases.h"
 #include "pipeline/legalize/legalize.h"
 #include "pipeline/passes.h"
 

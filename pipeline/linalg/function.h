@@ -26,7 +26,7 @@
 #define STORED_ATTRIBUTE "fuse.stored"
 #define STORED_FROZEN "frozen"
 #define STORED_OPERAND "operand"
-#define STORED_TURNED "turned"
+#define STORED_TRANSPOSED "transposed"
 /// On the linalg ops of one attention, which make one kernel: their roles. The statistic is a second result.
 #define ATTENTION_ATTRIBUTE "fuse.attention"
 #define ATTENTION_RESULT "result"

@@ -34,7 +34,7 @@ MlirValue buildExpr(Builder *b, MlirType type, Expr e, OperandValue valueOf, voi
              : result;
 }
 
-double firstStep(Expr offset, Expr loop) {
+double firstStride(Expr offset, Expr loop) {
   Expr byLoop[MAX_LOOPS];
   for (int i = 0; i < MAX_LOOPS; i++) byLoop[i] = exprConstant(offset->pool, 0);
   Expr origin = exprSubstitute(offset, ~(LoopSet)0, byLoop);

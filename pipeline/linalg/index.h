@@ -11,4 +11,4 @@ typedef MlirValue (*OperandValue)(Expr operand, void *data);
 MlirValue buildExpr(Builder *b, MlirType type, Expr e, OperandValue valueOf, void *data);
 
 /// How far the first step of `loop` moves `offset`, for typical sizes.
-double firstStep(Expr offset, Expr loop);
+double firstStride(Expr offset, Expr loop);

@@ -180,3 +180,23 @@ MlirValue finishReduction(Nest *nest, MlirValue element, const char *combiner, M
     setAttribute(definerOf(total), "fastmath", parseAttribute(&nest->b, "#arith.fastmath<nsz>"));
   return resultAt(buildGeneric(nest, VALUES(start), VALUES(total)), 0);
 }
+
+Nest beginTyped(Function *f, Shape shape, MlirType type) {
+  for (int i = 0; i < shape.rank; i++) {
+    if (mlirShapedTypeIsDynamicDim(type, i)) continue;
+    shape.sizes[i] = exprConstant(f->pool, mlirShapedTypeGetDimSize(type, i));
+  }
+  Nest nest = beginNest(f, shape);
+  nest.type = type;
+  return nest;
+}
+
+MlirValue buildCopy(Function *f, MlirValue tensor, const Shape *shape, MlirType type) {
+  Nest nest = beginTyped(f, *shape, type);
+  return finishMap(&nest, readElement(&nest, tensor, &nest.shape, nest.index));
+}
+
+MlirValue buildFill(Function *f, MlirValue scalar, const Shape *shape, MlirType type) {
+  Nest nest = beginTyped(f, *shape, type);
+  return finishMap(&nest, scalar);
+}

@@ -28,6 +28,8 @@ typedef struct {
 } Nest;
 
 Nest beginNest(Function *f, Shape shape);
+/// A nest whose result has `type`, and so its static sizes in place of those of `shape`.
+Nest beginTyped(Function *f, Shape shape, MlirType type);
 Expr addReducedLoop(Nest *nest, Expr extent);
 
 /// An `index` for an expression of the loops.
@@ -55,3 +57,8 @@ MlirOperation finishMaps(Nest *nest, Values elements);
 /// Combines the elements over the reduced loops with the op `combiner`, starting from `identity`. An
 /// extreme that is zero may have either sign.
 MlirValue finishReduction(Nest *nest, MlirValue element, const char *combiner, MlirAttribute identity);
+
+/// A generic that copies `tensor` into one of `type`.
+MlirValue buildCopy(Function *f, MlirValue tensor, const Shape *shape, MlirType type);
+/// A generic that fills a tensor of `type` with `scalar`.
+MlirValue buildFill(Function *f, MlirValue scalar, const Shape *shape, MlirType type);

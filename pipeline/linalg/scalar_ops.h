@@ -19,3 +19,6 @@ typedef struct {
 
 /// Null if the vectorizer does not know the op.
 const ScalarOp *findScalarOp(const char *name);
+
+/// What an element of a stored tensor costs, in the same units.
+enum { STORE_COST = 8, LOAD_COST = 4 };

@@ -1,5 +1,5 @@
 // Lowerings of branches and loops, to `scf` ops on tensors.
-#include "pipeline/lower/residence.h"
+#include "pipeline/lower/in_place.h"
 #include "pipeline/lower/structure.h"
 
 static ValueList settledOperands(Lowering *l, MlirOperation op) {

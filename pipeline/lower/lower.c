@@ -3,11 +3,11 @@
 #include "dialect/marks.h"
 #include "dialect/origins.h"
 #include "dialect/scalars.h"
+#include "pipeline/graph/strict.h"
 #include "pipeline/legalize/legalize.h"
-#include "pipeline/lower/residence.h"
+#include "pipeline/lower/in_place.h"
 #include "pipeline/lower/structure.h"
 #include "pipeline/passes.h"
-#include "pipeline/strict/strict.h"
 
 MlirType loweredType(ExprPool *pool, MlirType type) {
   MlirContext context = mlirTypeGetContext(type);

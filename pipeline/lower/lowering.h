@@ -13,7 +13,7 @@ typedef struct {
   Shape shape;
   MlirAttribute constant;
   Expr size;
-  const struct Residence *residence; ///< As in residence.h; null for most.
+  const struct InPlaceDestination *inPlace; ///< As in in_place.h; null for most.
 } Tensor;
 
 typedef struct {

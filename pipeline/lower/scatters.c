@@ -1,5 +1,5 @@
 // Lowerings of ops that replace some elements of a tensor, and of running totals.
-#include "pipeline/lower/residence.h"
+#include "pipeline/lower/in_place.h"
 
 #include <string.h>
 
@@ -49,7 +49,7 @@ void lowerCumprod(Lowering *l) { lowerRunning(l, REDUCE_PRODUCT); }
 
 /// Scatters all of `source` to `index`, which is by the loops of a nest over it.
 static void scatterSource(Lowering *l, const Expr *index, DimSet ordered) {
-  if (yieldIfResident(l, index)) return;
+  if (yieldIfInPlace(l, index)) return;
   const Tensor *source = operand(l, "source");
   Nest nest = beginNest(l->function, source->shape);
   yieldScatter(l, &nest, index, readHere(&nest, source, source->dtype), ordered, NULL);

@@ -1,7 +1,7 @@
 // Divides the nodes of a graph into groups that a back end supports, and the rest.
 #pragma once
 
-#include "pipeline/legalize/order.h"
+#include "pipeline/graph/order.h"
 
 /// Says whether a node is supported. It is asked once about each, but for constants and sizes.
 typedef struct {

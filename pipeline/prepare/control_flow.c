@@ -1,6 +1,5 @@
 #include "pipeline/prepare/control_flow.h"
 
-#include "pipeline/fuse/plan.h"
 #include "pipeline/prepare/scalars.h"
 #include "pipeline/prepare/tensor_ops.h"
 
@@ -191,25 +190,6 @@ bool placeAssertions(Arena *arena, MlirOperation function) {
   return closeFunction(&f);
 }
 
-void writeLayouts(MlirOperation op, TypeList types) {
-  MlirType layouts = mlirFunctionTypeGet(mlirOperationGetContext(op), 0, NULL, types.count, types.items);
-  setAttribute(op, LAYOUTS_ATTRIBUTE, mlirTypeAttrGet(layouts));
-}
-
-bool setLayouts(Analysis *a, MlirOperation op, ValueList values) {
-  MlirContext context = mlirOperationGetContext(op);
-  TypeList types = {0};
-  EACH(value, values) {
-    const Shape *shape = shapeOf(a, *value);
-    DType dtype;
-    if (!shape || !dtypeOf(elementOf(typeOf(*value)), &dtype)) return false;
-    ValueType type = denseType(dtype, *shape);
-    PUSH(a->pool->arena, types, writeType(context, &type));
-  }
-  writeLayouts(op, types);
-  return true;
-}
-
 static bool yieldsItsLayouts(Analysis *a, MlirOperation op, MlirOperation yield) {
   for (int i = 0; opIs(yield, "scf.yield") && i < operandCount(yield); i++) {
     const Shape *given = shapeOf(a, operandAt(yield, i)), *wanted = shapeOf(a, resultAt(op, i));
@@ -222,10 +202,10 @@ static bool yieldsItsLayouts(Analysis *a, MlirOperation op, MlirOperation yield)
 bool keepsShapes(Arena *arena, MlirOperation function) {
   Analysis a = analysisOf(poolFor(arena, function), function);
   OpList steps = stepsOf(arena, function);
-  if (findInseparable(&(Plan){.analysis = &a, .block = blockOf(function, 0)}).ptr) return false;
+  if (findInseparable(&a, blockOf(function, 0)).ptr) return false;
   EACH(step, steps) {
     for (int region = 0; layoutsOf(*step).ptr && region < 2; region++)
-      if (findInseparable(&(Plan){.analysis = &a, .block = blockOf(*step, region)}).ptr ||
+      if (findInseparable(&a, blockOf(*step, region)).ptr ||
           !yieldsItsLayouts(&a, *step, terminatorOf(*step, region)))
         return false;
   }

@@ -1,7 +1,7 @@
 // Other compilers' loops and branches, in the form whose blocks can hold kernels. See LAYOUTS_ATTRIBUTE.
 #pragma once
 
-#include "pipeline/linalg/analysis.h"
+#include "pipeline/linalg/layouts.h"
 
 /// Whether `op` is a loop or a branch around ops on whole tensors, that carries only tensors and scalars of
 /// our dtypes. One that works element by element is better as a single reference kernel.
@@ -16,10 +16,6 @@ void storeDeepScalars(Function *f);
 
 /// Makes each assertion a kernel, but for those on sizes that every call must meet before anything runs.
 bool placeAssertions(Arena *arena, MlirOperation function);
-
-void writeLayouts(MlirOperation op, TypeList types);
-/// Gives `op` its layouts from the shapes of `values`. Returns false if one is unknown.
-bool setLayouts(Analysis *a, MlirOperation op, ValueList values);
 
 /// Whether every tensor within the function's loops and branches has a shape, and all that they yield has the
 /// shape in their layouts.

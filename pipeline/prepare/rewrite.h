@@ -15,9 +15,7 @@ typedef struct {
 
 // In tensor_ops.c.
 
-/// A nest whose result has `type`, and so its static sizes in place of those of `shape`.
-Nest beginTyped(Function *f, Shape shape, MlirType type);
-/// The same for the rule's result, with a check that the two agree. A size in `shape` may be null.
+/// A nest for the rule's result, with a check that its type and `shape` agree. A size in `shape` may be null.
 Nest beginChecked(Rewrite *r, Shape shape);
 /// Reads a list that mixes constants in the attribute `name` with the next operands, which must be sizes
 /// unless `allowsData`.

@@ -2,26 +2,6 @@
 #include "pipeline/lower/lowering.h"
 #include "pipeline/prepare/rewrite.h"
 
-Nest beginTyped(Function *f, Shape shape, MlirType type) {
-  for (int i = 0; i < shape.rank; i++) {
-    if (mlirShapedTypeIsDynamicDim(type, i)) continue;
-    shape.sizes[i] = exprConstant(f->pool, mlirShapedTypeGetDimSize(type, i));
-  }
-  Nest nest = beginNest(f, shape);
-  nest.type = type;
-  return nest;
-}
-
-MlirValue buildCopy(Function *f, MlirValue tensor, const Shape *shape, MlirType type) {
-  Nest nest = beginTyped(f, *shape, type);
-  return finishMap(&nest, readElement(&nest, tensor, &nest.shape, nest.index));
-}
-
-MlirValue buildFill(Function *f, MlirValue scalar, const Shape *shape, MlirType type) {
-  Nest nest = beginTyped(f, *shape, type);
-  return finishMap(&nest, scalar);
-}
-
 bool readMixed(Rewrite *r, const char *name, bool allowsData, Shape *list) {
   MlirAttribute constants = attributeOf(r->op, name);
   list->rank = (int)mlirDenseArrayGetNumElements(constants);

@@ -7,7 +7,7 @@
 !pairs = tensor<70x50x9xf32>
 
 // CHECK-LABEL: @nearest
-// CHECK: ins(%arg1 {{.*}}fuse.memory_order = array<i64: 1, 0>, fuse.stored = "turned"
+// CHECK: ins(%arg1 {{.*}}fuse.memory_order = array<i64: 1, 0>, fuse.stored = "transposed"
 func.func @nearest(%x: tensor<70x9xf32>, %y: tensor<50x9xf32>, %start: tensor<70xf32>) -> tensor<70xf32> {
   %empty = tensor.empty() : !pairs
   %xs = linalg.broadcast ins(%x : tensor<70x9xf32>) outs(%empty : !pairs) dimensions = [1]

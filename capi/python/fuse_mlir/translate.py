@@ -13,7 +13,7 @@ from .binding import bind, parts_of
 from .control import BEGIN_IF, BEGIN_LOOP_BODY, BEGIN_WHILE, END_WHILE, Marker, open_control_flow
 from .errors import FallbackError, UnsupportedError
 from .freezing import watch_weights
-from .handover import Handover
+from .marshalling import Marshalling
 from .host import Objects, Program
 from .layouts import fills_its_storage, why_opaque
 from .op_table import is_random
@@ -48,10 +48,10 @@ class Translation:
         self._allow_fallback = allow_fallback
         self.values = Values(self.native, module)
         graph = open_control_flow(module, self._can_cross)
-        self._handover = Handover(self.values, graph)
+        self._marshalling = Marshalling(self.values, graph)
         self._regions = Regions(self.native, graph, is_checked=not is_backward)
         self._reads_storage = any(map(reads_storage, graph.nodes))
-        self._draws = any(is_random(node) for node in graph.nodes if self._handover.blocks[node])
+        self._draws = any(is_random(node) for node in graph.nodes if self._marshalling.blocks[node])
         self._inputs: dict[Node, int] = {}
         self._constants: Objects = {}
         placeholders = [node for node in graph.nodes if node.op == "placeholder"]
@@ -71,7 +71,7 @@ class Translation:
                 self.native.pop_origin()
                 self._regions.after(node)
         self._outputs = list(cast(Iterable[Any], graph.output_node().args[0]))
-        self._epilogue = self._handover.add_outputs([output for output in self._outputs if isinstance(output, Node)])
+        self._epilogue = self._marshalling.add_outputs([output for output in self._outputs if isinstance(output, Node)])
         for symbol, size in self.values.symbols.hints.items():
             self.native.set_size_hint(symbol, size)
 
@@ -96,7 +96,7 @@ class Translation:
         elif not self._is_settled(node):
             try:
                 self._add_op(node)
-                self.census.add_node(node, self._handover.blocks[node])
+                self.census.add_node(node, self._marshalling.blocks[node])
             except UnsupportedError as reason:
                 if not viewed(node) or self._needs_native_copy(node):
                     self._add_call_out(node, str(reason))
@@ -146,7 +146,7 @@ class Translation:
         if node.target is _COPY_INTO and all(values.can_type(traced(given)) for given in node.all_input_nodes):
             values.of[node] = self.native.add_write(values.tensor(target), values.tensor(node.args[1]))
         else:
-            self._handover.left_changes.append(node)
+            self._marshalling.left_changes.append(node)
 
     def _is_settled(self, node: Node) -> bool:
         """Whether the node came with the op whose result it picks, or needs no code."""
@@ -173,12 +173,12 @@ class Translation:
     def _add_call_out(self, node: Node, reason: str) -> None:
         if not self._allow_fallback:
             raise FallbackError(f"{origin_of(node)} would run in PyTorch, but 'fallback' is False: {reason}")
-        self._handover.add_call_out(node, reason)
+        self._marshalling.add_call_out(node, reason)
         self.census.fallbacks[op_name(node)] += 1
 
     def compile(self) -> tuple[_native.Executable, Callable[[list[Any]], list[Any]]]:
         """The native code, and the function for AOTAutograd to call, which is that code if nothing else is needed."""
-        epilogue, call_outs, extra_inputs = self._epilogue, self._handover.call_outs, self.values.extra_inputs
+        epilogue, call_outs, extra_inputs = self._epilogue, self._marshalling.call_outs, self.values.extra_inputs
         executable = _native.Executable(
             self.native,
             tuple(dtype_of(traced(node)) for node in epilogue.native),
@@ -193,7 +193,7 @@ class Translation:
             watch_weights(executable, self._frozen)
         if not (call_outs or extra_inputs or epilogue.boxed or epilogue.views) and self._outputs == epilogue.native:
             return executable, executable
-        read = self._handover.plan_releases(epilogue)
+        read = self._marshalling.plan_releases(epilogue)
         inputs = {node: position for node, position in self._inputs.items() if node in read}
         return executable, Program(
             executable, inputs, self._constants, extra_inputs, call_outs, epilogue, self._outputs

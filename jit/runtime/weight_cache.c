@@ -1,0 +1,113 @@
+// The memory in which an executable keeps what it computed from frozen inputs.
+//
+// A call that finds none fills a block of its own, and shares it only once it has succeeded. So no call waits
+// for another, and a block that is in the list is never written.
+#include "jit/runtime/runtime.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct CachedWeights {
+  CachedWeights *next;
+  const RunProgram *program;
+  uint64_t weights;
+  int holders; ///< The calls that use it, and the list.
+  Pool memory;
+  char *samples;     ///< After the rest of the memory; null if the call that filled it did not watch.
+  void *addresses[]; ///< Of the frozen inputs.
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CachedWeights *blocks;
+
+void lockWeightCache(void) { pthread_mutex_lock(&lock); }
+void unlockWeightCache(void) { pthread_mutex_unlock(&lock); }
+
+static void letGo(CachedWeights *block) {
+  if (--block->holders) return;
+  free(block->memory.bytes);
+  free(block);
+}
+
+static void unlist(const RunProgram *program, const uint64_t *weights) {
+  for (CachedWeights **link = &blocks, *block; (block = *link);) {
+    bool isChosen = block->program == program && (!weights || block->weights == *weights);
+    if (isChosen) *link = block->next;
+    else link = &block->next;
+    if (isChosen) letGo(block);
+  }
+}
+
+void dropCachedWeights(const RunProgram *program, const uint64_t *weights) {
+  lockWeightCache();
+  unlist(program, weights);
+  unlockWeightCache();
+}
+
+static bool serves(const CachedWeights *block, const Frame *frame) {
+  const RunProgram *program = frame->program;
+  if (block->program != program || block->weights != frame->options.weights) return false;
+  for (int i = 0; i < program->frozen.count; i++)
+    if (block->addresses[i] != frame->addresses[program->frozen.items[i]]) return false;
+  return true;
+}
+
+/// Null if none is up to date; the stale one is then dropped.
+static CachedWeights *holdBlock(const Frame *frame) {
+  lockWeightCache();
+  CachedWeights *block = blocks;
+  while (block && !serves(block, frame)) block = block->next;
+  if (block) block->holders++;
+  unlockWeightCache();
+  if (block && (!frame->options.watchesFrozen || (block->samples && matchesSamples(frame, block->samples))))
+    return block;
+  lockWeightCache();
+  if (block) letGo(block);
+  unlist(frame->program, &frame->options.weights);
+  unlockWeightCache();
+  return NULL;
+}
+
+static CachedWeights *createBlock(const Frame *frame) {
+  const RunProgram *program = frame->program;
+  size_t bytes = (size_t)program->cachedBytes + (frame->options.watchesFrozen ? sampleBytes(frame) : 0);
+  CachedWeights *block = calloc(1, sizeof *block + (size_t)program->frozen.count * sizeof *block->addresses);
+  if (!block || !poolReserve(&block->memory, bytes)) {
+    free(block);
+    return NULL;
+  }
+  block->program = program;
+  block->weights = frame->options.weights;
+  block->holders = 1;
+  for (int i = 0; i < program->frozen.count; i++)
+    block->addresses[i] = frame->addresses[program->frozen.items[i]];
+  if (frame->options.watchesFrozen)
+    takeSamples(frame, block->samples = block->memory.bytes + program->cachedBytes);
+  return block;
+}
+
+FuseStatus *takeCachedWeights(Frame *frame) {
+  if (!frame->program->cachedBytes) return NULL;
+  CachedWeights *block = holdBlock(frame);
+  frame->isPrepared = block != NULL;
+  if (!block && !(block = createBlock(frame)))
+    return statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for packed weights",
+                        (size_t)frame->program->cachedBytes);
+  frame->cachedWeights = block;
+  frame->kept = block->memory.bytes;
+  return NULL;
+}
+
+void returnCachedWeights(Frame *frame) {
+  CachedWeights *block = frame->cachedWeights;
+  if (!block) return;
+  lockWeightCache();
+  if (frame->isPrepared || frame->status) {
+    letGo(block);
+  } else {
+    unlist(block->program, &block->weights);
+    block->next = blocks;
+    blocks = block;
+  }
+  unlockWeightCache();
+}

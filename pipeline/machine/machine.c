@@ -1,0 +1,41 @@
+#include "pipeline/machine/families.h"
+
+#include <string.h>
+
+static const Family *familyOf(const Target *target) {
+  static const struct {
+    const char *start; ///< Of LLVM's names.
+    const Family *family;
+  } NAMES[] = {{"znver", &ZEN},
+               {"neoverse-v", &ARM_FOUR_PIPES},
+               {"cortex-x", &ARM_FOUR_PIPES},
+               {"grace", &ARM_FOUR_PIPES},
+               {"apple-", &ARM_FOUR_PIPES},
+               {"oryon", &ARM_FOUR_PIPES}};
+  for (int i = 0; i < LENGTH(NAMES); i++)
+    if (strncmp(target->cpu, NAMES[i].start, strlen(NAMES[i].start)) == 0) return NAMES[i].family;
+  return isArm(target) ? &ARM_TWO_PIPES : &INTEL;
+}
+
+bool readMachine(Arena *arena, MlirOperation module, Machine *machine) {
+  Target target;
+  if (!readTarget(arena, module, &target)) return false;
+  const Family *family = familyOf(&target);
+  *machine = (Machine){.target = target,
+                       .lanes = target.vectorBits / 32,
+                       .hasFma = isArm(&target) || hasFeature(&target, "fma"),
+                       .registerName = isArm(&target) ? "v" : "xmm",
+                       .caches = family->caches,
+                       .pipes = family->pipes,
+                       .costs = family->costs,
+                       .blocking = family->blocking};
+  for (const DotInstruction *dot = family->dots; dot && dot->name; dot++)
+    if (hasFeature(&target, dot->feature)) PUSH(arena, machine->dots, dot);
+  return true;
+}
+
+const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right) {
+  EACH(dot, machine->dots)
+    if ((*dot)->left == left && (*dot)->right == right) return *dot;
+  return NULL;
+}

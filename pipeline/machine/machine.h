@@ -1,0 +1,73 @@
+// All that the compiler knows of a CPU. It follows from the target alone, so the cache key covers it.
+//
+// There is no count of cores, because results must not depend on threads.
+#pragma once
+
+#include "pipeline/machine/target.h"
+
+#include <fuse-mlir/types.h>
+
+enum { CACHE_LINE = 64 };
+
+typedef struct {
+  /// How much of each cache one operand of a loop can count on, beside the others.
+  int64_t l1Bytes, l2Bytes;
+  /// How many bytes ahead to prefetch: a stream from memory, and a panel from the L2 cache.
+  int64_t streamAhead, panelAhead;
+  /// The hardware keeps up with a contiguous stream, and more requests only get in its way.
+  bool followsStreams;
+} Caches;
+
+/// What limits a tile of accumulators.
+typedef struct {
+  double fmasPerCycle, fmaLatency, loadsPerCycle, l2BytesPerCycle;
+} Pipes;
+
+/// In simple vector instructions, as in scalar_ops.h.
+typedef struct {
+  double transpose, horizontalSum; ///< For a vector.
+  /// For a lane. Computed indices are often near one another, and then need no gather.
+  double gather, nearbyGather, scatter;
+  /// For Winograd's method, in multiplications: reading a weight from memory, and transforming an element.
+  double weightRead, transform;
+} Costs;
+
+/// A matrix product's blocks, in the names of BLIS.
+typedef struct {
+  int64_t kc;
+  /// Where all panels stay in the L2 cache, where each is read from beyond it, and where each is copied.
+  int64_t cachedMc, streamedMc, copiedMc;
+} Blocking;
+
+/// An instruction that adds `k` products to each lane of 32 bits.
+typedef struct {
+  const char *name, *feature;
+  FuseDType left, right, sum;
+  int k;
+} DotInstruction;
+
+/// A page of facts. intel.c, amd.c and arm.c hold them.
+typedef struct {
+  Caches caches;
+  Pipes pipes;
+  Costs costs;
+  Blocking blocking;
+  const DotInstruction *dots; ///< Those that beat plain multiplication, best first, up to one with no name.
+} Family;
+
+typedef struct {
+  Target target;
+  int lanes; ///< 32-bit elements in a register. Every type is vectorized this many at a time.
+  bool hasFma;
+  const char *registerName; ///< Without its number.
+  Caches caches;
+  Pipes pipes;
+  Costs costs;
+  Blocking blocking;
+  LIST(const DotInstruction *) dots; ///< Those of its family that it has.
+} Machine;
+
+/// Emits an error before it returns false.
+bool readMachine(Arena *arena, MlirOperation module, Machine *machine);
+/// The best instruction for these types, or null.
+const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right);

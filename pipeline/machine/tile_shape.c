@@ -1,0 +1,47 @@
+#include "pipeline/machine/tile_shape.h"
+
+#include <math.h>
+
+enum { MAX_TILE_VECTORS = 5 };
+
+static int64_t registersInRow(const Machine *machine, int bytes, int64_t nr) {
+  return nr / machine->lanes * (bytes > 4 ? 2 : 1);
+}
+
+static double stepCycles(const Machine *machine, double rows, double registers) {
+  const Pipes *pipes = &machine->pipes;
+  if (rows == 0) return 0;
+  double busiest =
+      fmax(fmax(rows * registers / pipes->fmasPerCycle, (rows + registers) / pipes->loadsPerCycle),
+           registers * 4 * machine->lanes / pipes->l2BytesPerCycle);
+  // Loads and the loop itself take issue slots even where they are not the limit.
+  return fmax(busiest, pipes->fmaLatency) + 0.08 * (rows + 2 * registers) + 0.3;
+}
+
+bool fitsRegisters(const Machine *machine, int bytes, int64_t mr, int64_t nr) {
+  return (mr + 1) * registersInRow(machine, bytes, nr) < machine->target.registers;
+}
+
+TileShape tileOfWidth(const Machine *machine, int bytes, double m, int64_t nr) {
+  double registers = (double)registersInRow(machine, bytes, nr);
+  TileShape best = {0, (int)nr, INFINITY};
+  m = fmax(m, 1);
+  for (int mr = 1; mr <= MAX_TILE_ROWS && fitsRegisters(machine, bytes, mr, nr); mr++) {
+    double cycles =
+        floor(m / mr) * stepCycles(machine, mr, registers) + stepCycles(machine, fmod(m, mr), registers);
+    if (mr <= m && cycles < best.cycles) best = (TileShape){mr, (int)nr, cycles};
+  }
+  return best;
+}
+
+TileShape chooseTileShape(const Machine *machine, int bytes, double m, double n) {
+  TileShape best = {1, machine->lanes, INFINITY};
+  for (int nr = machine->lanes; nr <= MAX_TILE_VECTORS * machine->lanes; nr += machine->lanes) {
+    TileShape shape = tileOfWidth(machine, bytes, m, nr);
+    double panels = ceil(fmax(n, 1) / nr);
+    // With few rows, threads divide the panels, and an odd one is left to one of them.
+    shape.cycles *= panels + (m < 128 && panels > 1 ? fmod(panels, 2) / 2 : 0);
+    if (shape.cycles < best.cycles) best = shape;
+  }
+  return best;
+}

@@ -1,0 +1,149 @@
+// For depthwise convolutions: both factors are vectors along the channels, and a tile of neighbouring windows
+// shares the loads where they overlap.
+#include "pipeline/schedule/contraction.h"
+#include "pipeline/schedule/packing.h"
+#include "pipeline/terms/unroll.h"
+
+#include <math.h>
+
+enum { UNROLLS_TAPS, WINDOWS, CHANNELS };
+
+/// The longest window that is unrolled, and the channels of a task.
+enum { MAX_UNROLLED_TAPS = 11, USUAL_CHANNELS = 128, NEEDED_LOOPS = 12 };
+
+typedef struct {
+  Term sum, image; ///< `image` is the load of the factor that the window slides over.
+  Expr channel, slide;
+} Windows;
+
+static const char *findWindows(const Program *p, Windows *w) {
+  static const char NOT_DEPTHWISE[] = "no window slides over an image whose channels are contiguous";
+  Arena *arena = p->kernel->terms.arena;
+  Contraction c;
+  const char *refusal = findTileable(p, NEEDED_LOOPS, &c);
+  if (refusal) return refusal;
+  bool swaps = !isSubset(bitsOf(p->shared), c.left->loops);
+  Term image = onlyLoad(arena, swaps ? c.right : c.left), taps = onlyLoad(arena, swaps ? c.left : c.right);
+  if (!image || !taps) return NOT_DEPTHWISE;
+  ExprList slides = sortedByStride(arena, withoutLoops(arena, p->shared, taps->loops), image->expr);
+  EACH(loop, p->shared) {
+    if (!slides.count || !isContiguous(image->expr, *loop) || !isContiguous(taps->expr, *loop) ||
+        2 * exprEstimate(extentOf(*loop)) < p->kernel->lanes)
+      continue;
+    *w = (Windows){c.sum, image, *loop, slides.items[slides.count - 1]};
+    return NULL;
+  }
+  return NOT_DEPTHWISE;
+}
+
+/// Narrows `first` and `end` to where the parts of a guard that only `loop` and `fixed` change hold.
+static void boundByGuard(Rewriter *r, Term guard, Expr loop, LoopSet fixed, Expr *first, Expr *end) {
+  for (int i = 0; termIs(guard, "arith.andi") && i < 2; i++)
+    boundByGuard(r, guard->operands[i], loop, fixed, first, end);
+  if (guard->kind != TERM_CONDITION || guard->expr->hasOpaque || !isSubset(guard->loops, fixed | bitOf(loop)))
+    return;
+  Expr step = exprStride(guard->expr, loop);
+  if (!step || !exprIsConstant(step) || !step->value) return;
+  Expr rest = exprSubtract(guard->expr, exprMultiply(step, loop));
+  if (step->value > 0) *first = exprMax(*first, exprCeilDivide(exprScale(rest, -1), step));
+  else *end = exprMin(*end, exprOffset(exprFloorDivide(rest, exprScale(step, -1)), 1));
+  tableSet(&r->done, guard, r->terms->always);
+}
+
+/// The sum with its steps in the image's order, and without the rows of the window that lie in padding.
+static Term skipPadding(Program *p, const Windows *w, LoopSet fixed) {
+  Terms *t = &p->kernel->terms;
+  ExprList steps = sortedByStride(t->arena, w->sum->over, w->image->expr);
+  Term element = w->sum->operands[0];
+  Rewriter *r = rewriterCreate(t);
+  bool addsZeros = termIs(element, "arith.mulf") && termIs(w->sum, "arith.addf") &&
+                   (element->operands[0] == w->image || element->operands[1] == w->image);
+  for (int i = 0; addsZeros && i < steps.count - 1; i++) {
+    Expr first = exprConstant(t->exprs, 0), end = extentOf(steps.items[i]);
+    boundByGuard(r, w->image->operands[0], steps.items[i], fixed, &first, &end);
+    Expr inside = newLoop(p, exprMax(exprSubtract(end, first), exprScale(end, 0)));
+    replaceLoop(r, steps.items[i], exprAdd(first, inside), 1, &inside);
+  }
+  element = rewriteTerm(r, element);
+  t->origin = w->sum->origin;
+  return termReduce(t, w->sum->name, element, rewriteLoops(r, steps));
+}
+
+/// The windows of a tile, whose accumulators share the registers with a row of taps and of the image.
+static int tileLength(const Program *p, Expr windows, int64_t taps) {
+  int64_t most =
+      (int64_t)fmin(MAX_TILE_ROWS, fmax(4, p->kernel->machine->target.registers - 2.0 * (double)taps - 2));
+  if (!exprIsConstant(windows)) return (int)most;
+  int64_t tiles = (windows->value + most - 1) / most;
+  return (int)((windows->value + tiles - 1) / tiles);
+}
+
+static ExprList outerLoops(const Program *p, const Windows *w) {
+  return withoutLoops(p->kernel->terms.arena, p->shared, bitOf(w->channel) | bitOf(w->slide));
+}
+
+static const char *complete(Program p, Schedule *s) {
+  Windows w;
+  const char *refusal = findWindows(&p, &w);
+  if (refusal) return refusal;
+  Term sum = skipPadding(&p, &w, bitsOf(outerLoops(&p, &w)));
+  if (sum->kind != TERM_REDUCE) return "its windows lie in the padding";
+  Expr taps = extentOf(sum->over.items[sum->over.count - 1]);
+  bool canUnroll = exprIsConstant(taps) && taps->value <= MAX_UNROLLED_TAPS;
+  if (knobOr(s, UNROLLS_TAPS, canUnroll) && !canUnroll) return "a row of the window is too long to unroll";
+  knobOr(s, WINDOWS, tileLength(&p, extentOf(w.slide), s->knobs[UNROLLS_TAPS] ? taps->value : 1));
+  knobOr(s, CHANNELS, USUAL_CHANNELS);
+  return NULL;
+}
+
+static void build(Program *p, const Schedule *s, Phase *phase) {
+  Terms *t = &p->kernel->terms;
+  Windows w;
+  if (findWindows(p, &w)) return;
+  phase->tasks = outerLoops(p, &w);
+  phase->blocksSums = mayBeLong(w.sum);
+  Term sum = skipPadding(p, &w, bitsOf(phase->tasks));
+  Expr windows = extentOf(w.slide), taps = extentOf(sum->over.items[sum->over.count - 1]);
+  int unrolled = s->knobs[UNROLLS_TAPS] ? (int)taps->value : 1;
+  int64_t length = s->knobs[WINDOWS], pitch = s->knobs[CHANNELS];
+  Block tile = cutIntoBlocks(p, windows, length), channels = cutIntoBlocks(p, extentOf(w.channel), pitch);
+  appendLoop(t->arena, &phase->tasks, tile.loop);
+  appendLoop(t->arena, &phase->tasks, channels.loop);
+  const Buffer *sums = addScratch(phase, sum->type, exprConstant(t->exprs, length * pitch));
+
+  // The last tile steps back to be whole. If the image may be narrower than a tile, it repeats a window.
+  bool isWide = windows->low >= length;
+  Expr first = isWide && tile.extent != exprConstant(t->exprs, length)
+                   ? exprMin(tile.start, exprOffset(windows, -length))
+                   : tile.start;
+  Expr channel = newVectorLoop(p, phase, channels.extent);
+  LoopNest around = {.loops = LOOPS(t->arena, channel), .needsRegisters = true};
+  for (int i = 0; i < length; i++) {
+    Rewriter *r = rewriterCreate(t);
+    bindLoop(r, w.channel, exprAdd(channels.start, channel));
+    bindLoop(r, w.slide,
+             isWide ? exprOffset(first, i) : exprMin(exprOffset(first, i), exprOffset(windows, -1)));
+    Store store = {.buffer = sums,
+                   .offset = exprOffset(channel, i * pitch),
+                   .value = unrollSum(p, rewriteTerm(r, sum), unrolled, rewriterCreate(t))};
+    PUSH(t->arena, around.stores, store);
+  }
+  PUSH(t->arena, phase->nests, around);
+
+  Rewriter *r = rewriterCreate(t);
+  Expr window = newLoop(p, tile.extent), position = exprAdd(tile.start, window);
+  bindLoop(r, w.channel, exprAdd(channels.start, channel));
+  bindLoop(r, w.slide, position);
+  Expr place = exprAdd(exprScale(exprSubtract(position, first), pitch), channel);
+  tableSet(&r->done, w.sum, termLoad(t, sums, place, t->always));
+  nestEpilogue(p, phase, &phase->nests, rewriteStores(r, p->stores), window, channel);
+}
+
+const Strategy DEPTHWISE = {
+    .name = "depthwise",
+    .knobs = {[UNROLLS_TAPS] = {"unroll_taps", YES_OR_NO, .dependents = 1 << WINDOWS},
+              [WINDOWS] = {"windows", 1, 16, .steps = BY_ONES},
+              [CHANNELS] = {"channels", 16, 2048}},
+    .complete = complete,
+    .build = build,
+};

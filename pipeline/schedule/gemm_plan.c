@@ -1,0 +1,250 @@
+// Decides the knobs of `gemm`.
+#include "pipeline/linalg/index.h"
+#include "pipeline/schedule/bf16_dot.h"
+#include "pipeline/schedule/gemm.h"
+#include "pipeline/schedule/register_tiles.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/// A panel is worth copying if this many rows reuse it.
+static const double PACKING_ROWS = 12;
+/// With fewer tasks than this, blocks of rows are made shorter.
+static const double EVEN_TASKS = 8;
+enum { NEEDED_LOOPS = 16 };
+
+static const Machine *machineOf(const Gemm *g) { return g->p->kernel->machine; }
+static int sumBytes(const Gemm *g) { return typeBytes(g->sum->type); }
+
+static Gemm orient(Program *p, Term sum, Term left, Term right) {
+  Arena *arena = p->kernel->terms.arena;
+  Gemm g = {.p = p, .sum = sum, .c = {sum, left, right}, .k = sum->over};
+  g.m = withoutLoops(arena, p->shared, right->loops);
+  g.n = withoutLoops(arena, p->shared, left->loops | ~right->loops);
+  g.batch = withoutLoops(arena, p->shared, bitsOf(g.m) | bitsOf(g.n));
+  Term load = onlyLoad(arena, left);
+  if (!load) return g;
+  g.m = sortedByStride(arena, g.m, load->expr);
+  g.k = sortedByStride(arena, g.k, load->expr);
+  return g;
+}
+
+/// The width of the panels that a load reads, or 0. A tensor that we did not pack may still lie so: a narrow
+/// matrix, or another compiler's tiles.
+static int64_t panelWidth(Term load, Expr lastK) {
+  if (load->buffer->packing.nr) return load->buffer->packing.nr;
+  Expr stride = exprStride(load->expr, lastK);
+  return stride && exprIsConstant(stride) ? stride->value : 0;
+}
+
+/// Whether the load stays inside its buffer over whole panels, and runs along each of their rows.
+static bool readsWholePanels(const Gemm *g, Term load, ExprList n, int64_t nr) {
+  Terms *t = &g->p->kernel->terms;
+  Rewriter *r = rewriterCreate(t);
+  Expr width = exprConstant(t->exprs, nr), count = flatExtent(t->exprs, n);
+  Expr panel = exprLoop(g->p->loopCount, exprCeilDivide(count, width)),
+       column = exprLoop(g->p->loopCount + 1, width);
+  bindDelinearized(r, n, exprAdd(exprMultiply(panel, width), column));
+  Expr offset = rewriteExpr(r, load->expr), length = load->buffer->length;
+  return (exprExactQuotient(count, width) || (length && exprAlwaysNegative(exprSubtract(offset, length)))) &&
+         isContiguous(offset, column);
+}
+
+// Each of these two takes the right factor's panels in one way, or returns why it cannot.
+
+static const char *takeReadyPanels(Gemm *g, Schedule *s) {
+  static const char NOT_READY[] = "the operand does not lie in panels, so it needs 'pack = copy'";
+  Terms *t = &g->p->kernel->terms;
+  Term load = onlyLoad(t->arena, g->c.right);
+  if (!load || load->operands[0] != t->always || load->expr->hasOpaque) return NOT_READY;
+  g->k = sortedByStride(t->arena, g->k, load->expr);
+  g->n = sortedByStride(t->arena, g->n, load->expr);
+  int64_t nr = panelWidth(load, g->k.items[g->k.count - 1]);
+  if (nr <= 0 || nr % machineOf(g)->lanes || !fitsRegisters(machineOf(g), sumBytes(g), 1, nr) ||
+      !readsWholePanels(g, load, g->n, nr))
+    return NOT_READY;
+  if (knobOr(s, NR, nr) != nr) return refuse(g->p, "the operand lies in panels with nr = %" PRId64, nr);
+  g->stream = load;
+  s->isSlow = tileOfWidth(machineOf(g), sumBytes(g), tripsIn(g->m), nr).mr < fmin(tripsIn(g->m), 3);
+  // Converting a narrow operand costs more in each tile than once in a copy.
+  knobOr(s, PACK, load == g->c.right || tripsIn(g->m) < 2 * PACKING_ROWS ? IN_PLACE : CONVERT);
+  return NULL;
+}
+
+/// N is the loop along which the result is stored, if the operand has that.
+static const char *takeCopiedPanels(Gemm *g, Schedule *s, bool needsContiguous) {
+  Program *p = g->p;
+  Arena *arena = p->kernel->terms.arena;
+  Expr offset = p->stores.items[0].offset;
+  ExprList sorted = sortedByStride(arena, g->n, offset);
+  Expr column = sorted.items[sorted.count - 1];
+  s->isSlow = tripsIn(g->m) < PACKING_ROWS || (needsContiguous && !isContiguous(offset, column)) ||
+              2 * exprEstimate(extentOf(column)) < p->kernel->lanes;
+  g->n = LOOPS(arena, column);
+  g->batch = withoutLoops(arena, p->shared, bitsOf(g->m) | bitOf(column));
+  s->knobs[PACK] = GATHER;
+  knobOr(s, NR, chooseTileShape(machineOf(g), sumBytes(g), tripsIn(g->m), tripsIn(g->n)).nr);
+  return NULL;
+}
+
+/// Takes the first way that is not slow, or else the first that is legal.
+static const char *choosePanels(Program *p, const Contraction *c, Schedule *s, Gemm *g) {
+  enum { READY, COPIED_ALONG_RESULT, COPIED_ANYHOW, METHODS };
+  const Schedule given = *s;
+  const char *refusal = "no loop changes that operand alone";
+  for (int method = READY; method < METHODS; method++) {
+    for (int side = RIGHT_OPERAND; side <= LEFT_OPERAND; side++) {
+      Schedule tried = given;
+      Gemm way =
+          side == RIGHT_OPERAND ? orient(p, c->sum, c->left, c->right) : orient(p, c->sum, c->right, c->left);
+      bool isAllowed = given.knobs[PACK] == UNSET || (given.knobs[PACK] == GATHER) == (method != READY);
+      if (!isAllowed || knobOr(&tried, PANELS, side) != side || !way.n.count) continue;
+      const char *reason = method == READY ? takeReadyPanels(&way, &tried)
+                                           : takeCopiedPanels(&way, &tried, method == COPIED_ALONG_RESULT);
+      if (reason && refusal) refusal = reason;
+      if (reason || (!refusal && tried.isSlow)) continue;
+      *s = tried;
+      *g = way;
+      refusal = NULL;
+      if (!tried.isSlow) return NULL;
+    }
+  }
+  return refusal;
+}
+
+/// If `offset` is contiguous along M, keeps in M only the loops over which it stays so.
+static void followAccess(Gemm *g, Expr offset) {
+  Arena *arena = g->p->kernel->terms.arena;
+  if (g->transposes || !(offset->loops & bitsOf(g->n))) return;
+  Expr run = exprConstant(offset->pool, 1);
+  ExprList sorted = sortedByStride(arena, withoutLoops(arena, g->m, ~offset->loops), offset);
+  int first = sorted.count;
+  while (first > 0 && exprStride(offset, sorted.items[first - 1]) == run)
+    run = exprMultiply(run, extentOf(sorted.items[--first]));
+  if (2 * exprEstimate(run) < g->p->kernel->lanes) return;
+  g->transposes = true;
+  g->m = loopList(arena, sorted.count - first, sorted.items + first);
+  g->batch = withoutLoops(arena, g->p->shared, bitsOf(g->m) | bitsOf(g->n));
+}
+
+static void followEpilogue(Gemm *g) {
+  Arena *arena = g->p->kernel->terms.arena;
+  Table seen = {.arena = arena};
+  TermList terms = {0};
+  tableSet(&seen, g->sum, g->sum);
+  EACH(store, g->p->stores) {
+    followAccess(g, store->offset);
+    collectTerms(arena, store->value, &seen, &terms);
+  }
+  EACH(term, terms)
+    if ((*term)->kind == TERM_LOAD) followAccess(g, (*term)->expr);
+}
+
+/// Cuts K so that a block has at most `most` steps.
+static void cutK(Gemm *g, int64_t most) {
+  Terms *t = &g->p->kernel->terms;
+  int cut = g->k.count - 1;
+  for (; cut >= 0 && extentOf(g->k.items[cut])->high <= most; cut--)
+    most /= extentOf(g->k.items[cut])->high > 1 ? extentOf(g->k.items[cut])->high : 1;
+  g->blocks = loopList(t->arena, cut, g->k.items);
+  Rewriter *r = rewriterCreate(t);
+  if (cut >= 0) {
+    Expr loop = g->k.items[cut], extent = extentOf(loop);
+    int64_t length = most, unit = most % g->p->kernel->lanes ? 1 : g->p->kernel->lanes;
+    if (exprIsConstant(extent)) { // Blocks of even length.
+      int64_t count = (extent->value + most - 1) / most;
+      length = (extent->value + count * unit - 1) / (count * unit) * unit;
+    }
+    Block block = cutIntoBlocks(g->p, extent, length);
+    Expr inner = newLoop(g->p, block.extent);
+    replaceLoop(r, loop, exprAdd(block.start, inner), 1, &inner);
+    appendLoop(t->arena, &g->blocks, block.loop);
+  }
+  g->k = rewriteLoops(r, withoutLoops(t->arena, g->k, bitsOf(g->blocks)));
+  g->c.left = rewriteTerm(r, g->c.left);
+  g->c.right = rewriteTerm(r, g->c.right);
+  if (g->stream) g->stream = rewriteTerm(r, g->stream);
+  Term element = rewriteTerm(r, g->c.sum->operands[0]);
+  t->origin = g->c.sum->origin;
+  g->c.sum = termReduce(t, g->c.sum->name, element, g->k);
+}
+
+/// Whether M is outermost in the left operand. The kernel that stored it divided its rows among the threads.
+static bool rowsLead(const Gemm *g) {
+  Term load = onlyLoad(g->p->kernel->terms.arena, g->c.left);
+  EACH(batch, g->batch)
+    if (load && firstStride(load->expr, *batch) > firstStride(load->expr, g->m.items[0])) return false;
+  return load;
+}
+
+int64_t chunkRows(const Gemm *g, const Schedule *s) {
+  int64_t rows = s->knobs[MR];
+  while (g->transposes && rows % g->p->kernel->lanes) rows += s->knobs[MR];
+  return rows;
+}
+
+static int64_t guessMc(const Gemm *g, const Schedule *s) {
+  const Machine *machine = machineOf(g);
+  const Blocking *blocking = &machine->blocking;
+  bool inPlace = s->knobs[PACK] == IN_PLACE;
+  double m = tripsIn(g->m), n = tripsIn(g->n), unit = (double)chunkRows(g, s);
+  bool isCached = tripsIn(g->sum->over) * n * typeBytes(g->c.right->type) <= (double)machine->caches.l2Bytes;
+  int64_t most = !inPlace   ? blocking->copiedMc / (g->blocks.count ? 2 : 1)
+                 : isCached ? blocking->cachedMc
+                            : blocking->streamedMc;
+  double others = s->knobs[OUTER] == OUTER_M ? 1 : tripsIn(g->batch) * ceil(n / (double)s->knobs[NR]);
+  double count = fmax(ceil(m / (double)most), 1),
+         least = (double)(inPlace ? 2 * s->knobs[MR] : blocking->cachedMc);
+  while (m / (count + 1) >= least &&
+         (count * others < 2 || (count * others < EVEN_TASKS && fmod(count * others, 2))))
+    count++;
+  if (!exprIsConstant(flatExtent(g->p->kernel->terms.exprs, g->m)) && count == 1) m = (double)most;
+  return (int64_t)(ceil(fmax(m, 1) / count / unit) * unit);
+}
+
+static const char *chooseTile(Gemm *g, Schedule *s) {
+  const Machine *machine = machineOf(g);
+  int64_t nr = s->knobs[NR], mr = knobOr(s, MR, tileOfWidth(machine, sumBytes(g), tripsIn(g->m), nr).mr);
+  if (!mr || !fitsRegisters(machine, sumBytes(g), mr, nr))
+    return refuse(g->p, "a tile of %" PRId64 " by %" PRId64 " does not fit in %d registers", mr ? mr : 1, nr,
+                  machine->target.registers);
+  bool hasDot = s->knobs[PACK] != IN_PLACE && canUseBf16Dot(g->p, &g->c, g->k);
+  if (!hasDot && s->knobs[DOT] > 0)
+    return "the CPU has no dot instruction for these operands, or they are in place";
+  if (hasDot && knobOr(s, DOT, true)) useBf16Dot(g->p, &g->c, &g->k);
+  return NULL;
+}
+
+static void choosePrefetches(const Gemm *g, Schedule *s, bool hasManyTiles) {
+  const Caches *caches = &machineOf(g)->caches;
+  bool inPlace = s->knobs[PACK] == IN_PLACE;
+  double bytes = tripsIn(g->k) * typeBytes(inPlace ? g->stream->type : g->c.right->type);
+  knobOr(s, PREFETCH_PANEL, bytes * (double)s->knobs[NR] > (double)caches->l1Bytes);
+  if (inPlace && hasManyTiles) knobOr(s, PREFETCH_NEXT, 4 * bytes * tripsIn(g->n) > (double)caches->l2Bytes);
+}
+
+const char *planGemm(Program *p, Schedule *s, Gemm *g) {
+  Contraction c;
+  const char *refusal = findTileable(p, NEEDED_LOOPS, &c);
+  if (refusal) return refusal;
+  MlirType boolean = p->kernel->terms.always->type;
+  if (mlirTypeEqual(c.left->type, boolean) || mlirTypeEqual(c.right->type, boolean))
+    return "its operands are truth values";
+  if ((refusal = choosePanels(p, &c, s, g))) return refusal;
+  followEpilogue(g);
+  if ((refusal = chooseTile(g, s))) return refusal;
+
+  Expr m = flatExtent(p->kernel->terms.exprs, g->m);
+  int64_t mr = s->knobs[MR];
+  bool inPlace = s->knobs[PACK] == IN_PLACE, hasManyTiles = m->high > mr;
+  cutK(g, knobOr(s, KC, hasManyTiles || !inPlace ? machineOf(g)->blocking.kc : MAX_RUNNING_SUM));
+  if (g->c.sum->kind != TERM_REDUCE) return "a block of K would have no loop";
+  int64_t ku = knobOr(s, KU, usualKu(g->c.sum, mr * s->knobs[NR] / p->kernel->lanes));
+  if (!exprExactQuotient(extentOf(g->k.items[g->k.count - 1]), exprConstant(m->pool, ku)))
+    return "'ku' must divide the last loop along K";
+  if (hasEdge(m, mr)) knobOr(s, EDGE, isEdgeWorthATile(m, mr));
+  if (g->batch.count && g->m.count) knobOr(s, OUTER, inPlace && rowsLead(g) ? OUTER_M : OUTER_BATCH);
+  knobOr(s, MC, guessMc(g, s));
+  choosePrefetches(g, s, hasManyTiles);
+  return !inPlace && s->knobs[PREFETCH_NEXT] > 0 ? "'prefetch_next' needs 'pack = none'" : NULL;
+}

@@ -1,0 +1,17 @@
+// Nests that copy operands into scratch space before a tile, and results out of it afterwards.
+#pragma once
+
+#include "pipeline/terms/phase.h"
+
+/// For each load in `term` that is contiguous `across`, adds a nest that transposes it, and has `r` read it
+/// from there. Its rows are as long as `along` can be, in whole vectors. No load may vary with `others`.
+void transposeLoads(Program *p, Phase *phase, NestList *nests, Term term, Expr along, Expr across,
+                    LoopSet others, Rewriter *r);
+/// Adds the nests that copy `term` into rows of `width`, one for each of the `steps`, and returns the load
+/// of the column `wanted`. `column` is a vector loop; zeros fill the rest of a row.
+Term copyPanel(Program *p, Phase *phase, NestList *nests, Term term, ExprList steps, Expr column,
+               int64_t width, Expr wanted);
+/// The same for rows that run along the steps, which tiles broadcast. A plain load needs no copy.
+Term copyRows(Program *p, Phase *phase, NestList *nests, Term term, ExprList loops);
+/// Adds the nests for stores over two loops, as vectors along the one on which they are contiguous.
+void nestEpilogue(Program *p, Phase *phase, NestList *nests, StoreList stores, Expr row, Expr column);

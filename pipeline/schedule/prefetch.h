@@ -1,0 +1,12 @@
+// Software prefetches. The hardware's own stop at each page, and know nothing of the next row.
+#pragma once
+
+#include "pipeline/schedule/strategy.h"
+
+/// The first knob of the strategies that stream through rows. `jumps` leaves out streams that run straight
+/// on.
+enum { PREFETCH };
+#define PREFETCH_KNOB [PREFETCH] = {"prefetch", WORDS("none", "jumps", "all")}
+
+void completePrefetch(const Program *p, Schedule *s);
+void addPrefetches(const Schedule *s, Phase *phase);

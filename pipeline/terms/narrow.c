@@ -1,0 +1,68 @@
+#include "pipeline/terms/narrow.h"
+
+#include <string.h>
+
+bool isNarrowFloatType(MlirType type) { return mlirTypeIsAF16(type) || mlirTypeIsABF16(type); }
+
+MlirType heldType(MlirType type) {
+  if (!isNarrowFloatType(type) && !mlirTypeIsAIndex(type)) return type;
+  return mlirIntegerTypeGet(mlirTypeGetContext(type), mlirTypeIsAIndex(type) ? 64 : 16);
+}
+
+static bool isBool(MlirType type) { return mlirTypeIsAInteger(type) && mlirIntegerTypeGetWidth(type) == 1; }
+
+MlirType memoryType(MlirType type) {
+  return isBool(type) ? mlirIntegerTypeGet(mlirTypeGetContext(type), 8) : heldType(type);
+}
+
+static Term withInteger(Terms *t, const char *name, Term x, int64_t y) {
+  return termBinary(t, name, x, termInteger(t, x->type, y));
+}
+
+Term widen(Terms *t, Term x, MlirType type) {
+  MlirType f32 = mlirF32TypeGet(t->context);
+  if (mlirTypeIsAF16(type))
+    return termConvert(t, "arith.extf", f32, termConvert(t, "arith.bitcast", type, x));
+  if (!mlirTypeIsABF16(type)) return x;
+  Term bits = termConvert(t, "arith.extui", mlirIntegerTypeGet(t->context, 32), x);
+  return termConvert(t, "arith.bitcast", f32, withInteger(t, "arith.shli", bits, 16));
+}
+
+Term bitsOfBf16(Term x) {
+  Term shifted = termIs(x, "arith.bitcast") && x->hasShortNans ? x->operands[0]->operands[0] : NULL;
+  return shifted && termIs(shifted, "arith.extui") && typeBytes(shifted->operands[0]->type) == 2
+             ? shifted->operands[0]
+             : NULL;
+}
+
+Term narrow(Terms *t, Term x, MlirType type) {
+  if (!isNarrowFloatType(type)) return x;
+  x = termConvert(t, "arith.truncf", mlirF32TypeGet(t->context), x);
+  if (mlirTypeIsAF16(type))
+    return termConvert(t, "arith.bitcast", heldType(type), termConvert(t, "arith.truncf", type, x));
+  // Adding just under half a unit, and one more if the kept part is odd, rounds ties to even.
+  Term bits = termConvert(t, "arith.bitcast", mlirIntegerTypeGet(t->context, 32), x);
+  Term odd = withInteger(t, "arith.andi", withInteger(t, "arith.shrui", bits, 16), 1);
+  Term rounded = termBinary(t, "arith.addi", withInteger(t, "arith.addi", bits, 0x7FFF), odd);
+  Term isNan = termOp(t, "arith.cmpf", t->always->type, FLOAT_UNO, 2, (Term[]){x, x});
+  // Only a NaN with low bits set could be rounded into something else.
+  if (!x->hasShortNans) rounded = termSelect(t, isNan, termInteger(t, bits->type, 0x7FC00000), rounded);
+  return termConvert(t, "arith.trunci", heldType(type), withInteger(t, "arith.shrui", rounded, 16));
+}
+
+Term heldConstant(Terms *t, MlirAttribute value) {
+  MlirType type = mlirAttributeGetType(value);
+  if (mlirTypeIsAIndex(type)) return termInteger(t, heldType(type), integerOf(value));
+  if (!isNarrowFloatType(type)) return termConstant(t, value);
+  MlirType holder = mlirRankedTensorTypeGet(0, NULL, type, (MlirAttribute){0});
+  uint16_t bits;
+  memcpy(&bits, mlirDenseElementsAttrGetRawData(mlirDenseElementsAttrSplatGet(holder, value)), sizeof bits);
+  return termInteger(t, heldType(type), bits);
+}
+
+Term fromMemory(Terms *t, Term loaded, MlirType type) {
+  return isBool(type) ? termOp(t, "arith.cmpi", type, INT_NE, 2, (Term[]){loaded, termZero(t, loaded->type)})
+                      : loaded;
+}
+
+Term toMemory(Terms *t, Term value) { return termConvert(t, "arith.extui", memoryType(value->type), value); }
