@@ -53,7 +53,7 @@ target_compile_options(fuse-compiler PUBLIC $<$<COMPILE_LANGUAGE:C>:-fvisibility
 target_link_libraries(fuse-compiler PUBLIC fuse-llvm Threads::Threads m)
 fuse_warnings(fuse-compiler)
 
-fuse_sources(library_sources jit jit/runtime capi capi/explain capi/lazy)
+fuse_sources(library_sources jit jit/runtime jit/tune capi capi/explain capi/lazy)
 add_library(fuse-mlir SHARED ${library_sources} ${generated_entry_points})
 target_include_directories(fuse-mlir PUBLIC "$<BUILD_INTERFACE:${public_folders}>")
 target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS}

@@ -6,13 +6,16 @@
 #include "jit/cache.h"
 #include "pipeline/generate/interface.h"
 #include "pipeline/passes.h"
+#include "pipeline/schedule/listing.h"
 
 #include <llvm-c/Core.h>
 #include <mlir-c/RegisterEverything.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const LISTINGS[] = {"llvm-ir", "assembly", "all"};
+#define HEADING "// ----- %s\n"
+
+static const char *const LISTINGS[] = {"llvm-ir", "assembly", "schedules", "candidates", "all"};
 
 static bool isItem(const char *item, const char *name) {
   return strcspn(item, ",") == strlen(name) && strncmp(item, name, strlen(name)) == 0;
@@ -31,7 +34,7 @@ static FuseStatus *checkStages(const char *stages) {
     if (!known)
       return statusFormat(FUSE_ERROR_ARGUMENT,
                           "'%.*s' is not a stage; they are graph, linalg, kernels, buffers, vector, llvm, "
-                          "llvm-ir and assembly",
+                          "llvm-ir, assembly, schedules and candidates",
                           (int)strcspn(item, ","), item);
   }
   return NULL;
@@ -44,14 +47,23 @@ static FuseStatus *readCompileOptions(const FuseGraph *graph, const FuseCompileO
   if (status) return status;
   if ((unsigned)options->mode > FUSE_MODE_REFERENCE)
     return statusFormat(FUSE_ERROR_ARGUMENT, "%u is not a mode", options->mode);
+  if ((unsigned)options->tuning > FUSE_TUNE_ROUNDING)
+    return statusFormat(FUSE_ERROR_ARGUMENT, "%u is not a kind of tuning", options->tuning);
+  if (!(options->tuningSeconds >= 0))
+    return statusFormat(FUSE_ERROR_ARGUMENT, "the time for tuning cannot be %g seconds",
+                        options->tuningSeconds);
   status = resolveDebugInfo(&options->debugInfo);
   return status ? status : checkStages(options->stages);
 }
 
-static bool isWanted(const Compilation *c, const char *stage) {
+static bool isNamed(const Compilation *c, const char *stage) {
   for (const char *item = c->options.write ? c->options.stages : NULL; item; item = nextItem(item))
-    if (isItem(item, stage) || isItem(item, "all")) return true;
+    if (isItem(item, stage)) return true;
   return false;
+}
+
+static bool isWanted(const Compilation *c, const char *stage) {
+  return isNamed(c, stage) || isNamed(c, "all");
 }
 
 static void writeText(const Compilation *c, const char *text) {
@@ -59,7 +71,7 @@ static void writeText(const Compilation *c, const char *text) {
 }
 
 static void writeHeading(const Compilation *c, const char *stage) {
-  writeText(c, arenaFormat(c->arena, "// ----- %s\n", stage));
+  writeText(c, arenaFormat(c->arena, HEADING, stage));
 }
 
 /// Other functions stay only for as long as the chosen one calls them.
@@ -88,7 +100,8 @@ static void prepareAndWork(void *data) {
   if (c->options.debugInfo != FUSE_DEBUG_NONE) prepareForDebugging(c->arena, c->module);
   bool hasTarget =
       setTarget(c->arena, c->module, c->options.cpu) && readTarget(c->arena, c->module, &c->target);
-  start->status = hasTarget ? start->work(c) : takeDiagnostics(c->graph, FUSE_ERROR_ARGUMENT);
+  start->status = hasTarget ? addSchedules(c) : takeDiagnostics(c->graph, FUSE_ERROR_ARGUMENT);
+  if (!start->status) start->status = start->work(c);
 }
 
 FuseStatus *runCompilation(Compilation *c, const FuseCompileOptions *options,
@@ -100,6 +113,7 @@ FuseStatus *runCompilation(Compilation *c, const FuseCompileOptions *options,
   if (!c->arena || !arenaGuard(c->arena, prepareAndWork, &start)) start.status = statusOutOfMemory();
   EACH(object, c->objects) LLVMDisposeMemoryBuffer(*object);
   if (c->module.ptr) mlirOperationDestroy(c->module);
+  if (c->tunedCopy.ptr) mlirOperationDestroy(c->tunedCopy);
   arenaDestroy(own);
   return start.status;
 }
@@ -126,9 +140,24 @@ static FuseStatus *checkKernels(const Compilation *c) {
   return NULL;
 }
 
+static bool listSchedules(const Compilation *c) {
+  Text text = {.arena = c->arena};
+  if (isNamed(c, "schedules")) {
+    writeHeading(c, "schedules");
+    if (!writeScheduleTable(c->arena, c->module, &text)) return false;
+  }
+  if (isNamed(c, "candidates")) {
+    textFormat(&text, HEADING, "candidates");
+    if (!writeCandidates(c->arena, c->module, &text)) return false;
+  }
+  if (text.length) writeText(c, textString(&text));
+  return true;
+}
+
 FuseStatus *lowerModule(Compilation *c) {
   for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-    if (!runPipeline(c->arena, c->module, stagePasses(stage, c->options.mode)))
+    if ((stage == STAGE_VECTOR && !listSchedules(c)) ||
+        !runPipeline(c->arena, c->module, stagePasses(stage, c->options.mode)))
       return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
     if (!isWanted(c, stageName(stage))) continue;
     writeHeading(c, stageName(stage));
@@ -144,10 +173,7 @@ FuseStatus *lowerModule(Compilation *c) {
 }
 
 FuseStatus *finishCode(Compilation *c, FuseStatus *status) {
-  if (status && ftell(c->graph->diagnostics) > 0) { // MLIR knows what it could not translate.
-    fuseStatusDestroy(status);
-    status = takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
-  }
+  status = withDiagnostics(c->graph, status); // MLIR knows what it could not translate.
   Text *texts[] = {c->listings.ir, c->listings.assembly};
   for (int i = 0; !status && i < LENGTH(texts); i++) {
     if (!texts[i]) continue;
@@ -190,7 +216,7 @@ static FuseStatus *loadCode(Job *job) {
 
 static FuseStatus *compileOrRecall(Compilation *c) {
   Job *job = (Job *)c;
-  Store store;
+  DiskStore store;
   CacheEntry entry;
   MlirStringRef bytes;
   FuseStatus *status = findStore(c->arena, &store);

@@ -7,7 +7,8 @@ typedef struct {
   FuseGraph *graph;
   FuseCompileOptions options;
   Arena *arena;
-  MlirOperation module; ///< A snapshot of the graph, in which only its function is public.
+  MlirOperation module;    ///< A snapshot of the graph, in which only its function is public.
+  MlirOperation tunedCopy; ///< The one that the tuner lowers, if it ran.
   Target target;
   MlirAttribute interface;
   Listings listings;
@@ -19,6 +20,8 @@ typedef struct {
 FuseStatus *runCompilation(Compilation *c, const FuseCompileOptions *options,
                            FuseStatus *(*work)(Compilation *c));
 
+/// In schedules.c.
+FuseStatus *addSchedules(Compilation *c);
 /// Runs the passes, and fills in the interface and the listings.
 FuseStatus *lowerModule(Compilation *c);
 /// Takes the status of generating code, and writes the listings.

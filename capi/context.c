@@ -111,3 +111,9 @@ void fuseGraphDestroy(FuseGraph *graph) {
   arenaDestroy(graph->arena);
   free(graph);
 }
+
+FuseStatus *withDiagnostics(FuseGraph *graph, FuseStatus *status) {
+  if (!status || ftell(graph->diagnostics) <= 0) return status;
+  fuseStatusDestroy(status);
+  return takeDiagnostics(graph, FUSE_ERROR_GRAPH);
+}

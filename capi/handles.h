@@ -5,6 +5,7 @@
 #include "dialect/frozen.h"
 #include "jit/jit.h"
 #include "jit/runtime/executable.h"
+#include "jit/store.h"
 
 #include <fuse-mlir/executable.h>
 #include <stdio.h>
@@ -46,6 +47,10 @@ struct FuseGraph {
   MlirAttribute sequence;
   AttributeList regions, openRegions; ///< The tags of strict regions.
   int placeholderCount;               ///< How many are not resolved.
+
+  /// What the tuner last found, and for which module and options.
+  MlirAttribute winners;
+  Digest tunedKey;
 };
 
 // In context.c.
@@ -54,6 +59,8 @@ struct FuseGraph {
 FuseStatus *createGraph(FuseGraph **result);
 /// A status with the errors that MLIR has emitted since the last such call.
 FuseStatus *takeDiagnostics(FuseGraph *graph, FuseStatusCode code);
+/// Replaces a failure by those errors, if there are any.
+FuseStatus *withDiagnostics(FuseGraph *graph, FuseStatus *status);
 
 // In graph.c.
 

@@ -18,16 +18,11 @@ typedef struct {
 
 static FuseStatus *readFile(Arena *arena, Parse *job) {
   Text contents = {.arena = arena};
-  char chunk[1 << 14];
-  FILE *file = fopen(job->path, "rb");
-  while (file && !feof(file) && !ferror(file))
-    textAppend(&contents, chunk, fread(chunk, 1, sizeof chunk, file));
-  FuseStatus *status =
-      !file || ferror(file) ? statusFormat(FUSE_ERROR_FILE, "%s: %s", job->path, strerror(errno)) : NULL;
-  if (file) (void)fclose(file);
+  if (!textReadFile(&contents, job->path))
+    return statusFormat(FUSE_ERROR_FILE, "%s: %s", job->path, strerror(errno));
   job->text = textString(&contents);
   job->length = contents.length;
-  return status;
+  return NULL;
 }
 
 static bool isFunction(MlirOperation op) {

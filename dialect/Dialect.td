@@ -265,7 +265,8 @@ def Fuse_LaunchOp : Fuse_Op<"launch"> {
   let summary = "Runs the functions of a kernel, one after another, on buffers";
   let description = [{
     Each of `phases` names a `function`, the number of `tasks` that threads share, the `work` in them
-    all, and the bytes of `scratch` that a thread needs. `checks` describes what can fail.
+    all, and the bytes of `scratch` that a thread needs. Each run of `slices` tasks, if that is given,
+    is quickest on one thread. `checks` describes what can fail.
   }];
   let arguments = (ins Variadic<AnyType>:$buffers, ArrayAttr:$phases, OptionalAttr<ArrayAttr>:$checks,
                        OptionalAttr<StrAttr>:$reference, OptionalAttr<StrAttr>:$boundary);

@@ -66,9 +66,8 @@ static void hideOrigins(CacheEntry *entry, MlirOperation module) {
   }
 }
 
-CacheEntry entryFor(Arena *arena, MlirOperation module, const char *settings) {
-  CacheEntry entry = {
-      .arena = arena, .context = mlirOperationGetContext(module), .numbers = {.arena = arena}};
+Digest digestOf(const char *settings, MlirOperation module) {
+  Digest digest;
   unsigned llvm[3];
   llvm_blake3_hasher hasher;
   LLVMGetVersion(&llvm[0], &llvm[1], &llvm[2]);
@@ -78,11 +77,18 @@ CacheEntry entryFor(Arena *arena, MlirOperation module, const char *settings) {
   dl_iterate_phdr(hashBuild, &hasher);
   llvm_blake3_hasher_update(&hasher, settings, strlen(settings) + 1);
   // Bytecode has every bit of each constant, and no option of the printer changes it.
+  if (module.ptr) mlirOperationWriteBytecode(module, hashPiece, &hasher);
+  llvm_blake3_hasher_finalize(&hasher, digest.bytes, sizeof digest.bytes);
+  return digest;
+}
+
+CacheEntry entryFor(Arena *arena, MlirOperation module, const char *settings) {
+  CacheEntry entry = {
+      .arena = arena, .context = mlirOperationGetContext(module), .numbers = {.arena = arena}};
   MlirOperation copy = mlirOperationClone(module);
   hideOrigins(&entry, copy);
-  mlirOperationWriteBytecode(copy, hashPiece, &hasher);
+  entry.key = digestOf(settings, copy);
   mlirOperationDestroy(copy);
-  llvm_blake3_hasher_finalize(&hasher, entry.key.bytes, sizeof entry.key.bytes);
   return entry;
 }
 

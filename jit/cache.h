@@ -15,6 +15,8 @@ typedef struct {
   Table numbers;              ///< From an origin to its place there, plus one.
 } CacheEntry;
 
+/// Of this build of the library, the settings, and the module if that is not null.
+Digest digestOf(const char *settings, MlirOperation module);
 /// For a module that has its target, and that no pass has changed. `settings` is all else that affects the
 /// code.
 CacheEntry entryFor(Arena *arena, MlirOperation module, const char *settings);

@@ -1,5 +1,6 @@
 // Translates a module to LLVM IR, and compiles that to objects in memory, on several threads.
 #include "jit/jit.h"
+#include "jit/runtime/quota.h"
 
 #include <llvm-c/BitReader.h>
 #include <llvm-c/BitWriter.h>
@@ -76,8 +77,8 @@ static FuseStatus *writeListings(LLVMTargetMachineRef machine, LLVMModuleRef mod
   return NULL;
 }
 
-static FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Listings listings,
-                                 LLVMMemoryBufferRef *object) {
+FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Listings listings,
+                          LLVMMemoryBufferRef *object) {
   LLVMTargetRef backend;
   char *message = NULL;
   if (LLVMGetTargetFromTriple(target->triple, &backend, &message)) return statusOfMessage(message);
@@ -141,7 +142,7 @@ static int instructionCount(LLVMValueRef function) {
 
 static int availableCores(void) {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+  return sched_getaffinity(0, sizeof cores, &cores) ? 1 : withinQuota(CPU_COUNT(&cores));
 }
 
 typedef struct {

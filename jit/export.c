@@ -103,6 +103,7 @@ static void writeStep(Tables *t, const RunStep *step) {
     size(t, phase->tasks);
     size(t, phase->work);
     size(t, phase->scratchBytes);
+    word(t, phase->slices);
   }
   LISTING(t, check, step->checks, step->checkCount) writeCheck(t, check);
   LISTING(t, origin, step->description.origins, step->description.originCount) writeOrigin(t, origin);

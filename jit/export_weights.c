@@ -45,7 +45,7 @@ FuseStatus *packWeights(Export *e, const DLTensor *weights, int count) {
   for (int i = 0; i < count; i++) {
     FuseStatus *status = checkWeight(program, program->frozen.items[i], &weights[i], i);
     if (status) return status;
-    Extent extent = extentOf(&program->buffers[program->frozen.items[i]], NULL);
+    Extent extent = byteExtentOf(&program->buffers[program->frozen.items[i]], NULL);
     size_t bytes = (size_t)extent.high - (size_t)extent.low;
     if (bytes > SIZE_MAX / 4 - length) return statusOutOfMemory();
     e->offsets[i] = (int64_t)length - extent.low;

@@ -24,6 +24,8 @@ typedef struct {
 
 /// Only the first call does anything.
 void initializeTargets(void);
+FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Listings listings,
+                          LLVMMemoryBufferRef *object);
 /// Adds to `objects`, which the caller then owns.
 FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
                             Finisher finisher, Objects *objects);

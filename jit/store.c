@@ -45,10 +45,10 @@ static bool parseLimit(const char *text, int64_t *limit) {
   return true;
 }
 
-FuseStatus *findStore(Arena *arena, Store *store) {
+FuseStatus *findStore(Arena *arena, DiskStore *store) {
   const char *folder = secure_getenv("FUSE_CACHE_DIR"), *limit = secure_getenv("FUSE_CACHE_SIZE"),
              *caches = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-  *store = (Store){NULL, DEFAULT_LIMIT};
+  *store = (DiskStore){NULL, DEFAULT_LIMIT};
   if (limit && *limit && !parseLimit(limit, &store->limit))
     return statusFormat(FUSE_ERROR_ARGUMENT,
                         "FUSE_CACHE_SIZE must be a number of bytes, such as 500M, not '%s'", limit);
@@ -58,7 +58,7 @@ FuseStatus *findStore(Arena *arena, Store *store) {
   return NULL;
 }
 
-static const char *pathOf(Arena *arena, const Store *store, const Digest *key) {
+static const char *pathOf(Arena *arena, const DiskStore *store, const Digest *key) {
   Text path = {.arena = arena};
   textFormat(&path, "%s/", store->folder);
   for (size_t i = 0; i < sizeof key->bytes; i++) textFormat(&path, "%02x", key->bytes[i]);
@@ -82,7 +82,7 @@ static bool isTrusted(const struct stat *facts) {
          !(facts->st_mode & S_IWOTH);
 }
 
-bool storeRead(Arena *arena, const Store *store, const Digest *key, MlirStringRef *contents) {
+bool storeRead(Arena *arena, const DiskStore *store, const Digest *key, MlirStringRef *contents) {
   const char *path = pathOf(arena, store, key);
   struct stat facts;
   if (stat(path, &facts) || facts.st_size < (off_t)sizeof(Digest) || facts.st_size > store->limit)
@@ -154,7 +154,7 @@ static int oldestFirst(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-static void trim(Arena *arena, const Store *store) {
+static void trim(Arena *arena, const DiskStore *store) {
   Listing listing = {.arena = arena, .descriptor = open(store->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
   if (listing.descriptor < 0) return;
   listing.folder = fdopendir(listing.descriptor);
@@ -176,12 +176,12 @@ static void trim(Arena *arena, const Store *store) {
 }
 
 /// Writing past the process's limit on files would kill it.
-static bool mayWrite(const Store *store, size_t bytes) {
+static bool mayWrite(const DiskStore *store, size_t bytes) {
   struct rlimit files;
   return bytes <= (size_t)store->limit && !getrlimit(RLIMIT_FSIZE, &files) && bytes <= files.rlim_cur;
 }
 
-void storeWrite(Arena *arena, const Store *store, const Digest *key, MlirStringRef contents) {
+void storeWrite(Arena *arena, const DiskStore *store, const Digest *key, MlirStringRef contents) {
   if (!mayWrite(store, sizeof(Digest) + contents.length)) return;
   const char *path = pathOf(arena, store, key);
   char *temporary = arenaFormat(arena, "%s" TEMPORARY_SUFFIX, path);

@@ -12,12 +12,12 @@ typedef struct {
 typedef struct {
   const char *folder; ///< Null if the cache is off.
   int64_t limit;      ///< On the bytes of all entries.
-} Store;
+} DiskStore;
 
 /// Reads `FUSE_CACHE_DIR` and `FUSE_CACHE_SIZE`. It touches no file.
-FuseStatus *findStore(Arena *arena, Store *store);
+FuseStatus *findStore(Arena *arena, DiskStore *store);
 
 /// Returns false unless the entry is there and whole.
-bool storeRead(Arena *arena, const Store *store, const Digest *key, MlirStringRef *contents);
+bool storeRead(Arena *arena, const DiskStore *store, const Digest *key, MlirStringRef *contents);
 /// Also removes the entries that were used longest ago, to stay within the limit.
-void storeWrite(Arena *arena, const Store *store, const Digest *key, MlirStringRef contents);
+void storeWrite(Arena *arena, const DiskStore *store, const Digest *key, MlirStringRef contents);

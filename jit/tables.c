@@ -112,7 +112,8 @@ static RunStep readStep(Reader *r, MlirAttribute described) {
         refString(r->pool->arena, mlirFlatSymbolRefAttrGetValue(fieldOf(phase, "function")));
     if (!name) name = function;
     runPhases[i] = (RunPhase){(KernelFunction)addressOf(r, function), sizeField(r, phase, "tasks"),
-                              sizeField(r, phase, "work"), sizeField(r, phase, "scratch")};
+                              sizeField(r, phase, "work"), sizeField(r, phase, "scratch"),
+                              integerOf(fieldOf(phase, "slices"))};
   }
   for (int i = 0; i < elementCount(checks); i++) runChecks[i] = readCheck(r, elementAt(checks, i));
   step.description.name = keep(r, name);

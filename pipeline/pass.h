@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-enum { MAX_PASS_OPTIONS = 4 };
+enum { MAX_PASS_OPTIONS = 5 };
 
 typedef struct {
   const char *name, *summary, *byDefault;

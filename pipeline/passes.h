@@ -19,7 +19,8 @@ extern const PassInfo LEGALIZE_PASS, PARTITION_PASS, FUNCTIONALIZE_PASS, SIMPLIF
   {MODE_OPTION,                                                                                              \
    CPU_OPTION,                                                                                               \
    {"runtime", "library, or none for scf.parallel and memref.alloc", "library"},                             \
-   {"strict", "Make an op that is left to the host an error", "false"}}
+   {"strict", "Make an op that is left to the host an error", "false"},                                      \
+   {"schedules", "A file of schedules by key, as fuse-run --print schedules writes", ""}}
 
 #define KERNELS_TO_LLVM                                                                                      \
   "convert-scf-to-cf,convert-to-llvm{filter-dialects=arith,cf,func,math,ub,vector},reconcile-unrealized-"    \

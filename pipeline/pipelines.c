@@ -72,7 +72,7 @@ static const char *describeCodegen(const char *const *options, MlirStringCallbac
   if (!parseMode(options[0], &mode)) return "'mode' must be fused, unfused or reference";
   write(stringRef("fuse-codegen{"), data);
   for (int i = 0; i < MAX_PASS_OPTIONS; i++) {
-    const char *const pieces[] = {CODEGEN_PASS.options[i].name, "=", options[i], " "};
+    const char *const pieces[] = {CODEGEN_PASS.options[i].name, "=\"", options[i], "\" "};
     for (int j = 0; *options[i] && j < LENGTH(pieces); j++) write(stringRef(pieces[j]), data);
   }
   write(stringRef("}"), data);

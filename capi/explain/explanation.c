@@ -18,6 +18,10 @@ static FuseStatus *explain(Compilation *c) {
     return takeDiagnostics(c->graph, FUSE_ERROR_GRAPH);
   if (!reports.count) return notAFunction(c->graph);
   e->report = reports.items[0];
+  e->target = c->target;
+  e->target.triple = validText(e->arena, c->target.triple);
+  e->target.cpu = validText(e->arena, c->target.cpu);
+  e->target.features = validText(e->arena, c->target.features);
   e->tallies = NEW(e->arena, Tally, e->report->stepCount);
   return NULL;
 }
@@ -113,6 +117,7 @@ static void writeDocument(Arena *arena, void *data) {
     PUSH(arena, d.reports, job->explanations[i]->report);
     EACH(source, job->explanations[i]->sources) PUSH(arena, d.given, *source);
   }
+  measureLimits(arena, job->explanations, job->count);
   collectLines(&d);
   switch (job->format) {
   case FUSE_FORMAT_TEXT: writeTextReport(&d, &out); break;

@@ -16,7 +16,12 @@ struct FuseExplanation {
   Report *report;
   LIST(GivenSource) sources;
   Tally *tallies; ///< By step of the executable, for the call under way.
+  Target target;
+  int threads; ///< Of the last call that was measured.
 };
+
+/// In limits.c. Gives each explanation that has times the limits of this machine, if they can be measured.
+void measureLimits(Arena *arena, FuseExplanation *const *explanations, int count);
 
 /// Null if the graph has no such symbol.
 Expr symbolNamed(const Report *report, const char *name);

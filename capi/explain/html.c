@@ -165,6 +165,7 @@ static void writeStep(const Document *d, Text *out, StepPlace place) {
                                                            : bytesString(d->arena, stepBytes(step)));
   textFormat(out, "</h3>\n");
   writeOps(d, out, report, step);
+  writeElement(d, out, "code", "formula", scheduleSentence(d->arena, step));
   writeElement(d, out, "p", "reason", reasonSentence(d->arena, step));
   writeElement(d, out, "p", "reason", boundarySentence(d->arena, step));
   if (!isRegion) writeBuffers(d, out, step);
@@ -190,6 +191,18 @@ static void writeStrip(const Document *d, Text *out) {
   textFormat(out, "</nav>\n");
 }
 
+static void writeRanking(const Document *d, Text *out, int position) {
+  const Report *report = d->reports.items[position];
+  Ranking ranking = rankSteps(d->arena, report);
+  if (!ranking.count) return;
+  textFormat(out, "<table class=\"ranking\"><caption>%s</caption>\n", rankingTitle(report));
+  EACH(ranked, ranking)
+    textFormat(out, "<tr><td><code>%s</code></td><td><a href=\"#%s\">%s</a></td></tr>\n",
+               rankedFigures(d->arena, report, ranked), stepId(d, (StepPlace){position, ranked->first}),
+               escaped(d, rankedString(d->arena, ranked)));
+  textFormat(out, "</table>\n");
+}
+
 void writeHtmlReport(Document *d, Text *out) {
   const char *title = d->reports.count == 1 ? escaped(d, d->reports.items[0]->name)
                                             : arenaFormat(d->arena, "%d graphs", d->reports.count);
@@ -211,6 +224,7 @@ void writeHtmlReport(Document *d, Text *out) {
     textFormat(out, "<h2>%s <small>%s</small></h2>\n", escaped(d, report->name),
                escaped(d, reportSummary(d->arena, report)));
     writeElement(d, out, "p", "note", report->note);
+    writeRanking(d, out, i);
     EACH(step, report->steps) writeStep(d, out, (StepPlace){i, *step});
   }
   textFormat(out, "</div></main>\n<script>\n%s</script></body></html>\n", PAGE_SCRIPT);

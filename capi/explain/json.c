@@ -82,16 +82,20 @@ static json_t *boundaryJson(const ReportStep *step) {
 static json_t *stepJson(Arena *arena, const Report *report, const ReportStep *step) {
   static const char *const KINDS[] = {"kernel", "reference_kernel", "fallback", "region"};
   const double *shares = opShares(arena, step);
-  json_t *ops = json_array();
+  double share = shareOfLimit(report, step);
+  json_t *ops = json_array(), *schedules = json_array();
+  EACH(schedule, step->schedules) schedules = appended(schedules, json_string(*schedule));
   for (int i = 0; i < step->ops.count; i++)
     ops = appended(ops, withField(sourceJson(step->ops.items[i].source), "share", json_real(shares[i])));
-  return json_pack("{ss so ss so sb so so so so so ss? so so}", "kind", KINDS[step->kind], "number",
-                   step->number < 0 ? json_null() : json_integer(step->number), "name", step->name, "region",
-                   positionJson(step->region), "runs_once", step->runsOnce, "ops", ops, "reads",
+  return json_pack("{ss so ss so sb so so so so so ss? so so ss? so so so}", "kind", KINDS[step->kind],
+                   "number", step->number < 0 ? json_null() : json_integer(step->number), "name", step->name,
+                   "region", positionJson(step->region), "runs_once", step->runsOnce, "ops", ops, "reads",
                    trafficJson(arena, &step->reads), "writes", trafficJson(arena, &step->writes), "bytes",
                    countJson(stepBytes(step)), "boundary", boundaryJson(step), "reason", step->reason, "runs",
                    report->calls ? json_integer(step->runs) : json_null(), "seconds",
-                   timeJson(report->calls, stepSeconds(report, step)));
+                   timeJson(report->calls, stepSeconds(report, step)), "key", step->key, "schedules",
+                   schedules, "flops", countJson(stepFlops(step)), "share_of_limit",
+                   timeJson(share > 0, share));
 }
 
 static json_t *reportJson(Arena *arena, const Report *report) {
@@ -100,9 +104,11 @@ static json_t *reportJson(Arena *arena, const Report *report) {
     symbols = withField(symbols, (*symbol)->name, countJson(exprEstimate(*symbol)));
   EACH(buffer, report->buffers) buffers = appended(buffers, bufferJson(arena, *buffer));
   EACH(step, report->steps) steps = appended(steps, stepJson(arena, report, *step));
-  return json_pack("{ss ss so sI so so so}", "name", report->name, "note", report->note, "symbols", symbols,
-                   "calls", (json_int_t)report->calls, "seconds",
-                   timeJson(report->calls, reportSeconds(report)), "buffers", buffers, "steps", steps);
+  return json_pack("{ss ss so sI so so so so}", "name", report->name, "note", report->note, "symbols",
+                   symbols, "calls", (json_int_t)report->calls, "seconds",
+                   timeJson(report->calls, reportSeconds(report)), "modelled_cores",
+                   report->modelledCores ? json_integer(report->modelledCores) : json_null(), "buffers",
+                   buffers, "steps", steps);
 }
 
 static json_t *lineJson(const Document *d, const SourceFile *file, const SourceLine *line) {

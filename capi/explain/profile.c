@@ -1,27 +1,48 @@
 // Adds measured times to an explanation.
 #include "capi/explain/explanation.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+/// For the model: starting a team and waiting for it takes this long for each doubling of its size.
+static const double BARRIER_SECONDS = 2e-6;
 
 typedef struct {
   Tally *tallies;
   FuseRunOptions given;
-  struct timespec start;
+  int cores;
+  int64_t start, shareStart;
+  double longestShare, saved; ///< The latter by the shares that would have run side by side.
 } Stopwatch;
+
+static double secondsSince(int64_t start) { return 1e-9 * (double)(nanosecondsNow() - start); }
 
 /// The caller's own observer is left out of the time.
 static void timeStep(void *observer, int step, bool hasEnded) {
   Stopwatch *watch = observer;
-  struct timespec now;
-  if (!hasEnded && watch->given.observe) watch->given.observe(watch->given.observer, step, false);
-  clock_gettime(CLOCK_MONOTONIC, hasEnded ? &now : &watch->start);
+  if (hasEnded) {
+    watch->tallies[step].runs++;
+    watch->tallies[step].seconds += secondsSince(watch->start) - watch->saved;
+  }
+  if (watch->given.observe) watch->given.observe(watch->given.observer, step, hasEnded);
+  watch->saved = 0;
+  watch->start = nanosecondsNow();
+}
+
+static void timeShare(void *observer, int thread, bool hasEnded) {
+  Stopwatch *watch = observer;
+  if (!hasEnded && thread == 0) {
+    watch->longestShare = 0;
+    watch->shareStart = nanosecondsNow();
+  }
   if (!hasEnded) return;
-  watch->tallies[step].runs++;
-  watch->tallies[step].seconds +=
-      (double)(now.tv_sec - watch->start.tv_sec) + 1e-9 * (double)(now.tv_nsec - watch->start.tv_nsec);
-  if (watch->given.observe) watch->given.observe(watch->given.observer, step, true);
+  int64_t now = nanosecondsNow();
+  double seconds = 1e-9 * (double)(now - watch->shareStart);
+  watch->shareStart = now;
+  watch->saved += seconds;
+  watch->longestShare = fmax(watch->longestShare, seconds);
+  if (thread + 1 == watch->cores) watch->saved -= watch->longestShare + BARRIER_SECONDS * log2(watch->cores);
 }
 
 static bool describes(const Report *report, const FuseExecutable *executable) {
@@ -66,13 +87,16 @@ FuseStatus *fuseExplanationRun(FuseExplanation *explanation, const FuseExecutabl
   if (!describes(explanation->report, executable))
     return statusFormat(FUSE_ERROR_ARGUMENT,
                         "the executable is not from the graph and options that were explained");
-  Stopwatch watch = {.tallies = explanation->tallies};
+  Stopwatch watch = {.tallies = explanation->tallies, .cores = explanation->report->modelledCores};
   FuseStatus *status = readOptions(options, &watch.given, sizeof watch.given);
   if (status) return status;
   FuseRunOptions observed = watch.given;
   observed.structSize = sizeof observed;
   observed.observe = timeStep;
   observed.observer = &watch;
+  observed.observeShare = watch.cores ? timeShare : NULL;
+  if (watch.cores) observed.threads = watch.cores;
+  explanation->threads = threadCount(observed.threads);
   memset(watch.tallies, 0, (size_t)explanation->report->stepCount * sizeof(Tally));
   status = fuseRun(executable, inputs, inputCount, outputs, outputCount, &observed);
   if (!status) status = takeSizesOfCall(explanation, &executable->program, inputs);
@@ -80,9 +104,18 @@ FuseStatus *fuseExplanationRun(FuseExplanation *explanation, const FuseExecutabl
   return status;
 }
 
+FuseStatus *fuseExplanationModelCores(FuseExplanation *explanation, int cores) {
+  if (!explanation) return nullArgument(__func__);
+  if (cores < 0) return statusFormat(FUSE_ERROR_ARGUMENT, "a machine cannot have %d cores", cores);
+  fuseExplanationClearTimes(explanation);
+  explanation->report->modelledCores = cores;
+  return NULL;
+}
+
 void fuseExplanationClearTimes(FuseExplanation *explanation) {
   if (!explanation) return;
   explanation->report->calls = 0;
+  explanation->report->limits = (Limits){0};
   EACH(step, explanation->report->steps) {
     (*step)->runs = 0;
     (*step)->seconds = 0;

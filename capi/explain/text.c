@@ -66,6 +66,7 @@ static void writeStep(Document *d, Text *out, const Report *report, const Report
     writeSentence(out, depth + 1,
                   arenaFormat(arena, "origins: %s", sourceNames(arena, &write->buffer->origins)));
   }
+  if (step->schedules.count) writeLine(out, depth, "%s", scheduleSentence(arena, step));
   writeSentence(out, depth, reasonSentence(arena, step));
   writeSentence(out, depth, boundarySentence(arena, step));
 }
@@ -73,6 +74,10 @@ static void writeStep(Document *d, Text *out, const Report *report, const Report
 static void writeReport(Document *d, Text *out, const Report *report) {
   writeLine(out, 0, "graph %s: %s", report->name, reportSummary(d->arena, report));
   writeSentence(out, 1, report->note);
+  Ranking ranking = rankSteps(d->arena, report);
+  if (ranking.count) writeLine(out, 1, "%s:", rankingTitle(report));
+  EACH(ranked, ranking)
+    writeLine(out, 2, "%s  %s", rankedFigures(d->arena, report, ranked), rankedString(d->arena, ranked));
   EACH(item, report->buffers) {
     const ReportBuffer *buffer = *item;
     if (strcmp(buffer->role, "input") != 0 && buffer->producer) continue;

@@ -264,10 +264,11 @@ static PyObject *dropPacked(PyObject *object, PyObject *name) {
 
 // Lifetime.
 
-static bool compile(Executable *self, FuseGraph *graph) {
-  FuseCompileOptions options = {.structSize = sizeof options, .acceptsUnaligned = true};
+static bool compile(Executable *self, PyObject *graph) {
+  FuseCompileOptions options = optionsOf(graph);
+  options.acceptsUnaligned = true;
   PyThreadState *thread = PyEval_SaveThread();
-  FuseStatus *status = fuseCompile(graph, &options, &self->executable);
+  FuseStatus *status = fuseCompile(graphOf(graph), &options, &self->executable);
   PyEval_RestoreThread(thread);
   if (!succeeded(status)) return false;
   self->inputCount = fuseExecutableGetInputCount(self->executable);
@@ -296,7 +297,7 @@ static PyObject *createExecutable(PyTypeObject *type, PyObject *arguments, PyObj
   self->isWritten = Py_NewRef(isWritten);
   self->checkOverlaps = Py_NewRef(checkOverlaps);
   self->hasSymbols = hasSymbols;
-  if (!compile(self, graphOf(graph))) Py_CLEAR(self);
+  if (!compile(self, graph)) Py_CLEAR(self);
   return (PyObject *)self;
 }
 

@@ -22,9 +22,10 @@ static PyObject *setSource(PyObject *self, PyObject *arguments) {
   return returnStatus(fuseExplanationSetSource(explanationOf(self), file, text));
 }
 
-static PyObject *clearTimes(PyObject *self, PyObject *Py_UNUSED(arguments)) {
-  fuseExplanationClearTimes(explanationOf(self));
-  Py_RETURN_NONE;
+static PyObject *modelCores(PyObject *self, PyObject *arguments) {
+  int cores;
+  if (!PyArg_ParseTuple(arguments, "i", &cores)) return NULL;
+  return returnStatus(fuseExplanationModelCores(explanationOf(self), cores));
 }
 
 static PyObject *writeAll(PyObject *Py_UNUSED(self), PyObject *arguments) {
@@ -49,7 +50,8 @@ static PyObject *createExplanation(PyTypeObject *type, PyObject *arguments, PyOb
   PyObject *graph;
   if (!PyArg_ParseTuple(arguments, "O!", &GraphType, &graph)) return NULL;
   Explanation *self = (Explanation *)type->tp_alloc(type, 0);
-  if (self && !succeeded(fuseExplain(graphOf(graph), NULL, &self->explanation))) Py_CLEAR(self);
+  FuseCompileOptions options = optionsOf(graph);
+  if (self && !succeeded(fuseExplain(graphOf(graph), &options, &self->explanation))) Py_CLEAR(self);
   return (PyObject *)self;
 }
 
@@ -61,7 +63,7 @@ static void destroyExplanation(PyObject *self) {
 static PyMethodDef methods[] = {
     {"set_title", setTitle, METH_VARARGS, NULL},
     {"set_source", setSource, METH_VARARGS, NULL},
-    {"clear_times", clearTimes, METH_NOARGS, NULL},
+    {"model_cores", modelCores, METH_VARARGS, NULL},
     {"write", writeAll, METH_VARARGS | METH_STATIC, NULL},
     {0},
 };

@@ -5,11 +5,13 @@
 
 PyObject *exportGraph(PyObject *Py_UNUSED(module), PyObject *arguments) {
   PyObject *graph, *weights;
-  FuseCompileOptions compileOptions = {.structSize = sizeof compileOptions};
+  const char *cpu;
   FuseExportOptions options = {.structSize = sizeof options};
-  if (!PyArg_ParseTuple(arguments, "O!yzO!", &GraphType, &graph, &options.path, &compileOptions.cpu,
-                        &PyTuple_Type, &weights))
+  if (!PyArg_ParseTuple(arguments, "O!yzO!", &GraphType, &graph, &options.path, &cpu, &PyTuple_Type,
+                        &weights))
     return NULL;
+  FuseCompileOptions compileOptions = optionsOf(graph);
+  compileOptions.cpu = cpu;
   DLTensor *views = PyMem_Calloc((size_t)PyTuple_GET_SIZE(weights), sizeof *views);
   if (!views) return PyErr_NoMemory();
   bool isDone = true;

@@ -252,6 +252,7 @@ static void destroyGraph(PyObject *object) {
   fuseGraphDestroy(self->graph);
   PyMem_Free(self->values);
   Py_XDECREF(self->temporaries);
+  Py_XDECREF(self->optionArguments);
   Py_TYPE(object)->tp_free(object);
 }
 
@@ -275,6 +276,7 @@ static PyMethodDef methods[] = {
     {"begin_strict", beginStrict, METH_VARARGS, NULL},
     {"resume_strict", resumeStrict, METH_VARARGS, NULL},
     {"end_strict", endStrict, METH_NOARGS, NULL},
+    {"set_options", setOptions, METH_VARARGS, NULL},
     {"add_output", addOutput, METH_VARARGS, NULL},
     {0},
 };

@@ -9,6 +9,8 @@ typedef struct {
   FuseValue *values;
   Py_ssize_t valueCount, valueCapacity;
   PyObject *temporaries; ///< Owns the arrays that the call under way hands to the C API.
+  FuseCompileOptions options;
+  PyObject *optionArguments; ///< Those of `set_options`, which own what the options point to.
 } Graph;
 
 /// Zeroed memory that lasts until the call ends.

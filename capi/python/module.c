@@ -18,7 +18,8 @@ static PyObject *exceptionFor(FuseStatusCode code) {
 
 bool succeeded(FuseStatus *status) {
   if (!status) return true;
-  PyErr_Format(exceptionFor(fuseStatusGetCode(status)), "%s", fuseStatusGetMessage(status));
+  if (!PyErr_Occurred())
+    PyErr_Format(exceptionFor(fuseStatusGetCode(status)), "%s", fuseStatusGetMessage(status));
   fuseStatusDestroy(status);
   return false;
 }

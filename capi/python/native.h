@@ -22,7 +22,8 @@ typedef struct {
 
 extern Torch torch;
 
-/// Whether `status` is success. Otherwise it is destroyed, and raised as the exception that fits its code.
+/// Whether `status` is success. Otherwise it is destroyed, and raised as the exception that fits its code,
+/// unless a callback has raised its own.
 bool succeeded(FuseStatus *status);
 
 // graph.c
@@ -32,6 +33,11 @@ extern PyTypeObject GraphType;
 FuseGraph *graphOf(PyObject *graph);
 /// A FuseWriteFunction. `user` points to a bytes object, which is replaced, by null after a failure.
 void appendText(void *user, const char *text, size_t length);
+
+// options.c
+
+PyObject *setOptions(PyObject *graph, PyObject *arguments);
+FuseCompileOptions optionsOf(PyObject *graph);
 
 // explanation.c
 

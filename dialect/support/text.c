@@ -1,5 +1,6 @@
 #include "dialect/support/text.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -43,4 +44,15 @@ void textCollect(MlirStringRef piece, void *data) { textAppend(data, piece.data,
 
 size_t byteOrderMarkLength(MlirStringRef text) {
   return text.length >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
+
+bool textReadFile(Text *text, const char *path) {
+  char chunk[1 << 14];
+  FILE *file = fopen(path, "rbe");
+  if (!file) return false;
+  while (!feof(file) && !ferror(file)) textAppend(text, chunk, fread(chunk, 1, sizeof chunk, file));
+  int error = ferror(file) ? errno : 0;
+  (void)fclose(file);
+  errno = error;
+  return !error;
 }

@@ -15,6 +15,8 @@ typedef struct {
 void textAppend(Text *text, const char *bytes, size_t length);
 void textFormat(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void textFormatList(Text *text, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
+/// Appends a whole file. Returns false, with `errno` set, if it cannot be read.
+bool textReadFile(Text *text, const char *path);
 char *textString(Text *text);
 
 /// An MlirStringCallback that appends to the Text in `data`.

@@ -15,8 +15,8 @@
 //   a list of buffers: kind, dtype, isWritten, hasStrides, value, global, and a list of (size, stride)
 //   a list of requirements: check, value, isEquality
 //   a list of steps: kind, runsOnce, name, reason, place, and lists of operands, of phases (function, tasks,
-//     work, scratchBytes), of checks, and of origins (name, target, module, and a list of frames: file, line,
-//     column, function)
+//     work, scratchBytes, and from format 2 slices), of checks, and of origins (name, target, module, and a
+//     list of frames: file, line, column, function)
 //   a list of weights: the input, and the offset of its first element in the file
 #pragma once
 
@@ -24,7 +24,7 @@
 
 #include <fuse-mlir/export.h>
 
-enum { EXPORT_FORMAT = 1 };
+enum { EXPORT_FORMAT = 2 };
 
 #define EXPORT_MAGIC "fusemlir"
 /// A file of weights starts with this, and has each tensor at a multiple of WEIGHT_ALIGNMENT, as is its

@@ -24,11 +24,11 @@ Frame *fuseRuntimeEnter(int64_t bytes, char **arena) {
 }
 
 int64_t fuseRuntimePhase(Frame *frame, KernelFunction function, void **arguments, int64_t tasks, int64_t work,
-                         int64_t scratchBytes, int64_t isReference) {
+                         int64_t scratchBytes, int64_t slices, int64_t isReference) {
   frame->arguments = arguments;
   if (!frame->status && atomic_load(&frame->failedCheck) == INT_MAX) {
     if (isReference) runReferenceKernel(frame, function);
-    else runPhase(frame, &(RunPhase){function, {tasks, -1}, {work, -1}, {scratchBytes, -1}});
+    else runPhase(frame, &(RunPhase){function, {tasks, -1}, {work, -1}, {scratchBytes, -1}, slices});
   }
   return frame->status ? -1 : atomic_load(&frame->failedCheck);
 }

@@ -77,6 +77,7 @@ static void readPhase(Loader *l, void *item) {
   phase->tasks = size(l);
   phase->work = size(l);
   phase->scratchBytes = size(l);
+  if (l->exported->format >= 2) phase->slices = word(l);
 }
 
 static void readFrame(Loader *l, void *item) {

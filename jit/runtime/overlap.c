@@ -28,7 +28,7 @@ typedef struct {
 } Span;
 
 static inline Span spanOf(const Frame *frame, int buffer) {
-  Extent extent = extentOf(&frame->program->buffers[buffer], frame->sizes);
+  Extent extent = byteExtentOf(&frame->program->buffers[buffer], frame->sizes);
   uintptr_t first = (uintptr_t)frame->addresses[buffer];
   return (Span){first + (uintptr_t)extent.low, first + (uintptr_t)extent.high, buffer};
 }

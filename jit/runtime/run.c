@@ -1,5 +1,6 @@
 // One call of a compiled graph, in memory that the calling thread keeps.
 #include "jit/runtime/openmp.h"
+#include "jit/runtime/quota.h"
 #include "jit/runtime/runtime.h"
 
 #include <pthread.h>
@@ -33,8 +34,9 @@ static void initialize(void) {
   environmentThreads = count > 0 && count <= MAX_THREADS ? (int)count : 0;
 }
 
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
 RunContext *takeContext(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialize);
   RunContext *context = pthread_getspecific(idleContext);
   pthread_setspecific(idleContext, NULL);
@@ -42,7 +44,9 @@ RunContext *takeContext(void) {
 }
 
 int threadCount(int asked) {
+  pthread_once(&once, initialize);
   if (asked <= 0) asked = environmentThreads ? environmentThreads : omp_get_max_threads();
+  if (!environmentThreads) asked = withinQuota(asked);
   return asked < MAX_THREADS ? asked : MAX_THREADS;
 }
 
@@ -117,7 +121,7 @@ FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const 
     frame.status =
         statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for intermediate tensors", arenaBytes);
   if (!frame.status) {
-    frame.options.threads = threadCount(options.threads);
+    if (!options.observeShare || options.threads < 1) frame.options.threads = threadCount(options.threads);
     memset((void *)frame.owned, 0, (size_t)program->bufferCount * sizeof *frame.owned);
     program->run(&frame);
     for (int i = 0; frame.status && i < program->bufferCount; i++) fuseRuntimeRelease(&frame, i);

@@ -2,6 +2,7 @@
 // calls. Nothing in this folder needs LLVM.
 #pragma once
 
+#include "jit/runtime/lateness.h"
 #include "jit/runtime/status.h"
 
 #include <fuse-mlir/executable.h>
@@ -50,6 +51,7 @@ typedef void (*KernelFunction)(void **arguments, char *scratch, int64_t firstTas
 typedef struct {
   KernelFunction function;
   RunSize tasks, work, scratchBytes;
+  int64_t slices; ///< If above 1, each run of so many tasks shares some work when one call takes them.
 } RunPhase;
 
 typedef struct {
@@ -105,12 +107,6 @@ typedef struct {
   Spare *borrowed;
 } Space;
 
-/// How well a thread's team has served it lately, in nanoseconds.
-typedef struct {
-  int64_t debt;            ///< By how much waiting has outweighed help.
-  int64_t pause, pauseEnd; ///< Of working alone; the latter is 0 between pauses.
-} TeamRecord;
-
 /// What a thread keeps from call to call.
 typedef struct {
   Pool inputs, tables, ranges;
@@ -156,7 +152,7 @@ extern const char RUNTIME_ZEROS[];
 RunContext *takeContext(void);
 void endCall(RunContext *context, const RunProgram *program);
 void returnContext(RunContext *context);
-/// The default for 0.
+/// The default for 0, and no more than the CPU quota.
 int threadCount(int asked);
 FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
                        FuseRunOptions options);
@@ -197,7 +193,7 @@ static inline DLTensor tensorWithLayout(void *data, FuseLayout *layout) {
 typedef struct {
   int64_t low, high; ///< In bytes from the first element; equal if there is none.
 } Extent;
-Extent extentOf(const RunBuffer *buffer, const int64_t *sizes);
+Extent byteExtentOf(const RunBuffer *buffer, const int64_t *sizes);
 
 // In overlap.c.
 
@@ -231,10 +227,12 @@ Frame *fuseRuntimeEnter(int64_t bytes, char **arena);
 /// Does nothing after a failure. Returns the least check that has failed, INT_MAX if none has, or -1 if there
 /// is no memory.
 int64_t fuseRuntimePhase(Frame *frame, KernelFunction function, void **arguments, int64_t tasks, int64_t work,
-                         int64_t scratchBytes, int64_t isReference);
+                         int64_t scratchBytes, int64_t slices, int64_t isReference);
 void fuseRuntimeLeave(Frame *frame);
 
-/// In team.c.
+// In team.c.
+
+int64_t nanosecondsNow(void);
 void runPhase(Frame *frame, const RunPhase *phase);
 
 // In steps.c.

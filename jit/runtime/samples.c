@@ -16,7 +16,7 @@ typedef struct {
 
 static Sampling samplingOf(const Frame *frame, int position) {
   int input = frame->program->packed.items[position];
-  Extent extent = extentOf(&frame->program->buffers[input], frame->sizes);
+  Extent extent = byteExtentOf(&frame->program->buffers[input], frame->sizes);
   size_t span = (size_t)(extent.high - extent.low);
   if (!span) return (Sampling){0};
   const char *start = (const char *)frame->addresses[input] + extent.low;

@@ -1,8 +1,7 @@
 // Shares the tasks of a phase among threads.
 //
 // Each thread starts on a fixed range, whose data it is likely to have in its own cache, and then takes what
-// the others have not begun. OpenMP still waits for every thread at the end. If that costs more than the
-// others give, as when another process has one of their cores, the calling thread works alone for a while.
+// the others have not begun.
 #include "jit/runtime/openmp.h"
 #include "jit/runtime/runtime.h"
 
@@ -15,8 +14,6 @@
 enum { PARALLEL_WORK = 240000 };
 /// With less than this for each thread, claiming would cost more than it evens out.
 enum { CLAIMED_WORK = 8 * PARALLEL_WORK };
-/// In nanoseconds: the waiting that a team is forgiven at most, and after a pause; and the lengths of pauses.
-enum { MOST_CREDIT = 20000000, FIRST_CREDIT = 2000000, SHORTEST_PAUSE = 20000000, LONGEST_PAUSE = 640000000 };
 
 typedef struct {
   alignas(64) _Atomic int64_t next;
@@ -26,13 +23,13 @@ typedef struct {
 typedef struct {
   Frame *frame;
   KernelFunction function;
-  int64_t tasks, work, scratchBytes;
+  int64_t tasks, work, scratchBytes, slices;
   int64_t least, most; ///< The tasks of one call. The latter lets the calling thread poll.
   Range *ranges;       ///< Null if each thread keeps to its own.
   int rangeCount;
 } Job;
 
-static int64_t now(void) {
+int64_t nanosecondsNow(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec * 1000000000 + time.tv_nsec;
@@ -54,11 +51,14 @@ static void runTasks(const Job *job, int64_t member, int64_t first, int64_t end)
   }
 }
 
-/// Takes half of what is left each time. Returns how many tasks it ran.
+/// Takes half of what is left each time, up to the end of a run of slices. Returns how many tasks it ran.
 static int64_t drain(const Job *job, int64_t member, Range *range) {
   int64_t done = 0;
-  for (int64_t left; (left = range->end - atomic_load_explicit(&range->next, memory_order_relaxed)) > 0;) {
-    int64_t count = left / 2 > job->most ? job->most : left / 2 > job->least ? left / 2 : job->least;
+  for (int64_t next; (next = atomic_load_explicit(&range->next, memory_order_relaxed)) < range->end;) {
+    int64_t half = (range->end - next) / 2, count = half > job->most    ? job->most
+                                                    : half > job->least ? half
+                                                                        : job->least;
+    count += job->slices - 1 - (next + count - 1) % job->slices;
     int64_t first = atomic_fetch_add_explicit(&range->next, count, memory_order_relaxed);
     if (first >= range->end) break;
     count = count < range->end - first ? count : range->end - first;
@@ -78,24 +78,6 @@ static int64_t runShare(const Job *job, int64_t member, int64_t team) {
   return end - first;
 }
 
-static bool isPaused(TeamRecord *record) {
-  if (record->pauseEnd && now() >= record->pauseEnd) record->pauseEnd = 0;
-  return record->pauseEnd;
-}
-
-/// `saved` is the time that the calling thread would have needed beyond what the phase took; it may be
-/// negative.
-static void judgeTeam(TeamRecord *record, int64_t saved, int64_t time) {
-  record->debt = record->debt > saved ? record->debt - saved : 0;
-  if (!record->debt) record->pause = 0;
-  if (record->debt <= MOST_CREDIT) return;
-  record->pause = !record->pause                  ? SHORTEST_PAUSE
-                  : record->pause < LONGEST_PAUSE ? 2 * record->pause
-                                                  : LONGEST_PAUSE;
-  record->pauseEnd = time + record->pause;
-  record->debt = MOST_CREDIT - FIRST_CREDIT;
-}
-
 static void runTeam(Job *job, int threads) {
   RunContext *context = job->frame->context;
   if (job->work / threads >= CLAIMED_WORK && poolReserve(&context->ranges, (size_t)threads * sizeof(Range))) {
@@ -107,16 +89,24 @@ static void runTeam(Job *job, int threads) {
   }
   // The time of a task, by two threads' clocks. The lesser is the one that was not interrupted.
   double paces[] = {INFINITY, INFINITY};
-  int64_t start = now();
+  int64_t start = nanosecondsNow();
 #pragma omp parallel num_threads(threads)
   {
-    int64_t member = omp_get_thread_num(), begin = member < 2 ? now() : 0;
+    int64_t member = omp_get_thread_num(), begin = member < 2 ? nanosecondsNow() : 0;
     int64_t done = runShare(job, member, omp_get_num_threads());
-    if (member < 2 && done) paces[member] = (double)(now() - begin) / (double)done;
+    if (member < 2 && done) paces[member] = (double)(nanosecondsNow() - begin) / (double)done;
   }
-  int64_t end = now();
-  double alone = (double)job->tasks * (paces[0] < paces[1] ? paces[0] : paces[1]);
-  if (alone < INFINITY) judgeTeam(&context->team, (int64_t)alone - (end - start), end);
+  TeamRun run = {threads, job->tasks, start, nanosecondsNow(), paces[0] < paces[1] ? paces[0] : paces[1]};
+  if (run.pace < INFINITY) judgeTeam(&context->team, &run);
+}
+
+static void rehearseTeam(const Job *job, int threads) {
+  const FuseRunOptions *options = &job->frame->options;
+  for (int member = 0; member < threads; member++) {
+    options->observeShare(options->observer, member, false);
+    runTasks(job, 0, startOf(job, member, threads), startOf(job, member + 1, threads));
+    options->observeShare(options->observer, member, true);
+  }
 }
 
 void runPhase(Frame *frame, const RunPhase *phase) {
@@ -125,14 +115,20 @@ void runPhase(Frame *frame, const RunPhase *phase) {
              sizeIn(frame->sizes, phase->tasks),
              sizeIn(frame->sizes, phase->work),
              sizeIn(frame->sizes, phase->scratchBytes),
+             phase->slices > 1 ? phase->slices : 1,
              .least = 1};
   if (job.tasks <= 0) return;
   job.most = frame->options.shouldCancel && job.work > POLL_WORK ? job.tasks / (job.work / POLL_WORK) + 1
                                                                  : job.tasks;
-  // A team of another size would make OpenMP start or end threads, so it is all of them or one.
+  if (job.most > job.slices) job.most -= job.most % job.slices;
+  // A team of another size would make OpenMP start or end threads, so a small phase takes one and not a few.
   int threads = job.work < PARALLEL_WORK || job.tasks < 2 ? 1 : frame->options.threads;
-  if (!spaceReserve(&frame->context->scratch, (size_t)job.scratchBytes * (size_t)threads, frame->program))
+  bool rehearses = threads > 1 && frame->options.observeShare;
+  if (threads > 1 && !rehearses) threads = teamSize(&frame->context->team, threads, nanosecondsNow);
+  if (!spaceReserve(&frame->context->scratch, (size_t)job.scratchBytes * (size_t)(rehearses ? 1 : threads),
+                    frame->program))
     frame->status = statusOutOfMemory();
-  else if (threads == 1 || isPaused(&frame->context->team)) runTasks(&job, 0, 0, job.tasks);
+  else if (rehearses) rehearseTeam(&job, threads);
+  else if (threads == 1) runTasks(&job, 0, 0, job.tasks);
   else runTeam(&job, threads);
 }

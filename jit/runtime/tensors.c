@@ -108,7 +108,7 @@ FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_
   return status;
 }
 
-Extent extentOf(const RunBuffer *buffer, const int64_t *sizes) {
+Extent byteExtentOf(const RunBuffer *buffer, const int64_t *sizes) {
   int64_t bytes = buffer->element.bits / 8;
   Extent extent = {0, bytes};
   for (int i = 0; i < buffer->rank; i++) {
@@ -123,7 +123,8 @@ Extent extentOf(const RunBuffer *buffer, const int64_t *sizes) {
 }
 
 FuseLayout layoutOf(const RunBuffer *buffer, const int64_t *sizes) {
-  FuseLayout layout = {.dtype = buffer->dtype, .rank = buffer->rank, .bytes = extentOf(buffer, sizes).high};
+  FuseLayout layout = {
+      .dtype = buffer->dtype, .rank = buffer->rank, .bytes = byteExtentOf(buffer, sizes).high};
   for (int i = 0; i < buffer->rank; i++) {
     layout.sizes[i] = sizeIn(sizes, buffer->sizes[i]);
     layout.strides[i] = sizeIn(sizes, buffer->strides[i]);

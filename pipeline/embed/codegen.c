@@ -7,7 +7,9 @@
 #include "pipeline/linalg/function.h"
 #include "pipeline/machine/target.h"
 #include "pipeline/passes.h"
+#include "pipeline/schedule/table.h"
 
+#include <errno.h>
 #include <string.h>
 
 static const char *newGroupName(Host *host) {
@@ -66,6 +68,9 @@ static bool replaceGroups(Host *host, MlirBlock block, Findings *findings) {
     }
     if (!succeeded) return false;
     if (!failure.reason) continue;
+    if (failure.isOfSchedule)
+      return errorAt(host->arena, originSetLocation(&failure.origins, mlirOperationGetContext(host->module)),
+                     "%s", failure.reason);
     blame(host, group.members, &failure, findings);
     next = group.members.items[0];
   }
@@ -176,6 +181,17 @@ static bool walkModule(const Host *settings, MlirOperation module, bool isStrict
   return succeeded;
 }
 
+static bool readSchedules(Host *host, MlirOperation module, const char *path) {
+  Text text = {.arena = host->arena};
+  if (!textReadFile(&text, path))
+    return errorAt(host->arena, locationOf(module), "%s: %s", path, strerror(errno));
+  host->schedules = parseScheduleTable(host->arena, mlirOperationGetContext(module), textString(&text), path);
+  return host->schedules.ptr &&
+         (hasOnlyKeys(host->arena, host->schedules) ||
+          errorAt(host->arena, locationOf(module),
+                  "%s: each group numbers its own kernels, so name them by key", path));
+}
+
 static bool run(Pass *pass) {
   Arena *arena = pass->arena;
   const char *runtime = passOption(pass, "runtime");
@@ -186,6 +202,8 @@ static bool run(Pass *pass) {
     return errorAt(arena, locationOf(pass->module), "'mode' must be fused, unfused or reference");
   if (host.mode == FUSE_MODE_REFERENCE && !host.hasRuntime)
     return errorAt(arena, locationOf(pass->module), "the reference mode needs the runtime");
+  if (*passOption(pass, "schedules") && !readSchedules(&host, pass->module, passOption(pass, "schedules")))
+    return false;
   return takeTargetName(arena, pass->module, &host.cpu) &&
          walkModule(&host, pass->module, passFlag(pass, "strict"));
 }

@@ -19,8 +19,9 @@ typedef struct {
   const char *cpu;
   FuseMode mode;
   bool hasRuntime;
-  MlirOperation helpers; ///< The module of helpers.mlir, less what has moved from it.
-  Table literals;        ///< From the value of a constant to the global that holds it.
+  MlirAttribute schedules; ///< A table by key, or null.
+  MlirOperation helpers;   ///< The module of helpers.mlir, less what has moved from it.
+  Table literals;          ///< From the value of a constant to the global that holds it.
   int groupCount;
 } Host;
 
@@ -84,6 +85,7 @@ void callInstead(Host *host, const Group *group, const Extract *extract, MlirOpe
 typedef struct {
   const char *reason; ///< Null if there was no failure.
   OriginSet origins;
+  bool isOfSchedule; ///< It is in what the user asked for, and no other group would mend it.
 } Failure;
 
 /// Runs the passes up to the planning of memory. Emits an error before it returns false.

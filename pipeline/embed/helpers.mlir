@@ -2,7 +2,7 @@
 // for the runtime, and their frame is two words: the address of zeros, and the least check that has failed.
 
 llvm.func @fuseRuntimeEnter(i64, !llvm.ptr) -> !llvm.ptr
-llvm.func @fuseRuntimePhase(!llvm.ptr, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64) -> i64
+llvm.func @fuseRuntimePhase(!llvm.ptr, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64, i64) -> i64
 llvm.func @fuseRuntimeLeave(!llvm.ptr)
 
 func.func @fuse.enter(%bytes: i64, %arena: !llvm.ptr) -> !llvm.ptr {
@@ -14,9 +14,9 @@ func.func @fuse.enter(%bytes: i64, %arena: !llvm.ptr) -> !llvm.ptr {
 }
 
 func.func @fuse.phase(%frame: !llvm.ptr, %kernel: !llvm.ptr, %arguments: !llvm.ptr, %tasks: i64, %work: i64,
-                      %scratch: i64, %is_scalar: i64) -> i64 {
-  %failed = llvm.call @fuseRuntimePhase(%frame, %kernel, %arguments, %tasks, %work, %scratch, %is_scalar)
-    : (!llvm.ptr, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64) -> i64
+                      %scratch: i64, %slices: i64, %is_scalar: i64) -> i64 {
+  %failed = llvm.call @fuseRuntimePhase(%frame, %kernel, %arguments, %tasks, %work, %scratch, %slices, %is_scalar)
+    : (!llvm.ptr, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64, i64) -> i64
   %zero = arith.constant 0 : i64
   %has_run = arith.cmpi sge, %failed, %zero : i64
   cf.assert %has_run, "fuse-mlir: there is no memory for a kernel"
@@ -47,7 +47,7 @@ llvm.func internal @fuse.fail_alone(%frame: !llvm.ptr, %check: i64) {
 
 // A part has some microseconds of work at least, and there are enough parts for many cores.
 func.func @fuse.phase_alone(%frame: !llvm.ptr, %kernel: !llvm.ptr, %arguments: !llvm.ptr, %tasks: i64, %work: i64,
-                            %scratch: i64, %is_scalar: i64) -> i64 {
+                            %scratch: i64, %slices: i64, %is_scalar: i64) -> i64 {
   %least_work = arith.constant 240000 : i64
   %most_parts = arith.constant 128 : i64
   %none = arith.constant 0x7FFFFFFF : i64

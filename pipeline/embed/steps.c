@@ -29,10 +29,11 @@ static void buildLaunch(Entry *e, Builder *b, MlirOperation launch) {
   MlirValue failed = {0};
   for (int i = 0; i < elementCount(phases); i++) {
     MlirAttribute phase = elementAt(phases, i);
-    Values arguments = VALUES(e->frame, addressOfSymbol(b, fieldOf(phase, "function")), e->words,
-                              sizeOfField(e, fieldOf(phase, "tasks")), sizeOfField(e, fieldOf(phase, "work")),
-                              sizeOfField(e, fieldOf(phase, "scratch")),
-                              word(b, attributeOf(launch, "reference").ptr != NULL));
+    Values arguments =
+        VALUES(e->frame, addressOfSymbol(b, fieldOf(phase, "function")), e->words,
+               sizeOfField(e, fieldOf(phase, "tasks")), sizeOfField(e, fieldOf(phase, "work")),
+               sizeOfField(e, fieldOf(phase, "scratch")), word(b, integerOf(fieldOf(phase, "slices"))),
+               word(b, attributeOf(launch, "reference").ptr != NULL));
     failed = callHelper(b, e->host->hasRuntime ? "phase" : "phase_alone", integerType(b, 64), arguments);
   }
   for (int i = 0; failed.ptr && i < elementCount(checks); i++)

@@ -5,17 +5,26 @@
 #include "pipeline/machine/target.h"
 #include "pipeline/passes.h"
 #include "pipeline/prepare/signature.h"
+#include "pipeline/schedule/table.h"
 
 #include <mlir-c/Diagnostics.h>
 #include <pthread.h>
 
-bool planModule(const Host *host, MlirOperation module) {
-  if (!setTarget(host->arena, module, host->cpu)) return false;
+/// Returns how many of its three parts succeeded: the stages up to buffers, the schedules, and the rest.
+static int planParts(const Host *host, MlirOperation module) {
+  Arena *arena = host->arena;
+  if (!setTarget(arena, module, host->cpu)) return 0;
   if (!host->hasRuntime) forgoSleef(module);
-  for (Stage stage = 0; stage <= STAGE_VECTOR; stage++)
-    if (!runPipeline(host->arena, module, stagePasses(stage, host->mode))) return false;
-  return true;
+  for (Stage stage = 0; stage <= STAGE_BUFFERS; stage++)
+    if (!runPipeline(arena, module, stagePasses(stage, host->mode))) return 0;
+  if (host->schedules.ptr && host->mode != FUSE_MODE_REFERENCE) {
+    extendScheduleTable(arena, module, host->schedules);
+    if (!runPipeline(arena, module, "fuse-select-schedules")) return 1;
+  }
+  return 2 + runPipeline(arena, module, stagePasses(STAGE_VECTOR, host->mode));
 }
+
+bool planModule(const Host *host, MlirOperation module) { return planParts(host, module) == 3; }
 
 typedef struct {
   Failure *failure;
@@ -39,13 +48,14 @@ static MlirLogicalResult noteError(MlirDiagnostic diagnostic, void *data) {
 Failure tryModule(const Host *host, MlirOperation module) {
   Arena *arena = host->arena;
   MlirContext context = mlirOperationGetContext(module);
-  Failure failure = {NULL, originSetIn(arena)};
+  Failure failure = {.origins = originSetIn(arena)};
   Listener listener = {&failure, pthread_self()};
   MlirDiagnosticHandlerID handler = mlirContextAttachDiagnosticHandler(context, noteError, &listener, NULL);
-  bool isPlanned = planModule(host, module);
+  int parts = planParts(host, module);
   mlirContextDetachDiagnosticHandler(context, handler);
-  if (!isPlanned) return failure.reason ? failure : (Failure){"a pass failed on it", failure.origins};
-  failure = (Failure){NULL, originSetIn(arena)};
+  if (parts < 3)
+    return (Failure){failure.reason ? failure.reason : "a pass failed on it", failure.origins, parts == 1};
+  failure = (Failure){.origins = originSetIn(arena)};
   OpList steps = stepsOf(arena, compiledFunctions(arena, module).items[0]);
   EACH(step, steps) {
     if (!attributeOf(*step, "reference").ptr || host->mode == FUSE_MODE_REFERENCE) continue;

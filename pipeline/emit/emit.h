@@ -35,7 +35,8 @@ typedef struct {
   Externals *externals;
   SizeOperands *sizes;
   Scope *root;
-  Table pointers; ///< From a Buffer to its address.
+  Table pointers;                 ///< From a Buffer to its address.
+  MlirValue firstSlice, endSlice; ///< Of the task that is being emitted.
 } Emitter;
 
 struct Scope {

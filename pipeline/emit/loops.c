@@ -262,6 +262,12 @@ static void emitBody(Scope *scope, const NestPlan *plan, MlirValue *totals) {
   emitStores(scope, nest->stores);
 }
 
+static MlirValue startOfSlice(Scope *scope, MlirValue slice, MlirValue extent) {
+  Builder *b = &scope->b;
+  MlirValue slices = counter(b, scope->emitter->phase->slices);
+  return buildBinary(b, "arith.divsi", buildBinary(b, "arith.muli", slice, extent), slices);
+}
+
 static void emitLoops(Scope *scope, const NestPlan *plan, int depth, MlirValue *totals) {
   if (depth == plan->loops.count) {
     emitBody(scope, plan, totals);
@@ -270,6 +276,10 @@ static void emitLoops(Scope *scope, const NestPlan *plan, int depth, MlirValue *
   Expr loop = plan->loops.items[depth];
   Range whole = {.begin = counter(&scope->b, 0), .step = 1, .loop = loop};
   whole.end = scalarIndex(scope, extentOf(loop));
+  if (loop == scope->emitter->phase->sliced) {
+    whole.begin = startOfSlice(scope, scope->emitter->firstSlice, whole.end);
+    whole.end = startOfSlice(scope, scope->emitter->endSlice, whole.end);
+  }
   if (depth + 1 < plan->loops.count) runLoop(scope, plan, depth, whole, totals);
   else if (plan->isBlocked) runBlocks(scope, plan, whole, totals);
   else runInnermost(scope, plan, whole.begin, whole.end, true, totals);
@@ -338,22 +348,47 @@ static void emitTask(Scope *scope) {
   emitNest(scope, scope->emitter->phase->rows, NULL);
 }
 
+/// The iterations of the tasks' loops that have a slice among the function's tasks.
+static Range iterationsToRun(Emitter *e) {
+  Builder *b = &e->root->b;
+  Range range = {
+      .begin = argumentAt(b->block, PARAMETER_BEGIN), .end = argumentAt(b->block, PARAMETER_END), .step = 1};
+  if (!e->phase->sliced) return range;
+  MlirValue slices = counter(b, e->phase->slices), last = counter(b, e->phase->slices - 1);
+  range.begin = buildBinary(b, "arith.divui", range.begin, slices);
+  range.end = buildBinary(b, "arith.divui", buildBinary(b, "arith.addi", range.end, last), slices);
+  return range;
+}
+
+static void findSlices(Emitter *e, Builder *b, MlirValue iteration) {
+  MlirValue zero = counter(b, 0), slices = counter(b, e->phase->slices);
+  MlirValue start = buildBinary(b, "arith.muli", iteration, slices);
+  MlirValue first = buildBinary(b, "arith.subi", argumentAt(e->root->b.block, PARAMETER_BEGIN), start);
+  MlirValue end = buildBinary(b, "arith.subi", argumentAt(e->root->b.block, PARAMETER_END), start);
+  e->firstSlice = buildBinary(b, "arith.maxsi", first, zero);
+  e->endSlice = buildBinary(b, "arith.minsi", end, slices);
+}
+
 void emitPhase(const Phase *phase, Builder *function, Externals *externals, SizeOperands *sizes) {
-  Arena *arena = function->arena;
   KernelContext *kernel = phase->kernel;
-  Emitter e = {phase, &kernel->terms, kernel->machine, kernel->lanes, externals,
-               sizes, NULL,           {.arena = arena}};
+  Emitter e = {phase,
+               &kernel->terms,
+               kernel->machine,
+               kernel->lanes,
+               externals,
+               sizes,
+               .pointers = {.arena = function->arena}};
   e.root = openScope(&(Scope){.emitter = &e}, *function);
   e.root->parent = NULL;
   if (!phase->tasks.count) {
+    if (phase->sliced) findSlices(&e, &e.root->b, counter(&e.root->b, 0));
     emitTask(e.root);
     return;
   }
-  Range range = {.begin = argumentAt(function->block, PARAMETER_BEGIN),
-                 .end = argumentAt(function->block, PARAMETER_END),
-                 .step = 1};
+  Range range = iterationsToRun(&e);
   Scope *task = enterLoop(e.root, range, 0, NULL);
   MlirValue rest = argumentAt(task->b.block, 0);
+  if (phase->sliced) findSlices(&e, &task->b, rest);
   task->binds = bitsOf(phase->tasks);
   for (int i = phase->tasks.count - 1; i > 0; i--) {
     MlirValue extent = scalarIndex(e.root, extentOf(phase->tasks.items[i]));

@@ -5,6 +5,8 @@
 #include "pipeline/explain/reading.h"
 #include "pipeline/linalg/buffers.h"
 #include "pipeline/passes.h"
+#include "pipeline/schedule/attribute.h"
+#include "pipeline/schedule/table.h"
 
 #include <string.h>
 
@@ -156,6 +158,10 @@ static void readKernel(Reading *r, MlirOperation kernel, const ReportStep *regio
     hideAddedDimensions(r, operandAt(kernel, inputs + i), operandAt(terminatorOf(kernel, 0), i));
   measureKernel(r, kernel, step);
   describeOutputs(r, kernel, step);
+  MlirAttribute schedules = attributeOf(kernel, SCHEDULES_ATTRIBUTE);
+  step->key = tableGet(&r->keys, kernel.ptr);
+  for (int i = 0; i < elementCount(schedules); i++)
+    PUSH(r->arena, step->schedules, scheduleString(r->arena, elementAt(schedules, i)));
   step->boundary = optionalText(r->arena, kernel, "boundary");
   if (!consumer.ptr || !mlirAttributeIsALocation(consumer)) return;
   step->consumer = mainSource(r, mlirLocationFromAttribute(consumer));
@@ -210,8 +216,11 @@ static Report *readFunction(Arena *arena, MlirOperation function, const Table *i
   report->name = validText(arena, stringOf(attributeOf(function, "sym_name")) + strlen(RUN_PREFIX));
   report->note = "";
   Table empty = {.arena = arena};
-  Reading r = {arena, report,           analysisOf(report->pool, function), inputOps, empty, empty,
+  Reading r = {arena, report,           analysisOf(report->pool, function), inputOps, empty, empty, empty,
                empty, internerIn(arena)};
+  NamedKernels kernels = {0};
+  nameKernels(arena, mlirOperationGetParentOperation(function), function, &kernels);
+  EACH(kernel, kernels) tableSet(&r.keys, kernel->op.ptr, kernel->key);
   readArguments(&r, function);
   readBlock(&r, blockOf(function, 0), NULL);
   EACH(step, report->steps)
@@ -269,6 +278,7 @@ bool explainModule(Arena *arena, MlirOperation module, FuseMode mode, Reports *r
     return errorAt(arena, locationOf(module), "kernels can only be explained before fuse-vectorize");
   for (; stage <= STAGE_BUFFERS; stage++)
     if (!runPipeline(arena, module, stagePasses(stage, mode))) return false;
+  if (!runPipeline(arena, module, "fuse-select-schedules")) return false;
   OpList functions = compiledFunctions(arena, module);
   int first = reports->count;
   EACH(function, functions) PUSH(arena, *reports, readFunction(arena, *function, &inputOps));

@@ -19,6 +19,7 @@ typedef struct {
   Table sources;         ///< From an origin to its Source.
   Table buffers;         ///< From a value to its ReportBuffer.
   Table writers;         ///< From a ReportBuffer to the step that wrote it last.
+  Table keys;            ///< From a kernel to its key.
   Interner names;        ///< Those that have been given out.
 } Reading;
 

@@ -31,6 +31,7 @@ static void emitStep(Arena *arena, const Report *report, const ReportStep *step)
     EACH(line, write->formula) textFormat(&text, "\n  %s", *line);
     addNote(&notes, place, textString(&text));
   }
+  addNote(&notes, place, scheduleSentence(arena, step));
   addNote(&notes, place, reasonSentence(arena, step));
   addNote(&notes, step->consumer ? step->consumer->location : place, boundarySentence(arena, step));
   const char *within = step->region ? arenaFormat(arena, ", within '%s',", step->region->name) : "";

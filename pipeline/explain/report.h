@@ -72,9 +72,21 @@ struct ReportStep {
   const char *boundary;   ///< Why its first output is stored, or null.
   bool isInternal;        ///< Whether `consumer` is the rest of the node that makes the first output.
   const Source *consumer; ///< What `boundary` is about, or null.
-  int64_t runs;           ///< These two are totals over the report's calls.
+  const char *key;        ///< Of a kernel, or null.
+  Strings schedules;
+  LIST(Work) products; ///< Multiplications and additions in its contractions. One of 64 bits costs 2.
+  int64_t runs;        ///< These two are totals over the report's calls.
   double seconds;
 };
+
+/// Sizes from 16 KiB, each four times the last.
+enum { LEAST_MEASURED_BYTES = 1 << 14, MEASURED_SIZES = 8 };
+
+/// What the machine that took the times can do, with the same threads. Zeros stand for what was not measured.
+typedef struct {
+  double flops;
+  double bytesPerSecond[MEASURED_SIZES]; ///< Reading so many bytes again and again.
+} Limits;
 
 typedef struct {
   ExprPool *pool; ///< Its hints are the sizes that figures are given for.
@@ -84,6 +96,8 @@ typedef struct {
   LIST(ReportStep *) steps; ///< In the order in which they run; a region comes before what it holds.
   int stepCount;            ///< As the executable counts them.
   int64_t calls;            ///< How many were measured.
+  int modelledCores;        ///< If not 0, the times are a model of such a machine.
+  Limits limits;
 } Report;
 
 typedef LIST(Report *) Reports;
@@ -93,6 +107,25 @@ typedef LIST(Report *) Reports;
 bool explainModule(Arena *arena, MlirOperation module, FuseMode mode, Reports *reports);
 /// A copy in which bytes that are not UTF-8 have been replaced. Null becomes empty.
 const char *validText(Arena *arena, const char *text);
+
+// In rates.c. Figures are for one run of a step.
+
+double stepFlops(const ReportStep *step);
+/// All that one call moves.
+double reportBytes(const Report *report);
+/// The least time that the machine's limits allow, over the time that it took; or 0 if that is not known.
+double shareOfLimit(const Report *report, const ReportStep *step);
+
+/// Steps that run the same code.
+typedef struct {
+  const ReportStep *first;
+  int count;
+  double share;   ///< Of a call's time, or without a profile of its estimated work.
+  ReportStep sum; ///< Like the first, with the runs and the time of them all.
+} Ranked;
+typedef LIST(Ranked) Ranking;
+/// The few that matter most, in order; none if the report is short enough to read whole.
+Ranking rankSteps(Arena *arena, const Report *report);
 
 // In wording.c: the figures and phrases that all forms share. Times are for one call of the graph.
 // None of these changes the report or allocates from its arena.
@@ -111,7 +144,9 @@ const char *secondsString(Arena *arena, double seconds);
 const char *reportSummary(Arena *arena, const Report *report);
 /// Such as `kernel 3` or `fallback 4`.
 const char *stepTitle(Arena *arena, const ReportStep *step);
-/// Such as `1.2 ms (40%), 11 GB/s`; empty without a profile.
+/// Such as `98 GFLOP/s, 84% of the limit`; empty without a profile.
+const char *rateString(Arena *arena, const Report *report, const ReportStep *step);
+/// Such as `1.2 ms (40%), 11 GB/s, 70% of the limit`; empty without a profile.
 const char *stepTiming(Arena *arena, const Report *report, const ReportStep *step);
 /// Such as `x, w: 64*s + 16 bytes (528 B)`.
 const char *trafficString(Arena *arena, const TrafficList *traffic);
@@ -126,6 +161,12 @@ const char *sourcePlace(Arena *arena, const Source *source);
 /// Such as `relu_1 (aten.relu.default) in layer1.0 at model.py:12`.
 const char *sourceString(Arena *arena, const Source *source);
 const char *sourceNames(Arena *arena, const Sources *sources);
+/// Such as `schedule of k_3fa9c2d10b7e55aa: rows, unroll = 4`, or null.
+const char *scheduleSentence(Arena *arena, const ReportStep *step);
+const char *rankingTitle(const Report *report);
+/// Such as `kernel 3 and 5 like it, gemm: addmm in fc1 at model.py:12`, and what stands before it in columns.
+const char *rankedString(Arena *arena, const Ranked *ranked);
+const char *rankedFigures(Arena *arena, const Report *report, const Ranked *ranked);
 /// Sentences that say why the step is not vector code, and why it ends where it does; null if none applies.
 const char *reasonSentence(Arena *arena, const ReportStep *step);
 const char *boundarySentence(Arena *arena, const ReportStep *step);

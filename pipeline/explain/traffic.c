@@ -101,6 +101,9 @@ static void measureOp(Meter *m, MlirOperation op) {
   }
   Expr iterations = iterationsOf(s, s->reduced, elements);
   charge(m, op, iterations, s->cost);
+  if (s->reduced && isContraction(s))
+    PUSH(m->r->arena, m->step->products,
+         (Work){exprScale(iterations, 2), typeBytes(typeOf(resultAt(op, 0))) > 4 ? 2 : 1});
   EACH(read, s->reads) {
     LoopSet loops = 0;
     for (int dim = 0; dim < read->rank; dim++) loops |= read->index[dim]->loops;

@@ -63,29 +63,37 @@ static const char *counted(Arena *arena, int64_t count, const char *noun) {
 const char *reportSummary(Arena *arena, const Report *report) {
   Text text = {.arena = arena};
   int kernels = 0, once = 0, fallbacks = 0;
-  double bytes = 0;
   EACH(step, report->steps) {
     kernels += isKernelStep(*step);
     once += (*step)->runsOnce;
     fallbacks += (*step)->kind == REPORT_FALLBACK;
-    bytes += stepBytes(*step) *
-             (report->calls ? (double)(*step)->runs / (double)report->calls : !(*step)->runsOnce);
   }
   textFormat(&text, "%s%s, %s; moves %s", counted(arena, kernels, "kernel"),
              once ? arenaFormat(arena, " (%d in the first call only)", once) : "",
-             counted(arena, fallbacks, "fallback"), bytesString(arena, bytes));
+             counted(arena, fallbacks, "fallback"), bytesString(arena, reportBytes(report)));
   for (int i = 0; i < report->symbols.count; i++)
     textFormat(&text, "%s%s = %.0f", i ? ", " : " with ", report->symbols.items[i]->name,
                exprEstimate(report->symbols.items[i]));
   if (report->calls)
     textFormat(&text, "; %s a call, the mean of %" PRId64, secondsString(arena, reportSeconds(report)),
                report->calls);
+  if (report->calls && report->modelledCores)
+    textFormat(&text, "; a model of %s", counted(arena, report->modelledCores, "core"));
   return textString(&text);
 }
 
 const char *stepTitle(Arena *arena, const ReportStep *step) {
   if (step->kind == REPORT_REGION) return step->name;
   return arenaFormat(arena, "%s %d", isKernelStep(step) ? "kernel" : "fallback", step->number);
+}
+
+const char *rateString(Arena *arena, const Report *report, const ReportStep *step) {
+  if (step->kind == REPORT_REGION || step->seconds <= 0) return "";
+  double perSecond = (double)step->runs / step->seconds, share = shareOfLimit(report, step);
+  const char *rate = step->products.count
+                         ? scaled(arena, stepFlops(step) * perSecond / 1e9, (const char *[]){"GFLOP/s"}, 1)
+                         : arenaFormat(arena, "%s/s", bytesString(arena, stepBytes(step) * perSecond));
+  return share > 0 ? arenaFormat(arena, "%s, %.0f%% of the limit", rate, 100 * share) : rate;
 }
 
 const char *stepTiming(Arena *arena, const Report *report, const ReportStep *step) {
@@ -95,8 +103,8 @@ const char *stepTiming(Arena *arena, const Report *report, const ReportStep *ste
   Text text = {.arena = arena};
   double seconds = stepSeconds(report, step), total = reportSeconds(report);
   textFormat(&text, "%s (%.0f%%)", secondsString(arena, seconds), total > 0 ? 100 * seconds / total : 0);
-  if (step->kind != REPORT_REGION && step->seconds > 0)
-    textFormat(&text, ", %s/s", bytesString(arena, stepBytes(step) * (double)step->runs / step->seconds));
+  const char *rate = rateString(arena, report, step);
+  if (*rate) textFormat(&text, ", %s", rate);
   if (step->region || step->kind == REPORT_REGION)
     textFormat(&text, ", %g run%s a call", (double)step->runs / (double)report->calls,
                step->runs == report->calls ? "" : "s");
@@ -153,6 +161,41 @@ const char *sourceNames(Arena *arena, const Sources *sources) {
     textFormat(&text, "%s%s", text.length ? ", " : "", sourceName(*source));
     if (!*origin->name && origin->frameCount) textFormat(&text, " (line %d)", origin->frames[0].line);
   }
+  return textString(&text);
+}
+
+const char *scheduleSentence(Arena *arena, const ReportStep *step) {
+  Text text = {.arena = arena};
+  EACH(schedule, step->schedules) textFormat(&text, "%s%s", text.length ? "; " : "", *schedule);
+  return text.length ? arenaFormat(arena, "schedule of %s: %s", step->key, textString(&text)) : NULL;
+}
+
+const char *rankingTitle(const Report *report) {
+  return report->calls ? "Slowest steps" : "Largest steps, by estimated work";
+}
+
+const char *rankedFigures(Arena *arena, const Report *report, const Ranked *ranked) {
+  if (!report->calls) return arenaFormat(arena, "%3.0f%%", 100 * ranked->share);
+  return arenaFormat(arena, "%3.0f%% %8s  %-31s", 100 * ranked->share,
+                     secondsString(arena, stepSeconds(report, &ranked->sum)),
+                     rateString(arena, report, &ranked->sum));
+}
+
+const char *rankedString(Arena *arena, const Ranked *ranked) {
+  const ReportStep *step = ranked->first;
+  const double *shares = opShares(arena, step);
+  Text text = {.arena = arena};
+  int costliest = 0;
+  textFormat(&text, "%s", stepTitle(arena, step));
+  if (ranked->count > 1) textFormat(&text, " and %d like it", ranked->count - 1);
+  if (step->schedules.count)
+    textFormat(&text, ", %.*s", (int)strcspn(step->schedules.items[0], ","), step->schedules.items[0]);
+  for (int i = 0; i < step->ops.count; i++) costliest = shares[i] > shares[costliest] ? i : costliest;
+  if (!step->ops.count) return textString(&text);
+  const Source *source = step->ops.items[costliest].source;
+  const char *module = source->origin.module, *place = sourcePlace(arena, source);
+  textFormat(&text, ": %s%s%s%s%s", sourceName(source), *module ? " in " : "", module, *place ? " at " : "",
+             place);
   return textString(&text);
 }
 

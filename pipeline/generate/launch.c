@@ -37,15 +37,17 @@ static const char *readableName(Arena *arena, int number, MlirLocation location)
 }
 
 void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module,
-                    Expr tasks, Expr work, Expr scratchBytes) {
+                    PhaseSizes sizes) {
   int number = compiler->functionCount++;
   const char *name = isForDebugging(compiler) ? readableName(body->arena, number, compiler->origin)
                                               : arenaFormat(body->arena, KERNEL_PREFIX "%d", number);
   body->origin = compiler->origin;
   defineFunction(body, module, name);
-  Fields fields = FIELDS({"function", mlirFlatSymbolRefAttrGet(body->context, stringRef(name))},
-                         {"tasks", writeSize(body->context, tasks)}, {"work", writeSize(body->context, work)},
-                         {"scratch", writeSize(body->context, scratchBytes)});
+  Fields fields =
+      FIELDS({"function", mlirFlatSymbolRefAttrGet(body->context, stringRef(name))},
+             {"tasks", writeSize(body->context, sizes.tasks)}, {"work", writeSize(body->context, sizes.work)},
+             {"scratch", writeSize(body->context, sizes.scratchBytes)},
+             {"slices", sizes.slices > 1 ? integerAttribute(body, sizes.slices) : (MlirAttribute){0}});
   PUSH(body->arena, code->phases, dictionaryAttribute(body, fields));
 }
 

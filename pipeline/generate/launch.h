@@ -32,9 +32,15 @@ typedef bool (*CompileKernel)(KernelCompiler *compiler, MlirOperation kernel, Ke
 /// Does so for the kernels that have a `reference`, or for those that have none.
 bool launchKernels(Pass *pass, bool references, CompileKernel compile);
 
+/// As in the runtime's RunPhase.
+typedef struct {
+  Expr tasks, work, scratchBytes;
+  int64_t slices;
+} PhaseSizes;
+
 /// Defines the function in `module`, and adds it to the code's phases.
 void addKernelPhase(KernelCompiler *compiler, KernelCode *code, Builder *body, MlirOperation module,
-                    Expr tasks, Expr work, Expr scratchBytes);
+                    PhaseSizes sizes);
 
 /// In sort.c, for the kernel that holds `order`.
 bool compileSort(KernelCompiler *compiler, MlirOperation kernel, MlirOperation order, KernelCode *code);

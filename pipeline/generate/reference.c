@@ -246,7 +246,7 @@ static bool lowerKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCo
   moveBody(&entry, pool, kernel, copy);
   mlirOperationDestroy(copy);
   Expr one = exprConstant(pool, 1);
-  addKernelPhase(compiler, code, &entry.b, module, one, one, exprConstant(pool, 0));
+  addKernelPhase(compiler, code, &entry.b, module, (PhaseSizes){one, one, exprConstant(pool, 0), 1});
   bool lowered = needsVerification(compiler->analysis, kernel)
                      ? lowerWithVerification(pool->arena, module, TO_BUFFERS)
                      : runPipeline(pool->arena, module, TO_LOOPS);

@@ -54,7 +54,8 @@ bool compileSort(KernelCompiler *compiler, MlirOperation kernel, MlirOperation o
   Expr rows = exprProduct(pool, last, keys.shape.sizes),
        room = exprMin(length, exprOffset(exprScale(count, 2), SORT_SLACK));
   Expr work = exprMultiply(rows, exprAdd(exprScale(length, SCAN_COST), exprScale(room, PLACE_COST)));
-  addKernelPhase(compiler, code, &w.b, compiler->pass->module, rows, work,
-                 exprOffset(exprScale(room, 2 * sizeof(SortEntry)), sizeof(SortLayout)));
+  addKernelPhase(
+      compiler, code, &w.b, compiler->pass->module,
+      (PhaseSizes){rows, work, exprOffset(exprScale(room, 2 * sizeof(SortEntry)), sizeof(SortLayout)), 1});
   return true;
 }

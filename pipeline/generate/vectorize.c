@@ -10,8 +10,9 @@ static void emitVersion(KernelCompiler *compiler, MlirOperation kernel, const Ve
   Builder outer = builderBefore(pool->arena, kernel), body = beginKernelFunction(&outer);
   emitPhase(phase, &body, &compiler->externals, &code->sizes);
   Expr tasks = readSize(v->applies->pool, writeSize(outer.context, flatExtent(pool, phase->tasks)));
-  addKernelPhase(compiler, code, &body, compiler->pass->module, exprMultiply(tasks, v->applies), phase->work,
-                 phase->scratchBytes);
+  addKernelPhase(compiler, code, &body, compiler->pass->module,
+                 (PhaseSizes){exprScale(exprMultiply(tasks, v->applies), phase->slices), phase->work,
+                              phase->scratchBytes, phase->slices});
 }
 
 static bool vectorizeKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCode *code) {

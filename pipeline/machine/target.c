@@ -103,6 +103,10 @@ bool takeTargetName(Arena *arena, MlirOperation module, const char **cpu) {
   return isKnown;
 }
 
+void copyTarget(MlirOperation from, MlirOperation to) {
+  setAttribute(to, TARGET_ATTRIBUTE, attributeOf(from, TARGET_ATTRIBUTE));
+}
+
 void forgoSleef(MlirOperation module) {
   setAttribute(module, LIBM_ATTRIBUTE, mlirUnitAttrGet(mlirOperationGetContext(module)));
 }

@@ -15,6 +15,7 @@ bool setTarget(Arena *arena, MlirOperation module, const char *cpu);
 /// Checks the name, and leaves the module with no target. An empty one becomes that of the target that it
 /// had.
 bool takeTargetName(Arena *arena, MlirOperation module, const char **cpu);
+void copyTarget(MlirOperation from, MlirOperation to);
 /// Has the module's kernels call libm for each lane.
 void forgoSleef(MlirOperation module);
 /// Sets the default first, if the module has no target.

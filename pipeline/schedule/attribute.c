@@ -48,6 +48,13 @@ const char *scheduleString(Arena *arena, MlirAttribute attribute) {
   return arenaString(arena, start, strlen(start) - 1);
 }
 
+const char *schedulesString(Arena *arena, MlirAttribute list) {
+  Text text = {.arena = arena};
+  for (int i = 0; i < elementCount(list); i++)
+    textFormat(&text, "%s%s", i ? "; " : "", scheduleString(arena, elementAt(list, i)));
+  return textString(&text);
+}
+
 int64_t knobLimit(const Knob *knob) {
   int64_t count = 0;
   while (knob->words && knob->words[count]) count++;

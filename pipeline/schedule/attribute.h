@@ -11,5 +11,7 @@ MlirAttribute writeSchedule(const Builder *b, const Schedule *s);
 const char *readSchedule(const Program *p, MlirAttribute attribute, Schedule *s);
 /// Such as `gemm, mr = 6`.
 const char *scheduleString(Arena *arena, MlirAttribute attribute);
+/// The same for a list, with semicolons.
+const char *schedulesString(Arena *arena, MlirAttribute list);
 /// The greatest value.
 int64_t knobLimit(const Knob *knob);

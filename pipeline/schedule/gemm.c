@@ -8,7 +8,7 @@ typedef struct {
   Gemm g;
   const int64_t *knobs;
   Phase *phase;
-  int64_t rows;
+  int64_t rows, chunkRows;
   Block block, chunk, panel; ///< Of M, of the block's rows, and of N.
   Buffer *sums;
   Expr firstSum; ///< The row of `sums` at which the chunk starts.
@@ -78,8 +78,9 @@ static void nestBlocks(const Task *task) {
   Program *p = task->g.p;
   Phase *phase = task->phase;
   Terms *t = &p->kernel->terms;
-  Expr all = newVectorLoop(p, phase, exprConstant(t->exprs, task->knobs[NR] * task->rows));
-  nestStore(t->arena, &phase->packing, LOOPS(t->arena, all), task->sums, all,
+  Expr own = newVectorLoop(p, phase, exprConstant(t->exprs, task->knobs[NR] * task->chunkRows));
+  nestStore(t->arena, &phase->packing, LOOPS(t->arena, task->chunk.loop, own), task->sums,
+            exprAdd(exprScale(task->firstSum, task->knobs[NR]), own),
             termIdentity(t, task->g.sum->name, task->g.sum->type));
   LoopNest eachBlock = {.loops = task->g.blocks}, eachChunk = {.loops = phase->rows};
   nestProducts(task, &eachBlock.inner, &eachChunk.inner);
@@ -102,7 +103,7 @@ static void build(Program *p, const Schedule *s, Phase *phase) {
   const Gemm *g = &task.g;
   Schedule same = *s;
   if (planGemm(p, &same, &task.g)) return;
-  int64_t chunk = chunkRows(g, s), nr = s->knobs[NR];
+  int64_t chunk = task.chunkRows = chunkRows(g, s), nr = s->knobs[NR];
   bool isBlocked = g->blocks.count, rowsLead = s->knobs[OUTER] == OUTER_M;
   task.rows = (s->knobs[MC] + chunk - 1) / chunk * chunk;
   task.block = cutIntoBlocks(p, flatExtent(t->exprs, g->m), task.rows);

@@ -3,14 +3,13 @@
 #include "pipeline/schedule/bf16_dot.h"
 #include "pipeline/schedule/gemm.h"
 #include "pipeline/schedule/register_tiles.h"
+#include "pipeline/schedule/tasks.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 /// A panel is worth copying if this many rows reuse it.
 static const double PACKING_ROWS = 12;
-/// With fewer tasks than this, blocks of rows are made shorter.
-static const double EVEN_TASKS = 8;
 enum { NEEDED_LOOPS = 16 };
 
 static const Machine *machineOf(const Gemm *g) { return g->p->kernel->machine; }
@@ -196,7 +195,7 @@ static int64_t guessMc(const Gemm *g, const Schedule *s) {
   double count = fmax(ceil(m / (double)most), 1),
          least = (double)(inPlace ? 2 * s->knobs[MR] : blocking->cachedMc);
   while (m / (count + 1) >= least &&
-         (count * others < 2 || (count * others < EVEN_TASKS && fmod(count * others, 2))))
+         (count * others < 2 || (count * others < FEW_TASKS && fmod(count * others, 2))))
     count++;
   if (!exprIsConstant(flatExtent(g->p->kernel->terms.exprs, g->m)) && count == 1) m = (double)most;
   return (int64_t)(ceil(fmax(m, 1) / count / unit) * unit);

@@ -35,7 +35,7 @@ static const char *complete(Program p, Schedule *s) {
   // A block's inputs, buffers and results stay in the L1 cache: four of each element, of four bytes.
   double rows = exprEstimate(extentOf(row)), elements = (double)p.kernel->machine->caches.l1Bytes / 16;
   double most =
-      floor(fmin(fmin(MOST_BLOCK_ROWS, elements / length), fmin(rows, tripsIn(p.shared) / FEW_ROWS)));
+      floor(fmin(fmin(MOST_BLOCK_ROWS, elements / length), fmin(rows, tripsIn(p.shared) / FEW_TASKS)));
   s->isSlow = length > SHORT_ROW || most < 2;
   completePrefetch(&p, s);
   knobOr(s, BLOCK_ROWS, most < 2 ? 2 : (int64_t)ceil(rows / ceil(rows / most)));

@@ -38,10 +38,10 @@ static bool rereadsColumns(const Program *p, Expr vector) {
 }
 
 /// How many columns a task takes: fewer if they are costly, and there would be too few tasks.
-static int64_t taskColumns(const Program *p, int64_t length) {
+static int64_t taskColumns(const Program *p, int64_t length, double tasks) {
   double columns = tripsIn(p->shared), cost = exprEstimate(workOf(p)) / (p->kernel->lanes * columns);
   while (length > (int64_t)MAX_UNROLL * p->kernel->lanes && cost * (double)length > 4 * TASK_COLUMNS &&
-         columns < FEW_ROWS * (double)length)
+         columns < tasks * (double)length)
     length /= 2;
   return length;
 }
@@ -59,9 +59,10 @@ static const char *completeRows(Program p, Schedule *s) {
   completePrefetch(&p, s);
   if (!vector)
     return s->knobs[COLUMNS] == UNSET ? NULL : "'columns' needs a vector loop that all results share";
+  double rows = tripsOver(p.shared, ~bitOf(vector));
   if (rereadsColumns(&p, vector)) knobOr(s, COLUMNS, (int64_t)MAX_UNROLL * p.kernel->lanes);
-  else if (tripsOver(p.shared, ~bitOf(vector)) < 2 * FEW_ROWS)
-    knobOr(s, COLUMNS, taskColumns(&p, TASK_COLUMNS));
+  else if (rows < 2 * FEW_TASKS || (rows < MANY_TASKS && exprEstimate(extentOf(vector)) > 2 * TASK_COLUMNS))
+    knobOr(s, COLUMNS, taskColumns(&p, TASK_COLUMNS, columnLength(&p, vector) > 0 ? FEW_TASKS : MANY_TASKS));
   return NULL;
 }
 
@@ -89,7 +90,7 @@ static const char *completeColumns(Program p, Schedule *s) {
   s->isSlow = rereadsColumns(&p, vector) || height < LONG_COLUMN ||
               exprEstimate(extentOf(vector)) <= MAX_UNROLL * p.kernel->lanes;
   completePrefetch(&p, s);
-  knobOr(s, COLUMNS, taskColumns(&p, REDUCED_COLUMNS));
+  knobOr(s, COLUMNS, taskColumns(&p, REDUCED_COLUMNS, FEW_TASKS));
   knobOr(s, BLOCK_ROWS, USUAL_BLOCK_ROWS);
   return NULL;
 }

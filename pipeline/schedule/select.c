@@ -55,6 +55,7 @@ static const char *buildPhase(Selection *selection, Program p, Schedule *s) {
                  .scratchBytes = exprConstant(t->exprs, 0),
                  .work = workOf(&p)};
   s->strategy->build(&p, s, &phase);
+  sliceRows(&phase);
   groupReductions(&phase);
   const char *refusal = s->strategy->takesUnroll ? unrollPhase(&phase, &s->unroll) : NULL;
   PUSH(t->arena, selection->phases, phase);

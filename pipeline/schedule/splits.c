@@ -12,7 +12,7 @@ enum { CHUNKS };
 
 /// With fewer elements than this, a second phase is not worth starting.
 static const double MANY_ELEMENTS = 1 << 15;
-enum { MAX_CHUNKS = 32, MIN_CHUNK_ELEMENTS = 1 << 13 };
+enum { MAX_CHUNKS = 32, MIN_CHUNK_ELEMENTS = 1 << 13, LONG_ROW_CHUNK = 1 << 16, LONG_COLUMN_CHUNK = 1 << 10 };
 
 /// The first reductions over the same loops that are long.
 static TermList findLongReductions(const Program *p) {
@@ -50,10 +50,14 @@ static const char *completeChunks(Program p, Schedule *s) {
       vector ? tripsOver(p.shared, ~bitOf(vector)) * ceil(exprEstimate(extentOf(vector)) / REDUCED_COLUMNS)
              : tripsIn(p.shared);
   double elements = tripsIn(p.shared) * tripsIn(group.items[0]->over);
-  int64_t count = p.shared.count ? FEW_ROWS : MAX_CHUNKS;
+  int64_t count = p.shared.count ? FEW_TASKS : MAX_CHUNKS;
   while (count > 2 && elements < (double)count * rows * MIN_CHUNK_ELEMENTS) count /= 2;
-  s->isSlow = rows >= FEW_ROWS || p.isChunk;
-  knobOr(s, CHUNKS, count);
+  // More chunks cost nothing as long as each is much longer than the part that combines them.
+  double longChunks = tripsIn(group.items[0]->over) / (vector ? LONG_COLUMN_CHUNK : LONG_ROW_CHUNK);
+  if (rows >= FEW_TASKS) count = 1;
+  while ((double)count * rows < MANY_TASKS && 2 * (double)count <= longChunks) count *= 2;
+  s->isSlow = count < 2 || p.isChunk;
+  knobOr(s, CHUNKS, count < 2 ? 2 : count);
   return NULL;
 }
 

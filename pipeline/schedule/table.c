@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-#define NUMBER_PREFIX "kernel"
-
 bool nameKernels(Arena *arena, MlirOperation module, MlirOperation function, NamedKernels *kernels) {
   Machine machine;
   if (!readMachine(arena, module, &machine)) return false;
@@ -91,14 +89,22 @@ bool applyScheduleTable(Arena *arena, MlirOperation module) {
   return true;
 }
 
-void extendScheduleTable(Arena *arena, MlirOperation module, Fields entries) {
-  MlirAttribute table = attributeOf(module, TABLE_ATTRIBUTE);
+void extendScheduleTable(Arena *arena, MlirOperation module, MlirAttribute entries) {
+  MlirAttribute own = attributeOf(module, TABLE_ATTRIBUTE);
   Builder b = builderAtEnd(arena, blockOf(module, 0), locationOf(module));
   LIST(Field) all = {0};
-  if (table.ptr && !mlirAttributeIsADictionary(table)) return; // The pass reports it.
-  for (intptr_t i = 0; table.ptr && i < mlirDictionaryAttrGetNumElements(table); i++)
-    PUSH(arena, all, (Field){nameAt(arena, table, i), mlirDictionaryAttrGetElement(table, i).attribute});
-  for (int i = 0; i < entries.count; i++)
-    if (!fieldOf(table, entries.items[i].name).ptr) PUSH(arena, all, entries.items[i]);
+  if (own.ptr && !mlirAttributeIsADictionary(own)) return; // The pass reports it.
+  for (intptr_t i = 0; own.ptr && i < mlirDictionaryAttrGetNumElements(own); i++)
+    PUSH(arena, all, (Field){nameAt(arena, own, i), mlirDictionaryAttrGetElement(own, i).attribute});
+  for (intptr_t i = 0; i < mlirDictionaryAttrGetNumElements(entries); i++) {
+    const char *name = nameAt(arena, entries, i);
+    if (!fieldOf(own, name).ptr) PUSH(arena, all, (Field){name, fieldOf(entries, name)});
+  }
   if (all.count) setAttribute(module, TABLE_ATTRIBUTE, dictionaryAttribute(&b, (Fields)ALL(all)));
+}
+
+bool hasOnlyKeys(Arena *arena, MlirAttribute table) {
+  for (intptr_t i = 0; i < mlirDictionaryAttrGetNumElements(table); i++)
+    if (!isKernelKey(nameAt(arena, table, i))) return false;
+  return true;
 }

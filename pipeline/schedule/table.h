@@ -6,6 +6,7 @@
 
 /// On a module.
 #define TABLE_ATTRIBUTE "fuse.schedules"
+#define NUMBER_PREFIX "kernel"
 
 /// A kernel on buffers, and its names.
 typedef struct {
@@ -22,4 +23,5 @@ MlirAttribute parseScheduleTable(Arena *arena, MlirContext context, const char *
 /// Copies the entries of the module's table to the kernels that have no schedules, and removes the table.
 bool applyScheduleTable(Arena *arena, MlirOperation module);
 /// Adds to the module's table. Entries that it has stay as they are.
-void extendScheduleTable(Arena *arena, MlirOperation module, Fields entries);
+void extendScheduleTable(Arena *arena, MlirOperation module, MlirAttribute entries);
+bool hasOnlyKeys(Arena *arena, MlirAttribute table);

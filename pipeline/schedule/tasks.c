@@ -2,15 +2,15 @@
 
 /// The work that a load or a store counts as.
 enum { ACCESS_WORK = 4 };
-/// Static shares are even enough with this many tasks.
-static const double ENOUGH_TASKS = 64;
+/// Finding a task's place takes a division for each loop, so loops past this many tasks are sliced instead.
+enum { DELINEARIZED_TASKS = 64, MOST_SLICES = 256 };
 
 void divideIntoTasks(Phase *phase, ExprList loops) {
   Arena *arena = phase->kernel->terms.arena;
   int64_t certain = 1;
   EACH(loop, loops) {
     bool isTask = !phase->rows.count && !(phase->vectorLoops & bitOf(*loop)) && !extentOf(*loop)->loops &&
-                  (double)certain < ENOUGH_TASKS;
+                  certain < DELINEARIZED_TASKS;
     if (isTask && exprIsConstant(extentOf(*loop))) certain *= extentOf(*loop)->value;
     if (isTask) PUSH(arena, phase->tasks, *loop);
     else PUSH(arena, phase->rows, *loop);
@@ -36,4 +36,14 @@ Expr workOf(const Program *p) {
     work = exprAdd(work, count);
   }
   return work;
+}
+
+void sliceRows(Phase *phase) {
+  Expr first = phase->rows.count ? phase->rows.items[0] : NULL;
+  phase->slices = 1;
+  if (!first || (phase->vectorLoops & bitOf(first)) || extentOf(first)->high < 2 ||
+      flatExtent(first->pool, phase->tasks)->low >= (int64_t)4 * MANY_TASKS)
+    return;
+  phase->sliced = first;
+  phase->slices = extentOf(first)->high < MOST_SLICES ? extentOf(first)->high : MOST_SLICES;
 }

@@ -65,6 +65,7 @@ static void build(Program *p, const Schedule *s, Phase *phase) {
   Expr stored, loaded;
   if (!findOrders(p, &stored, &loaded)) return;
   Terms *t = &p->kernel->terms;
+  phase->blocksSums = true;
   Block rows = cutIntoBlocks(p, extentOf(stored), s->knobs[STORED_LENGTH]),
         columns = cutIntoBlocks(p, extentOf(loaded), s->knobs[LOADED_LENGTH]);
   phase->tasks = withoutLoops(t->arena, p->shared, bitOf(stored) | bitOf(loaded));

@@ -41,6 +41,10 @@ typedef struct {
   KernelContext *kernel;
   ExprList tasks, rows;
   int rowsUnroll;
+  /// If set, the first of the rows' loops, which is cut into `slices` tasks wherever it stands. A thread that
+  /// gets several in a row runs the packing once for them, so more tasks cost nothing.
+  Expr sliced;
+  int64_t slices; ///< 1 if no loop is sliced.
   NestList packing, nests;
   /// Every reduction, with those that can share its loops. One that no nest lists is emitted on first use.
   NestList reductions;

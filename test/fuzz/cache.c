@@ -35,7 +35,7 @@ static void unpack(Arena *arena, MlirStringRef contents) {
 }
 
 /// Returns whether the file begins as it did: the fuzzer learns checksums from the comparisons that it sees.
-static bool overwriteEntry(Arena *arena, const Store *store, MlirStringRef bytes) {
+static bool overwriteEntry(Arena *arena, const DiskStore *store, MlirStringRef bytes) {
   glob_t found;
   if (glob(arenaFormat(arena, "%s/*", store->folder), 0, NULL, &found) || found.gl_pathc != 1) abort();
   Digest checksum;
@@ -52,7 +52,7 @@ static void tryEntry(Arena *arena, void *data) {
   MlirStringRef bytes = *(const MlirStringRef *)data, read;
   size_t skipped = bytes.length < sizeof KEY ? 0 : sizeof KEY; // The seeds are whole files.
   MlirStringRef contents = mlirStringRefCreate(bytes.data + skipped, bytes.length - skipped);
-  Store store;
+  DiskStore store;
   if (findStore(arena, &store) || !store.folder) abort();
   storeWrite(arena, &store, &KEY, contents);
   if (!storeRead(arena, &store, &KEY, &read) || !mlirStringRefEqual(read, contents)) abort();

@@ -11,6 +11,7 @@ enum { MIN_CALLS = 3, MAX_CALLS = 1000 };
 
 static void profile(FuseExplanation *explanation, const Program *program) {
   FuseRunOptions options = {.structSize = sizeof options, .threads = program->options->threads};
+  require(fuseExplanationModelCores(explanation, program->options->modelledCores), program->options->file);
   double end = secondsNow() + PROFILE_SECONDS;
   for (int calls = 0; calls < MIN_CALLS || (calls < MAX_CALLS && secondsNow() < end); calls++)
     require(fuseExplanationRun(explanation, program->executable, program->inputViews, program->inputCount,

@@ -19,6 +19,10 @@ static const char HELP[] =
     "  --mode MODE       fused (the default), unfused or reference\n"
     "  --cpu NAME        an LLVM CPU name; the default is FUSE_CPU, or this CPU\n"
     "  --threads N       the default is FUSE_NUM_THREADS, or all cores\n"
+    "  --schedules FILE  give kernels these schedules, as --print schedules writes them\n"
+    "  --tune[=rounding] time other schedules, and keep the best in the disk cache; with\n"
+    "                    rounding, also those that change the last bits of sums\n"
+    "  --tune-seconds X  the most time that tuning takes; the default is 20\n"
     "\n"
     "Inputs:\n"
     "  --input FILE.npy  once for each input, in order; with none, inputs are random\n"
@@ -36,10 +40,12 @@ static const char HELP[] =
     "  --explain[=FORM]  describe each kernel, buffer, boundary and fallback, as text\n"
     "                    (the default), json, dot or html\n"
     "  --profile         explain, with measured times for kernels and source lines\n"
+    "  --model-cores N   with --profile, model the times on a machine with N cores\n"
     "  --export PATH     write PATH.o, PATH.h and PATH.weights, for a program without LLVM\n"
     "  --weight FILE.npy with --export, once for each frozen input, in order\n"
     "  --print STAGES    print the program after graph, linalg, kernels, buffers,\n"
-    "                    vector, llvm, llvm-ir or assembly (with commas), or all\n"
+    "                    vector, llvm, llvm-ir or assembly (with commas), or all; or its\n"
+    "                    schedules, or the tuner's candidates\n"
     "  --print-origins   with --print, show each op's origins\n"
     "  --help            print this text\n";
 
@@ -48,6 +54,10 @@ static const struct option OPTIONS[] = {
     {"mode", required_argument, NULL, 'm'},
     {"cpu", required_argument, NULL, 'u'},
     {"threads", required_argument, NULL, 'j'},
+    {"schedules", required_argument, NULL, 'S'},
+    {"tune", optional_argument, NULL, 'T'},
+    {"tune-seconds", required_argument, NULL, 'B'},
+    {"model-cores", required_argument, NULL, 'M'},
     {"input", required_argument, NULL, 'i'},
     {"seed", required_argument, NULL, 'r'},
     {"size", required_argument, NULL, 'n'},
@@ -102,12 +112,28 @@ static int64_t parseInteger(const char *option, const char *text, int64_t least,
   return value;
 }
 
-static double parseTolerance(const char *text) {
+static double parseReal(const char *option, const char *text, bool mayBeZero) {
   char *end;
   double value = strtod(text, &end);
-  if (end == text || *end || !(value >= 0))
-    fail("--tolerance needs a number that is at least 0, not '%s'", text);
+  if (end == text || *end || !(value > 0 || (mayBeZero && value == 0)))
+    fail("%s needs a number that is %s 0, not '%s'", option, mayBeZero ? "at least" : "above", text);
   return value;
+}
+
+static FuseTuning parseTuning(const char *text) {
+  if (text && strcmp(text, "rounding") != 0) fail("--tune takes rounding or nothing, not '%s'", text);
+  return text ? FUSE_TUNE_ROUNDING : FUSE_TUNE_EXACT;
+}
+
+static char *readText(const char *path) {
+  char *text = NULL;
+  size_t capacity = 0;
+  FILE *file = fopen(path, "r");
+  ssize_t length = file ? getdelim(&text, &capacity, '\0', file) : -1;
+  if (!file || ferror(file)) fail("%s: %s", path, strerror(errno));
+  if (length <= 0 || !text[length - 1]) fail("%s: it is empty, or is not UTF-8 text", path);
+  (void)fclose(file);
+  return text;
 }
 
 static void parseSize(Options *options, const char *text) {
@@ -123,13 +149,17 @@ static void applyOption(Options *options, int option, const char *value) {
   case 'm': options->mode = parseMode(value, strlen(value)); break;
   case 'u': options->cpu = value; break;
   case 'j': options->threads = (int)parseInteger("--threads", value, 1, INT_MAX); break;
+  case 'S': options->schedulesPath = value; break;
+  case 'T': options->tuning = parseTuning(value); break;
+  case 'B': options->tuningSeconds = parseReal("--tune-seconds", value, false); break;
+  case 'M': options->modelledCores = (int)parseInteger("--model-cores", value, 1, 1024); break;
   case 'i': options->inputs.items[options->inputs.count++] = value; break;
   case 'r': options->seed = (uint32_t)parseInteger("--seed", value, 0, UINT32_MAX); break;
   case 'n': parseSize(options, value); break;
   case 's': options->summarizes = true; break;
   case 'o': options->outputs.items[options->outputs.count++] = value; break;
   case 'c': options->checks = true; break;
-  case 'e': options->tolerance = parseTolerance(value); break;
+  case 'e': options->tolerance = parseReal("--tolerance", value, true); break;
   case 't':
     options->times = true;
     if (value) parseTimedModes(options, value);
@@ -163,6 +193,9 @@ Options parseOptions(int argumentCount, char **arguments) {
   if (options.printsOrigins && !options.stages) fail("--print-origins needs --print");
   if (options.weights.count && !options.exportPath) fail("--weight needs --export");
   if (options.tolerance >= 0 && !options.checks) fail("--tolerance needs --check");
+  if (options.tuningSeconds && !options.tuning) fail("--tune-seconds needs --tune");
+  if (options.modelledCores && !options.profiles) fail("--model-cores needs --profile");
+  if (options.schedulesPath) options.schedules = readText(options.schedulesPath);
   if (options.times && !memchr(options.isTimed, true, sizeof options.isTimed))
     options.isTimed[options.mode] = true;
   bool printsMore =
@@ -177,5 +210,6 @@ void freeOptions(Options *options) {
   free((void *)options->inputs.items);
   free((void *)options->outputs.items);
   free((void *)options->weights.items);
+  free(options->schedules);
   freeSymbols(&options->sizes);
 }

@@ -13,11 +13,14 @@ typedef struct {
 } Paths;
 
 typedef struct {
-  const char *file, *function, *cpu, *stages, *exportPath;
+  const char *file, *function, *cpu, *stages, *exportPath, *schedulesPath;
+  char *schedules; ///< The text of that file.
   Paths inputs, outputs, weights;
   Symbols sizes;
   uint32_t seed;
-  int threads;
+  int threads, modelledCores;
+  FuseTuning tuning;
+  double tuningSeconds;
   FuseMode mode;
   bool isTimed[MODE_COUNT];
   double tolerance; ///< Negative for the default of each dtype.

@@ -9,8 +9,26 @@
 
 void writeToStream(void *stream, const char *text, size_t length) { fwrite(text, 1, length, stream); }
 
+static bool showTuning(void *user, const FuseTuningProgress *p) {
+  (void)user;
+  if (!p->done) fprintf(stderr, "tuning %d kernel%s\n", p->total, plural(p->total));
+  else
+    fprintf(stderr, "tuned %d of %d, %.2fx among %d candidates (%d refused): %s: %s\n", p->done, p->total,
+            p->speedup, p->tried, p->refused, p->origin, p->schedules);
+  return false;
+}
+
+/// Another mode has other kernels, so it takes no schedules.
 FuseCompileOptions compileOptionsFor(const Options *options, FuseMode mode) {
-  return (FuseCompileOptions){.structSize = sizeof(FuseCompileOptions), .mode = mode, .cpu = options->cpu};
+  return (FuseCompileOptions){.structSize = sizeof(FuseCompileOptions),
+                              .mode = mode,
+                              .cpu = options->cpu,
+                              .schedules = mode == options->mode ? options->schedules : NULL,
+                              .schedulesName = options->schedulesPath,
+                              .tuning = options->tuning,
+                              .tuningThreads = options->threads,
+                              .tuningSeconds = options->tuningSeconds,
+                              .showTuning = showTuning};
 }
 
 Program compileProgram(FuseGraph *graph, const Options *options, FuseMode mode) {

@@ -14,6 +14,21 @@ typedef enum {
   FUSE_MODE_REFERENCE, ///< A kernel for each op, through upstream's scalar loops. Slow, and the oracle.
 } FuseMode;
 
+typedef enum {
+  FUSE_TUNE_OFF,
+  FUSE_TUNE_EXACT,    ///< Tries only schedules that give the same bits as the default one.
+  FUSE_TUNE_ROUNDING, ///< Also those that sum in another order, so that timings decide the last bits.
+} FuseTuning;
+
+/// Later releases may add fields at the end. Its strings are valid during the call only.
+typedef struct {
+  int done, total; ///< Kernels. The total leaves out those that are too small, or were tuned before.
+  /// Of the kernel that was just tuned; both are empty before the first.
+  const char *origin, *schedules;
+  double speedup;
+  int tried, refused; ///< Candidates, and those of them whose results were not the default's.
+} FuseTuningProgress;
+
 /// Set `structSize` to `sizeof(FuseCompileOptions)`. Zero is the default for every other field.
 typedef struct {
   size_t structSize;
@@ -21,7 +36,9 @@ typedef struct {
   /// An LLVM CPU name, such as `haswell`. The default is `FUSE_CPU` from the environment, or the host's.
   const char *cpu;
   /// Gets the program after each stage that `stages` names: a comma-separated list of `graph`, `linalg`,
-  /// `kernels`, `buffers`, `vector`, `llvm`, `llvm-ir` and `assembly`, or `all`.
+  /// `kernels`, `buffers`, `vector`, `llvm`, `llvm-ir` and `assembly`, or `all`. It may also name
+  /// `schedules`, for the text that the field of that name takes, and `candidates`, for all that the tuner
+  /// may try first.
   FuseWriteFunction write;
   void *user;
   const char *stages;
@@ -32,6 +49,16 @@ typedef struct {
   bool acceptsUnaligned;
   /// Makes it an error if some op could only run as scalar loops. The reference mode ignores it.
   bool refusesScalarKernels __attribute__((aligned(8))); // Beyond the padding that earlier headers end with.
+  /// Text such as `{kernel0 = [#fuse.schedule<gemm, mr = 4>]}`, and a name for it in messages. The reference
+  /// mode ignores this and the fields below.
+  const char *schedules, *schedulesName;
+  /// Times other schedules for each kernel that was given none, and keeps the winners in the disk cache.
+  FuseTuning tuning;
+  int tuningThreads;    ///< As `threads` in FuseRunOptions.
+  double tuningSeconds; ///< The default is 20. A later compilation goes on where this one stopped.
+  /// Is called with `user` before the first kernel is tuned, and after each. If it returns true, the
+  /// compilation ends with FUSE_ERROR_CANCELLED.
+  bool (*showTuning)(void *user, const FuseTuningProgress *progress);
 } FuseCompileOptions;
 
 /// `options` may be null. The graph is not changed, and may be extended and compiled again.
@@ -53,7 +80,8 @@ typedef FuseStatus *(*FuseCallOutFunction)(void *user, const char *target, int64
 /// Set `structSize` to `sizeof(FuseRunOptions)`. Zero is the default for every other field.
 typedef struct {
   size_t structSize;
-  /// The default is `FUSE_NUM_THREADS` from the environment, or OpenMP's. Results do not depend on it.
+  /// The default is `FUSE_NUM_THREADS` from the environment, or OpenMP's. Unless that variable is set, a
+  /// container's CPU quota is the most. Results do not depend on it.
   int threads;
   FuseCallOutFunction callOut;
   void *user;
@@ -68,6 +96,10 @@ typedef struct {
   bool (*shouldCancel)(void *user);
   /// Notices changes to the frozen inputs, by comparing small ones whole and samples of the others.
   bool watchesFrozen;
+  /// For modelling other machines. If set, the calling thread runs the share of each of the `threads` in
+  /// turn, and this is called with `observer` before and after each. Work that would have one thread has no
+  /// calls.
+  void (*observeShare)(void *observer, int thread, bool hasEnded);
 } FuseRunOptions;
 
 /// Reads `inputs` and writes `outputs` in place; `options` may be null. Tensors must be on the CPU, with

@@ -7,8 +7,9 @@
 
 typedef struct FuseExplanation FuseExplanation;
 
-/// Describes what fuseCompile makes of the graph with the same `options`, which may be null. It generates
-/// no machine code, so any CPU can be explained on any other. The explanation outlives the graph.
+/// Describes what fuseCompile makes of the graph with the same `options`, which may be null. Unless it
+/// tunes, it generates no machine code, so any CPU can be explained on any other. The explanation outlives
+/// the graph.
 FUSE_API FuseStatus *fuseExplain(FuseGraph *graph, const FuseCompileOptions *options,
                                  FuseExplanation **explanation);
 
@@ -33,6 +34,10 @@ FUSE_API FuseStatus *fuseExplanationRun(FuseExplanation *explanation, const Fuse
                                         const DLTensor *inputs, int inputCount, const DLTensor *outputs,
                                         int outputCount, const FuseRunOptions *options);
 
+/// Has later calls of fuseExplanationRun model a machine with so many cores, or with 0 measure this one. They
+/// run on one thread, and count the longest of the cores' shares, and a barrier. It also forgets the times.
+FUSE_API FuseStatus *fuseExplanationModelCores(FuseExplanation *explanation, int cores);
+
 /// Forgets the times.
 FUSE_API void fuseExplanationClearTimes(FuseExplanation *explanation);
 
@@ -43,6 +48,7 @@ typedef enum {
   FUSE_FORMAT_HTML, ///< One page that needs no other file.
 } FuseFormat;
 
-/// Writes one document, in UTF-8, about `count` graphs.
+/// Writes one document, in UTF-8, about `count` graphs. If they have times, it first measures this machine's
+/// limits, which takes up to half a second.
 FUSE_API FuseStatus *fuseExplanationWrite(FuseExplanation *const *explanations, int count, FuseFormat format,
                                           FuseWriteFunction write, void *user);

@@ -1,6 +1,5 @@
 """The entry point that `torch.compile` calls: its options, and AOTAutograd."""
 
-import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +15,7 @@ from .decompositions import decompositions
 from .decompositions.composites import eager_composites
 from .eager import eager_when_needed, run_eagerly, tangent_checks, why_untraceable
 from .freezing import weight_positions
+from .options import Options, apply_options, read_options
 from .origins import Frame, Origin, name_inputs
 from .overlaps import overlap_checks
 from .progress import progress
@@ -25,29 +25,11 @@ from .shortcut import needs_no_wrapper
 from .tally import count_compile
 from .translate import Translation
 
-# Libraries pass these unasked. All give the same code.
-_MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 _log = logging.getLogger("fuse_mlir")
 
 Boxed = Callable[[list[Any]], list[Any]]
 Watch = Callable[[bool, Graph, Executable, Boxed], Boxed]
 """Is told of each compiled graph, first whether it is a backward one, and gives the function to call for it."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Options:
-    freeze: bool = False
-    fallback: bool = True
-
-
-def read_options(given: Mapping[str, Any]) -> Options:
-    known = [option.name for option in dataclasses.fields(Options)]
-    for name, value in given.items():
-        if name not in known:
-            raise ValueError(f"the backend 'fuse' has no option {name!r}; its options are {' and '.join(known)}")
-        if not isinstance(value, bool):
-            raise TypeError(f"the option {name!r} of the backend 'fuse' must be True or False, not {value!r}")
-    return Options(**given)
 
 
 def _log_kernels(executable: Executable) -> None:
@@ -57,8 +39,9 @@ def _log_kernels(executable: Executable) -> None:
         _log.info("%s%s: %s", kernel, note, "; ".join(map(str, origins)), extra={"origins": origins})
 
 
-def _compile_graph(translation: Translation, watch: Watch | None) -> Boxed:
+def _compile_graph(translation: Translation, settings: Options, watch: Watch | None) -> Boxed:
     _log.debug("compiling\n%s", translation.native)
+    apply_options(settings, translation.native)
     with progress(f"compiling {translation.census.nodes.total()} ops"):
         executable, function = translation.compile()
     count_compile(translation.census, len(executable.kernels()), executable.is_from_cache())
@@ -78,9 +61,7 @@ def fuse(
     module: GraphModule, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str | None = None
 ) -> Callable[..., Any]:
     """Compiles a graph that Dynamo captured, and its backward graph when that is first needed."""
-    if mode is not None and mode not in _MODES:
-        raise ValueError(f"the backend 'fuse' takes the modes {', '.join(_MODES)}, but got mode={mode!r}")
-    return compile_module(module, inputs, read_options(options or {}))
+    return compile_module(module, inputs, read_options(options, mode))
 
 
 def compile_module(
@@ -102,14 +83,14 @@ def compile_module(
         translation = Translation(graph, settings.fallback, weights=weights)
         writes_inputs = bool(translation.written_inputs)
         checks.extend(overlap_checks(graph, inputs))
-        function = _compile_graph(translation, watch)
+        function = _compile_graph(translation, settings, watch)
         if is_inference and is_flat and isinstance(function, Executable) and needs_no_wrapper(graph, len(inputs)):
             shortcut = function.call_spread
         return _marked_as_boxed(function)
 
     def compile_backward(graph: GraphModule, _inputs: Sequence[Any]) -> Any:
         translation = Translation(graph, settings.fallback, is_backward=True)
-        function = restoring_inputs(graph, _compile_graph(translation, watch), settings.fallback)
+        function = restoring_inputs(graph, _compile_graph(translation, settings, watch), settings.fallback)
         return torch.compiler.disable(_marked_as_boxed(function))
 
     # By this count, the splitting of graphs for DistributedDataParallel knows that AOTAutograd has run.

@@ -15,7 +15,8 @@ import torch
 from torch.fx import GraphModule
 
 from . import _native
-from .backend import Boxed, compile_module, read_options
+from .backend import Boxed, compile_module
+from .options import read_options
 from .origins import as_utf8
 
 _FORMATS = {".txt": 0, ".json": 1, ".dot": 2, ".html": 3}
@@ -111,6 +112,7 @@ def explain(
     /,
     *args: Any,
     profile: bool = False,
+    model_cores: int = 0,
     dynamic: bool = False,
     options: Mapping[str, Any] | None = None,
     **kwargs: Any,
@@ -118,10 +120,13 @@ def explain(
     """Calls `function(*args, **kwargs)` with the backend, and describes the graphs that ran.
 
     `dynamic` and `options` are as for `torch.compile`. With `profile`, the function is called for about half a
-    second more, and the explanation has times. A backward graph is included if the function runs it.
+    second more, and the explanation has times: this machine's, or a model of one with `model_cores`. A backward
+    graph is included if the function runs it.
     """
+    if model_cores and not profile:
+        raise ValueError("model_cores needs profile=True")
     ran: list[tuple[str, _native.Explanation]] = []
-    settings = read_options(options or {})
+    settings = read_options(options)
     original: Callable[..., Any] = getattr(function, "_orig_mod", function)
     name = getattr(original, "__name__", type(original).__name__)
 
@@ -138,7 +143,7 @@ def explain(
         for _ in range(2 if profile else 1):
             compiled(*args, **kwargs)
         for _, explanation in ran:
-            explanation.clear_times()
+            explanation.model_cores(model_cores)
         calls, end = 0, time.perf_counter() + _PROFILE_SECONDS
         while profile and (calls < _LEAST_CALLS or (calls < _MOST_CALLS and time.perf_counter() < end)):
             compiled(*args, **kwargs)

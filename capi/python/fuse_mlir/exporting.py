@@ -1,6 +1,7 @@
 """`export`: compiles a program of `torch.export` to files that a C program links, with nothing left for Python."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -17,6 +18,8 @@ from .decompositions.registry import IS_EXPORTING
 from .errors import FallbackError
 from .guards import add_guards, revive_guards
 from .layouts import why_opaque
+from .options import apply_options, read_options
+from .progress import progress
 from .translate import Translation
 from .values import traced
 
@@ -96,14 +99,22 @@ def _standalone(program: ExportedProgram) -> tuple[GraphModule, list[torch.Tenso
     return GraphModule(program.graph_module, graph), weights
 
 
-def export(program: ExportedProgram, path: str | os.PathLike[str], *, cpu: str | None = None) -> None:
+def export(
+    program: ExportedProgram,
+    path: str | os.PathLike[str],
+    *,
+    cpu: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> None:
     """Writes `path` with `.o`, `.h` and `.weights` added.
 
     The inputs are the program's tensors, flattened, with the strides of its examples. The outputs are row-major.
-    `cpu` is an LLVM name such as `haswell`; the default is `FUSE_CPU`, or this CPU.
+    `cpu` is an LLVM name such as `haswell`; the default is `FUSE_CPU`, or this CPU. `options` are the backend's;
+    those for tuning and schedules apply.
     """
     if not isinstance(program, ExportedProgram):
         raise TypeError(f"expected the result of torch.export.export, not {type(program).__name__}")
+    settings = read_options(options)
     revive_guards(program)
     module, weights = _standalone(_decomposed(program))
     count = len(module.graph.find_nodes(op="placeholder"))
@@ -121,4 +132,6 @@ def export(program: ExportedProgram, path: str | os.PathLike[str], *, cpu: str |
     translation.native.push_origin("guards", "torch.export", "", [])
     add_guards(translation.values, program)
     translation.native.pop_origin()
-    _native.export(translation.native, os.fsencode(path), cpu, tuple(weights))
+    apply_options(settings, translation.native)
+    with progress("exporting"):
+        _native.export(translation.native, os.fsencode(path), cpu, tuple(weights))

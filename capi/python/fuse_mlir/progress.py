@@ -50,3 +50,9 @@ def progress(activity: str) -> Iterator[None]:
         if thread:
             thread.join()
         activities.pop()
+
+
+def update_progress(activity: str) -> None:
+    """Renames the innermost activity, if there is one."""
+    if activities := vars(_local).get("activities"):
+        activities[-1] = activity
