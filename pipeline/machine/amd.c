@@ -1,16 +1,13 @@
-// AMD's Zen. Measured on Zen 3 with AVX2, and on Zen 5 with AVX-512.
+// AMD's Zen.
 #include "pipeline/machine/families.h"
 
-static const DotInstruction DOTS[] = {
-    {"vdpbf16ps", "avx512bf16", FUSE_BF16, FUSE_BF16, FUSE_F32, 2}, // It takes as long as one FMA.
-    {0},
-};
-
+/// Up to Zen 3, on which it was measured.
 const Family ZEN = {
     .caches = {.l1Bytes = 16 << 10,
                .l2Bytes = 256 << 10,
                .streamAhead = 2048,
                .panelAhead = 1024,
+               .longestRowAhead = 4 << 10,
                .followsStreams = true},
     .pipes = {.fmasPerCycle = 2, .fmaLatency = 4, .loadsPerCycle = 2, .l2BytesPerCycle = 32},
     .costs = {.transpose = 5,
@@ -19,7 +16,43 @@ const Family ZEN = {
               .nearbyGather = 1.5,
               .scatter = 4,
               .weightRead = 20,
-              .transform = 50},
-    .blocking = {.kc = 1024, .cachedMc = 48, .streamedMc = 256, .copiedMc = 1024},
+              .transform = 50,
+              .tinyBody = 32},
+    .blocking = {.kc = 1024,
+                 .cachedMc = 48,
+                 .streamedMc = 256,
+                 .copiedMc = 1024,
+                 .transposed = {32, 128},
+                 .largeTransposed = {64, 256}},
+};
+
+static const DotInstruction DOTS[] = {
+    {"vdpbf16ps", "avx512bf16", FUSE_BF16, FUSE_BF16, FUSE_F32, 2}, // It takes as long as one FMA.
+    {0},
+};
+
+/// Zen 4 and later, with AVX-512. Measured on Zen 5.
+const Family ZEN4 = {
+    .caches = {.l1Bytes = 16 << 10,
+               .l2Bytes = 256 << 10,
+               .streamAhead = 2048,
+               .panelAhead = 1024,
+               .longestRowAhead = 256 << 10,
+               .followsStreams = true},
+    .pipes = {.fmasPerCycle = 2, .fmaLatency = 4, .loadsPerCycle = 2, .l2BytesPerCycle = 32},
+    .costs = {.transpose = 5,
+              .horizontalSum = 12,
+              .gather = 3,
+              .nearbyGather = 1.5,
+              .scatter = 4,
+              .weightRead = 20,
+              .transform = 50,
+              .tinyBody = 16},
+    .blocking = {.kc = 1024,
+                 .cachedMc = 48,
+                 .streamedMc = 256,
+                 .copiedMc = 1024,
+                 .transposed = {16, 256},
+                 .largeTransposed = {64, 1024}},
     .dots = DOTS,
 };

@@ -3,4 +3,4 @@
 
 #include "pipeline/machine/machine.h"
 
-extern const Family INTEL, ZEN, ARM_TWO_PIPES, ARM_FOUR_PIPES;
+extern const Family INTEL, ZEN, ZEN4, ARM_TWO_PIPES, ARM_FOUR_PIPES;

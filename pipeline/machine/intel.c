@@ -8,6 +8,7 @@ const Family INTEL = {
                .l2Bytes = 256 << 10,
                .streamAhead = 2048, // From 1024 to 4096 measure alike.
                .panelAhead = 1024,
+               .longestRowAhead = 256 << 10,
                .followsStreams = false},
     .pipes = {.fmasPerCycle = 2, .fmaLatency = 4, .loadsPerCycle = 2, .l2BytesPerCycle = 32},
     .costs = {.transpose = 5,
@@ -16,6 +17,12 @@ const Family INTEL = {
               .nearbyGather = 1.5,
               .scatter = 4,
               .weightRead = 20,
-              .transform = 50},
-    .blocking = {.kc = 1024, .cachedMc = 48, .streamedMc = 256, .copiedMc = 1024},
+              .transform = 50,
+              .tinyBody = 16},
+    .blocking = {.kc = 1024,
+                 .cachedMc = 48,
+                 .streamedMc = 256,
+                 .copiedMc = 1024,
+                 .transposed = {16, 256},
+                 .largeTransposed = {64, 1024}},
 };

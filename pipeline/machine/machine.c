@@ -6,7 +6,10 @@ static const Family *familyOf(const Target *target) {
   static const struct {
     const char *start; ///< Of LLVM's names.
     const Family *family;
-  } NAMES[] = {{"znver", &ZEN},
+  } NAMES[] = {{"znver1", &ZEN},
+               {"znver2", &ZEN},
+               {"znver3", &ZEN},
+               {"znver", &ZEN4},
                {"neoverse-v", &ARM_FOUR_PIPES},
                {"cortex-x", &ARM_FOUR_PIPES},
                {"grace", &ARM_FOUR_PIPES},

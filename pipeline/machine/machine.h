@@ -14,6 +14,7 @@ typedef struct {
   int64_t l1Bytes, l2Bytes;
   /// How many bytes ahead to prefetch: a stream from memory, and a panel from the L2 cache.
   int64_t streamAhead, panelAhead;
+  int64_t longestRowAhead; ///< In bytes: the longest row that is prefetched whole, while the one before runs.
   /// The hardware keeps up with a contiguous stream, and more requests only get in its way.
   bool followsStreams;
 } Caches;
@@ -30,13 +31,19 @@ typedef struct {
   double gather, nearbyGather, scatter;
   /// For Winograd's method, in multiplications: reading a weight from memory, and transforming an element.
   double weightRead, transform;
+  double tinyBody; ///< The most that a loop's body costs for four copies of it to gain.
 } Costs;
 
-/// A matrix product's blocks, in the names of BLIS.
 typedef struct {
-  int64_t kc;
+  int64_t rows, columns;
+} Extents;
+
+typedef struct {
+  int64_t kc; ///< A matrix product's blocks have the names of BLIS.
   /// Where all panels stay in the L2 cache, where each is read from beyond it, and where each is copied.
   int64_t cachedMc, streamedMc, copiedMc;
+  /// Of a tile that is transposed: any, and one that is alone in a large kernel. Rows are whole cache lines.
+  Extents transposed, largeTransposed;
 } Blocking;
 
 /// An instruction that adds `k` products to each lane of 32 bits.

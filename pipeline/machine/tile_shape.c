@@ -40,7 +40,7 @@ TileShape chooseTileShape(const Machine *machine, int bytes, double m, double n)
     TileShape shape = tileOfWidth(machine, bytes, m, nr);
     double panels = ceil(fmax(n, 1) / nr);
     // With few rows, threads divide the panels, and an odd one is left to one of them.
-    shape.cycles *= panels + (m < 128 && panels > 1 ? fmod(panels, 2) / 2 : 0);
+    shape.cycles *= panels + (m < 2 * MAX_TILE_ROWS && panels > 1 ? fmod(panels, 2) / 2 : 0);
     if (shape.cycles < best.cycles) best = shape;
   }
   return best;

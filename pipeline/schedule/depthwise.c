@@ -69,11 +69,10 @@ static Term skipPadding(Program *p, const Windows *w, LoopSet fixed) {
   return termReduce(t, w->sum->name, element, rewriteLoops(r, steps));
 }
 
-/// The windows of a tile, whose accumulators share the registers with a row of taps and of the image.
-static int tileLength(const Program *p, Expr windows, int64_t taps) {
-  int64_t most =
-      (int64_t)fmin(MAX_TILE_ROWS, fmax(4, p->kernel->machine->target.registers - 2.0 * (double)taps - 2));
-  if (!exprIsConstant(windows)) return (int)most;
+/// Tiles of even length. Long ones gain more from shared loads than they lose to a lack of registers.
+static int tileLength(Expr windows) {
+  int most = MAX_TILE_ROWS;
+  if (!exprIsConstant(windows)) return most;
   int64_t tiles = (windows->value + most - 1) / most;
   return (int)((windows->value + tiles - 1) / tiles);
 }
@@ -91,8 +90,11 @@ static const char *complete(Program p, Schedule *s) {
   Expr taps = extentOf(sum->over.items[sum->over.count - 1]);
   bool canUnroll = exprIsConstant(taps) && taps->value <= MAX_UNROLLED_TAPS;
   if (knobOr(s, UNROLLS_TAPS, canUnroll) && !canUnroll) return "a row of the window is too long to unroll";
-  knobOr(s, WINDOWS, tileLength(&p, extentOf(w.slide), s->knobs[UNROLLS_TAPS] ? taps->value : 1));
-  knobOr(s, CHANNELS, USUAL_CHANNELS);
+  knobOr(s, WINDOWS, tileLength(extentOf(w.slide)));
+  // Blocks of even length, in whole cache lines.
+  Expr channels = extentOf(w.channel);
+  double even = exprEstimate(channels) / ceil(exprEstimate(channels) / USUAL_CHANNELS);
+  knobOr(s, CHANNELS, exprIsConstant(channels) ? 16 * (int64_t)ceil(even / 16) : USUAL_CHANNELS);
   return NULL;
 }
 
@@ -141,7 +143,7 @@ static void build(Program *p, const Schedule *s, Phase *phase) {
 
 const Strategy DEPTHWISE = {
     .name = "depthwise",
-    .knobs = {[UNROLLS_TAPS] = {"unroll_taps", YES_OR_NO, .dependents = 1 << WINDOWS},
+    .knobs = {[UNROLLS_TAPS] = {"unroll_taps", YES_OR_NO},
               [WINDOWS] = {"windows", 1, 16, .steps = BY_ONES},
               [CHANNELS] = {"channels", 16, 2048}},
     .complete = complete,

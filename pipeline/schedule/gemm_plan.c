@@ -10,6 +10,11 @@
 
 /// A panel is worth copying if this many rows reuse it.
 static const double PACKING_ROWS = 12;
+/// A dot product of this many vectors hides the sum of its lanes.
+static const double LONG_DOT = 8;
+/// Tiles take so much longer when each step along K is in another line of the left operand. The model's
+/// estimates must differ by the second factor to count.
+static const double STRIDED_ROWS = 1.3, SURE_GAIN = 0.97;
 enum { NEEDED_LOOPS = 16 };
 
 static const Machine *machineOf(const Gemm *g) { return g->p->kernel->machine; }
@@ -49,8 +54,7 @@ static bool readsWholePanels(const Gemm *g, Term load, ExprList n, int64_t nr) {
          isContiguous(offset, column);
 }
 
-// Each of these two takes the right factor's panels in one way, or returns why it cannot.
-
+/// Returns null, or why it cannot.
 static const char *takeReadyPanels(Gemm *g, Schedule *s) {
   static const char NOT_READY[] = "the operand does not lie in panels, so it needs 'pack = copy'";
   Terms *t = &g->p->kernel->terms;
@@ -70,42 +74,66 @@ static const char *takeReadyPanels(Gemm *g, Schedule *s) {
   return NULL;
 }
 
-/// N is the loop along which the result is stored, if the operand has that.
-static const char *takeCopiedPanels(Gemm *g, Schedule *s, bool needsContiguous) {
+/// Whether the term has one load, which runs along the last loop of K.
+static bool runsAlongK(const Gemm *g, Term factor) {
+  Term load = onlyLoad(g->p->kernel->terms.arena, factor);
+  return load && isContiguous(load->expr, g->k.items[g->k.count - 1]);
+}
+
+/// N is the loop that is innermost in the result, among those that only the right factor has.
+static void takeCopiedPanels(Gemm *g, Schedule *s) {
   Program *p = g->p;
   Arena *arena = p->kernel->terms.arena;
-  Expr offset = p->stores.items[0].offset;
-  ExprList sorted = sortedByStride(arena, g->n, offset);
+  ExprList sorted = sortedByStride(arena, g->n, p->stores.items[0].offset);
   Expr column = sorted.items[sorted.count - 1];
-  s->isSlow = tripsIn(g->m) < PACKING_ROWS || (needsContiguous && !isContiguous(offset, column)) ||
-              2 * exprEstimate(extentOf(column)) < p->kernel->lanes;
+  double n = exprEstimate(extentOf(column)), lanes = p->kernel->lanes;
+  bool suitsDots = runsAlongK(g, g->c.left) && runsAlongK(g, g->c.right) &&
+                   exprEstimate(extentOf(g->k.items[g->k.count - 1])) >= LONG_DOT * lanes;
+  s->isSlow = tripsIn(g->m) < PACKING_ROWS || 2 * n < lanes || (n < PACKING_ROWS && suitsDots);
   g->n = LOOPS(arena, column);
   g->batch = withoutLoops(arena, p->shared, bitsOf(g->m) | bitOf(column));
   s->knobs[PACK] = GATHER;
-  knobOr(s, NR, chooseTileShape(machineOf(g), sumBytes(g), tripsIn(g->m), tripsIn(g->n)).nr);
-  return NULL;
+  knobOr(s, NR, chooseTileShape(machineOf(g), sumBytes(g), tripsIn(g->m), n).nr);
 }
 
-/// Takes the first way that is not slow, or else the first that is legal.
+/// Of the tiles, of copying the panels, and of transposing the results.
+static double copiedCycles(const Gemm *g, const Schedule *s) {
+  const Machine *machine = machineOf(g);
+  Term load = onlyLoad(g->p->kernel->terms.arena, g->c.right);
+  Expr column = g->n.items[0];
+  double m = tripsIn(g->m), n = tripsIn(g->n), k = tripsIn(g->k),
+         transposing = machine->costs.transpose / machine->lanes;
+  double tiles =
+      tileOfWidth(machine, sumBytes(g), m, s->knobs[NR]).cycles * ceil(n / (double)s->knobs[NR]) * k;
+  double copying = load && isContiguous(load->expr, column) ? 1.0 / machine->lanes : transposing;
+  return tripsIn(g->batch) *
+         (tiles * (runsAlongK(g, g->c.left) ? 1 : STRIDED_ROWS) +
+          copying * n * k * ceil(m / (double)machine->blocking.copiedMc) +
+          (isContiguous(g->p->stores.items[0].offset, column) ? 0 : 2 * transposing * m * n));
+}
+
+/// Panels that are ready come first, and then the operand that costs less to copy. A slow way is the last
+/// resort.
 static const char *choosePanels(Program *p, const Contraction *c, Schedule *s, Gemm *g) {
-  enum { READY, COPIED_ALONG_RESULT, COPIED_ANYHOW, METHODS };
   const Schedule given = *s;
   const char *refusal = "no loop changes that operand alone";
-  for (int method = READY; method < METHODS; method++) {
+  double least = INFINITY;
+  for (int copies = 0; copies < 2; copies++) {
     for (int side = RIGHT_OPERAND; side <= LEFT_OPERAND; side++) {
       Schedule tried = given;
       Gemm way =
           side == RIGHT_OPERAND ? orient(p, c->sum, c->left, c->right) : orient(p, c->sum, c->right, c->left);
-      bool isAllowed = given.knobs[PACK] == UNSET || (given.knobs[PACK] == GATHER) == (method != READY);
+      bool isAllowed = given.knobs[PACK] == UNSET || (given.knobs[PACK] == GATHER) == copies;
       if (!isAllowed || knobOr(&tried, PANELS, side) != side || !way.n.count) continue;
-      const char *reason = method == READY ? takeReadyPanels(&way, &tried)
-                                           : takeCopiedPanels(&way, &tried, method == COPIED_ALONG_RESULT);
+      const char *reason = copies ? NULL : takeReadyPanels(&way, &tried);
       if (reason && refusal) refusal = reason;
-      if (reason || (!refusal && tried.isSlow)) continue;
+      if (copies) takeCopiedPanels(&way, &tried);
+      double cycles = reason || tried.isSlow ? INFINITY : copies ? copiedCycles(&way, &tried) : 0;
+      if (reason || !(refusal || cycles < least)) continue;
       *s = tried;
       *g = way;
       refusal = NULL;
-      if (!tried.isSlow) return NULL;
+      least = cycles * SURE_GAIN;
     }
   }
   return refusal;

@@ -11,12 +11,13 @@
 enum { TILE_ROWS = PREFETCH + 1, TILE_COLUMNS };
 enum { IN_BLOCKS = PREFETCH + 1 };
 
-/// A packed tile's length along the vector loop, and how many values are packed.
-enum { TRANSPOSED_LENGTH = 256, PACKED_LENGTH = 1024, MAX_TRANSPOSED = 6, MAX_PACKED = 12 };
+/// The length of a tile that is not transposed, and how many values a kernel packs.
+enum { PACKED_LENGTH = 1024, MAX_TRANSPOSED = 6, MAX_PACKED = 12 };
+/// The square blocks of all of a kernel's transposed tiles.
+enum { MOST_BLOCKS = 8 };
 /// From this many rows, a lone transposed tile fills part of the L2 cache, so that every access is a longer
 /// run.
 static const double MANY_ROWS = 512;
-enum { LARGE_TILE_BLOCKS = 4 };
 /// A value that the next loop does not change is packed if it costs more than this.
 static const double PACKING_LIMIT = 5;
 
@@ -87,12 +88,20 @@ static const char *completeTiles(Program p, Schedule *s) {
   if (!transposed && !packed.repeated.count)
     return "it is not pointwise, or has no load to transpose and no value that rows share";
   double rows = exprEstimate(extentOf(packed.row));
-  bool isLarge =
-      transposed == 1 && rows >= MANY_ROWS && exprEstimate(extentOf(packed.vector)) > TRANSPOSED_LENGTH;
+  const Blocking *blocking = &p.kernel->machine->blocking;
+  bool isLarge = transposed == 1 && rows >= MANY_ROWS &&
+                 exprEstimate(extentOf(packed.vector)) > (double)blocking->transposed.columns;
+  Extents tile = !transposed ? (Extents){PACKED_ROWS, PACKED_LENGTH}
+                 : isLarge   ? blocking->largeTransposed
+                             : blocking->transposed;
+  // Each block of a tile has code of its own.
+  while (transposed && tile.rows > lanes &&
+         (tile.rows / lanes * transposed > MOST_BLOCKS || tile.rows / 2 >= extentOf(packed.row)->high))
+    tile.rows /= 2;
   s->isSlow = !transposed && rows < 4;
   completePrefetch(&p, s);
-  knobOr(s, TILE_ROWS, !transposed ? PACKED_ROWS : isLarge ? lanes * LARGE_TILE_BLOCKS : lanes);
-  knobOr(s, TILE_COLUMNS, transposed && !isLarge ? TRANSPOSED_LENGTH : PACKED_LENGTH);
+  knobOr(s, TILE_ROWS, tile.rows);
+  knobOr(s, TILE_COLUMNS, tile.columns);
   return transposed && s->knobs[TILE_ROWS] % lanes
              ? refuse(&p, "'rows' must be a multiple of %d, since whole vectors are transposed", lanes)
              : NULL;

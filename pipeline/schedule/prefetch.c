@@ -98,7 +98,9 @@ void addPrefetches(const Schedule *s, Phase *phase) {
     if (!second) second = nest;
     last = nest;
   }
-  if (second && isBufferable(phase, first)) prefetchBetweenNests(phase, second, last);
+  bool isShort = second && isBufferable(phase, first) &&
+                 4 * tripsIn(first->loops) <= (double)phase->kernel->machine->caches.longestRowAhead;
+  if (isShort) prefetchBetweenNests(phase, second, last);
   else
     EACH(nest, phase->nests) prefetchAhead(s, phase, nest);
 }

@@ -11,8 +11,8 @@ enum { COLUMNS = PREFETCH + 1, BLOCK_ROWS };
 
 /// The columns of a task, at most.
 enum { TASK_COLUMNS = 2048 };
-/// A column reduction gains from this many rows, if it has more columns than registers can accumulate.
-static const double LONG_COLUMN = 32;
+/// A column reduction gains from this many rows, unless one pass in registers covers all of its columns.
+static const double LONG_COLUMN = 64;
 /// Columns that are read again after their reduction stay in registers and row buffers up to this length.
 static const double MAX_BUFFERED_COLUMN = 2048;
 /// The rows that are added in registers before the totals in memory are updated. Each is a stream for the
@@ -87,10 +87,13 @@ static const char *completeColumns(Program p, Schedule *s) {
   Expr vector = sharedVectorLoop(&p);
   double height = vector ? columnLength(&p, vector) : 0;
   if (p.isOrdered || height <= 0) return "it has no reduction across the lanes of a shared vector loop";
-  s->isSlow = rereadsColumns(&p, vector) || height < LONG_COLUMN ||
-              exprEstimate(extentOf(vector)) <= MAX_UNROLL * p.kernel->lanes;
+  double vectors = exprEstimate(extentOf(vector)) / p.kernel->lanes;
+  s->isSlow = rereadsColumns(&p, vector) || height < LONG_COLUMN || vectors <= 1 || vectors == 2 ||
+              vectors == MAX_UNROLL;
   completePrefetch(&p, s);
-  knobOr(s, COLUMNS, taskColumns(&p, REDUCED_COLUMNS, FEW_TASKS));
+  // The totals of one reduction stay in the L1 cache at twice the length.
+  bool isAlone = rowReductions(&p, bitsOf(p.shared), bitOf(vector)).count == 1;
+  knobOr(s, COLUMNS, taskColumns(&p, isAlone ? 2 * REDUCED_COLUMNS : REDUCED_COLUMNS, FEW_TASKS));
   knobOr(s, BLOCK_ROWS, USUAL_BLOCK_ROWS);
   return NULL;
 }

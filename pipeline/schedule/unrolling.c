@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-/// Bodies up to these costs are unrolled four times and twice. Two copies of a long chain of functions hide
+/// Bodies up to the second cost are unrolled twice. Two copies of a long chain of functions hide
 /// each other's latency.
-static const double TINY_BODY = 16, SMALL_BODY = 48, LONG_BODY = 144;
+static const double SMALL_BODY = 48, LONG_BODY = 144;
 
 /// A vector loop. Its body is `nest`, or else all the nests of the phase.
 typedef struct {
@@ -67,7 +67,7 @@ static int64_t guessUnroll(const Phase *phase, const VectorLoop *v) {
   }
   // Reductions inside the loop wait on their accumulators, whatever else there is to do.
   if (!v->nest && registers) cost = fmin(cost, SMALL_BODY);
-  int unroll = cost <= TINY_BODY ? MAX_UNROLL : cost <= LONG_BODY ? 2 : 1;
+  int unroll = cost <= phase->kernel->machine->costs.tinyBody ? MAX_UNROLL : cost <= LONG_BODY ? 2 : 1;
   while (unroll > 1 && 2 * unroll * registers > phase->kernel->machine->target.registers) unroll /= 2;
   return unroll;
 }
