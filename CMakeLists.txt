@@ -12,7 +12,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "")
 endif()
 
-project(fuse-mlir VERSION 0.1.0 LANGUAGES C CXX)
+project(fuse-mlir VERSION 0.1.0 LANGUAGES C)
+option(FUSE_RUNTIME_ONLY "Build only libfuse-mlir-runtime.a, which needs no LLVM and can be cross-compiled" OFF)
 option(FUSE_BUILD_TESTS "Build the C tests, which need cmocka" OFF)
 
 set(CMAKE_C_STANDARD 17)
@@ -28,16 +29,24 @@ function(fuse_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Werror)
 endfunction()
 
-include(cmake/Dependencies.cmake)
-include(cmake/Sanitize.cmake)
-include(cmake/Generate.cmake)
-include(cmake/Embed.cmake)
-
 function(fuse_sources variable)
   list(TRANSFORM ARGN APPEND "/*.c" OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
+
+include(cmake/Sanitize.cmake)
+include(cmake/Runtime.cmake)
+if(FUSE_RUNTIME_ONLY)
+  install(TARGETS fuse-mlir-runtime)
+  install(DIRECTORY capi/include/fuse-mlir TYPE INCLUDE)
+  return()
+endif()
+
+enable_language(CXX)
+include(cmake/Dependencies.cmake)
+include(cmake/Generate.cmake)
+include(cmake/Embed.cmake)
 
 # The dialect and the passes: all that fuse-opt and the plugin need.
 fuse_sources(compiler_sources dialect dialect/* pipeline pipeline/*)
@@ -71,7 +80,13 @@ set_target_properties(fuse-mlir PROPERTIES LINKER_LANGUAGE CXX BUILD_WITH_INSTAL
                       INSTALL_RPATH "${openmp_folder};${LLVM_LIBRARY_DIR}")
 fuse_warnings(fuse-mlir)
 
-include(cmake/Runtime.cmake)
+# libfuse-mlir-runner.so is the same for mlir-runner. It has a name of its own, so that -lfuse-mlir-runtime stays static. Only generated code
+# calls Sleef, and threads keep memory that the library frees when they end.
+add_library(fuse-mlir-runner SHARED ${runtime_sources})
+fuse_as_runtime(fuse-mlir-runner)
+target_link_libraries(fuse-mlir-runner PRIVATE Threads::Threads m -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)
+target_link_options(fuse-mlir-runner PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/jit/runtime/runner.map
+                    LINKER:-z,defs LINKER:-z,nodelete)
 
 if(SKBUILD)
   add_subdirectory(capi/python)

@@ -3,13 +3,11 @@
 find_package(MLIR CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 find_library(SLEEF_LIBRARY sleef)
 find_library(JANSSON_LIBRARY jansson)
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
-if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL 22 OR NOT SLEEF_LIBRARY OR NOT DLPACK_INCLUDE_DIR
+if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL 22 OR NOT SLEEF_LIBRARY
    OR NOT JANSSON_LIBRARY OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  message(FATAL_ERROR "fuse-mlir needs MLIR 22, clang++, Sleef, DLPack and Jansson. On Debian:\n"
-          "  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 libsleef-dev libdlpack-dev libjansson-dev")
+  message(FATAL_ERROR "fuse-mlir needs MLIR 22, clang++, Sleef and Jansson. On Debian:\n"
+          "  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 libsleef-dev libjansson-dev")
 endif()
-find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 

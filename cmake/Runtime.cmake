@@ -4,18 +4,25 @@
 fuse_sources(runtime_sources jit/runtime)
 list(APPEND runtime_sources dialect/support/arena.c dialect/support/dtypes.c dialect/support/features.c
      dialect/support/text.c)
-add_library(fuse-runtime-parts OBJECT ${runtime_sources})
-target_compile_options(fuse-runtime-parts PRIVATE -fvisibility=hidden)
-add_library(fuse-mlir-runner SHARED ${runtime_sources})
-foreach(target fuse-runtime-parts fuse-mlir-runner)
-  target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:fuse-compiler,INCLUDE_DIRECTORIES>)
-  target_compile_definitions(${target} PRIVATE $<TARGET_PROPERTY:fuse-compiler,COMPILE_DEFINITIONS>)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(NOT DLPACK_INCLUDE_DIR)
+  message(FATAL_ERROR "fuse-mlir needs DLPack's header. On Debian:\n  apt-get install libdlpack-dev")
+endif()
+
+function(fuse_as_runtime target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/capi/include)
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE FUSE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C)
   fuse_warnings(${target})
-endforeach()
+endfunction()
+
+add_library(fuse-runtime-parts OBJECT ${runtime_sources})
+fuse_as_runtime(fuse-runtime-parts)
+target_compile_options(fuse-runtime-parts PRIVATE -fvisibility=hidden)
 
 # The conversions to bf16 take libgcc's names, weakly, since only its later versions have them.
-set(runtime_object ${PROJECT_BINARY_DIR}/generated/runtime.o)
+set(runtime_object ${PROJECT_BINARY_DIR}/runtime.o)
 add_custom_command(OUTPUT ${runtime_object} VERBATIM COMMAND_EXPAND_LISTS
   DEPENDS fuse-runtime-parts $<TARGET_OBJECTS:fuse-runtime-parts>
   COMMAND ${CMAKE_LINKER} -r $<TARGET_OBJECTS:fuse-runtime-parts> -o ${runtime_object}
@@ -25,9 +32,3 @@ add_custom_command(OUTPUT ${runtime_object} VERBATIM COMMAND_EXPAND_LISTS
 add_library(fuse-mlir-runtime STATIC ${runtime_object})
 set_target_properties(fuse-mlir-runtime PROPERTIES LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 target_link_libraries(fuse-mlir-runtime INTERFACE sleef m gomp pthread)
-
-# libfuse-mlir-runner.so is the same for mlir-runner. It has a name of its own, so that -lfuse-mlir-runtime stays static. Only generated code
-# calls Sleef, and threads keep memory that the library frees when they end.
-target_link_libraries(fuse-mlir-runner PRIVATE Threads::Threads m -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)
-target_link_options(fuse-mlir-runner PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/jit/runtime/runner.map
-                    LINKER:-z,defs LINKER:-z,nodelete)

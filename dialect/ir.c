@@ -245,3 +245,9 @@ MlirOperation ancestorIn(MlirBlock block, MlirOperation op) {
   while (mlirOperationGetBlock(op).ptr != block.ptr) op = mlirOperationGetParentOperation(op);
   return op;
 }
+
+void textCollect(MlirStringRef piece, void *data) { textAppend(data, piece.data, piece.length); }
+
+size_t byteOrderMarkLength(MlirStringRef text) {
+  return text.length >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}

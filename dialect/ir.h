@@ -22,6 +22,10 @@ typedef LIST(MlirAttribute) AttributeList;
 static inline MlirStringRef stringRef(const char *text) { return mlirStringRefCreateFromCString(text); }
 bool refIs(MlirStringRef ref, const char *text);
 const char *refString(Arena *arena, MlirStringRef ref);
+/// An MlirStringCallback that appends to the Text in `data`.
+void textCollect(MlirStringRef piece, void *data);
+/// The bytes of the mark that some editors start UTF-8 with; 0 if there is none.
+size_t byteOrderMarkLength(MlirStringRef text);
 
 /// Lives as long as the context.
 const char *opName(MlirOperation op);

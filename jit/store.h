@@ -5,6 +5,8 @@
 #include "dialect/support/text.h"
 #include "jit/runtime/status.h"
 
+#include <mlir-c/Support.h>
+
 typedef struct {
   uint8_t bytes[32];
 } Digest;

@@ -4,7 +4,7 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR})
 
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
-add_library(fuse-test-support STATIC capi/support.c)
+add_library(fuse-test-support STATIC capi/seeded_run.c capi/support.c)
 target_compile_definitions(fuse-test-support PUBLIC _GNU_SOURCE FUSE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(fuse-test-support PUBLIC fuse-mlir ${CMOCKA_LIBRARY} Threads::Threads m)
 fuse_warnings(fuse-test-support)
@@ -21,6 +21,8 @@ foreach(source ${c_tests})
 endforeach()
 target_sources(test_random_graphs PRIVATE capi/random_graphs/generate.c capi/random_graphs/interpret.c
                capi/random_graphs/print.c)
+target_sources(test_team PRIVATE ${PROJECT_SOURCE_DIR}/jit/runtime/lateness.c ${PROJECT_SOURCE_DIR}/jit/runtime/quota.c)
+target_include_directories(test_team PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_mlir PRIVATE fuse-llvm)
 set_target_properties(test_mlir PROPERTIES LINKER_LANGUAGE CXX)
 
@@ -28,3 +30,8 @@ set_target_properties(test_mlir PROPERTIES LINKER_LANGUAGE CXX)
 add_library(fuse-harnesses OBJECT fuzz/api.c fuzz/cache.c fuzz/npy.c)
 target_link_libraries(fuse-harnesses PRIVATE fuse-compiler)
 fuse_warnings(fuse-harnesses)
+
+# The same for the program that runs exports under QEMU.
+add_library(fuse-arm-driver OBJECT aarch64/Inputs/driver.c)
+target_link_libraries(fuse-arm-driver PRIVATE fuse-test-support)
+fuse_warnings(fuse-arm-driver)

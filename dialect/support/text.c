@@ -40,12 +40,6 @@ char *textString(Text *text) {
   return text->bytes;
 }
 
-void textCollect(MlirStringRef piece, void *data) { textAppend(data, piece.data, piece.length); }
-
-size_t byteOrderMarkLength(MlirStringRef text) {
-  return text.length >= 3 && memcmp(text.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-}
-
 bool textReadFile(Text *text, const char *path) {
   char chunk[1 << 14];
   FILE *file = fopen(path, "rbe");

@@ -3,7 +3,6 @@
 
 #include "dialect/support/arena.h"
 
-#include <mlir-c/Support.h>
 #include <stdarg.h>
 
 typedef struct {
@@ -18,9 +17,3 @@ void textFormatList(Text *text, const char *format, va_list arguments) __attribu
 /// Appends a whole file. Returns false, with `errno` set, if it cannot be read.
 bool textReadFile(Text *text, const char *path);
 char *textString(Text *text);
-
-/// An MlirStringCallback that appends to the Text in `data`.
-void textCollect(MlirStringRef piece, void *data);
-
-/// The bytes of the mark that some editors start UTF-8 with; 0 if there is none.
-size_t byteOrderMarkLength(MlirStringRef text);

@@ -68,6 +68,7 @@ MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
   if (findScalarOp(term->name)->function) return emitFunction(e, b, term, operands);
   if (termIs(term, PAIR_PRODUCT))
     return addPairProduct(e, b, operands[0], operands[1], buildReal(b, vectorType(e->lanes, term->type), 0));
+  if (termIs(term, LANE_OF)) return laneOf(b, operands[0], term->detail);
   if (termIs(term, "arith.cmpi"))
     return compareIntegers(b, (IntPredicate)term->detail, operands[0], operands[1]);
   if (termIs(term, "arith.cmpf"))

@@ -79,7 +79,8 @@ MlirValue pickLanes(Builder *b, MlirValue x, MlirValue y, int count, int first, 
 MlirValue shuffle(Builder *b, MlirValue x, MlirValue y, int count, const int64_t *lanes);
 /// Vectors of one type, laid end to end. It overwrites the list.
 MlirValue joinLanes(Builder *b, ValueList vectors);
-MlirValue firstLane(Builder *b, MlirValue vector);
+MlirValue laneOf(Builder *b, MlirValue vector, int64_t lane);
+static inline MlirValue firstLane(Builder *b, MlirValue vector) { return laneOf(b, vector, 0); }
 /// `0, 1, 2, ...`
 MlirValue laneNumbers(Builder *b, int width, MlirType element);
 /// True in the lanes below the i32 `count`.

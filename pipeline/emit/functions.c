@@ -134,7 +134,6 @@ MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *opera
   bool isVector = mlirTypeIsAVector(typeOf(x)),
        isPeriodic = termIs(term, "math.sin") || termIs(term, "math.cos");
   if (isVector && termIs(term, "math.powf")) return emitPow(e, b, term, operands);
-  if (isVector && isPeriodic && e->machine->hasFma && !isArm(&e->machine->target))
-    return sineOrCosine(e, b, term, x);
+  if (isVector && isPeriodic && e->machine->hasFma) return sineOrCosine(e, b, term, x);
   return callLibrary(e, b, term->name, (Values){term->count, operands});
 }

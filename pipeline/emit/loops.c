@@ -204,18 +204,26 @@ static void runBlocks(Scope *outer, const NestPlan *plan, Range whole, MlirValue
   leaveLoop(scope, whole, plan->reductions.count, initial, totals);
 }
 
+static bool isReloaded(const Scope *scope, Term term) {
+  return scope->reloads && tableGet(scope->reloads, term);
+}
+
 /// An element that is an unrolled piece of the reduction is taken one part at a time.
+static void addParts(const Scope *scope, Term reduction, Term element, TermList *parts) {
+  if (element->kind != TERM_COMBINE || element->name != reduction->name || isReloaded(scope, element) ||
+      element->level)
+    PUSH(scope->b.arena, *parts, element);
+  else
+    for (int i = 0; i < 2; i++) addParts(scope, reduction, element->operands[i], parts);
+}
+
 static MlirValue accumulate(Scope *scope, const NestPlan *plan, Term reduction, Term element,
                             MlirValue total) {
   Builder *b = &scope->b;
   MlirValue (*operandOf)(Scope *, Term) = widthOrZero(total) ? vectorOf : valueOf;
-  bool isReloaded = scope->reloads && tableGet(scope->reloads, element);
-  if (element->kind == TERM_COMBINE && element->name == reduction->name && !isReloaded && !element->level) {
-    for (int i = 0; i < 2; i++) total = accumulate(scope, plan, reduction, element->operands[i], total);
-    return total;
-  }
   bool isPair = termIs(element, PAIR_PRODUCT);
-  bool fuses = isPair || (termIs(reduction, "arith.addf") && termIs(element, "arith.mulf") && !isReloaded);
+  bool fuses = isPair || (termIs(reduction, "arith.addf") && termIs(element, "arith.mulf") &&
+                          !isReloaded(scope, element));
   MlirValue x = operandOf(scope, fuses ? element->operands[0] : element);
   MlirValue y = fuses ? operandOf(scope, element->operands[1]) : x;
   b->origin = reduction->origin;
@@ -244,6 +252,23 @@ static MlirValue advanceScan(Scope *scope, const NestPlan *plan, Term scan, Mlir
   return plan->isVector ? pickLanes(b, total, total, scope->width, scope->width - 1, 0) : total;
 }
 
+/// Each total takes its first part before any takes its second, so that few operands are in registers at
+/// once.
+static void advanceTotals(Scope *scope, const NestPlan *plan, MlirValue *totals) {
+  int count = plan->reductions.count, most = 1;
+  TermList *parts = NEW(scope->b.arena, TermList, count);
+  for (int part = 0; part < most; part++) {
+    for (int i = 0; i < count; i++) {
+      Term reduction = plan->reductions.items[i];
+      if (!part && reduction->kind == TERM_SCAN) totals[i] = advanceScan(scope, plan, reduction, totals[i]);
+      else if (!part) addParts(scope, reduction, reduction->operands[0], &parts[i]);
+      if (part < parts[i].count)
+        totals[i] = accumulate(scope, plan, reduction, parts[i].items[part], totals[i]);
+      if (parts[i].count > most) most = parts[i].count;
+    }
+  }
+}
+
 static void emitBody(Scope *scope, const NestPlan *plan, MlirValue *totals) {
   const LoopNest *nest = plan->nest;
   if (!nest) {
@@ -253,12 +278,7 @@ static void emitBody(Scope *scope, const NestPlan *plan, MlirValue *totals) {
   emitNests(scope, nest->inner);
   EACH(prefetch, nest->prefetches) emitPrefetch(scope, prefetch);
   EACH(transposition, nest->transpositions) emitTransposition(scope, transposition);
-  for (int i = 0; i < plan->reductions.count; i++) {
-    Term reduction = plan->reductions.items[i];
-    totals[i] = reduction->kind == TERM_SCAN
-                    ? advanceScan(scope, plan, reduction, totals[i])
-                    : accumulate(scope, plan, reduction, reduction->operands[0], totals[i]);
-  }
+  advanceTotals(scope, plan, totals);
   emitStores(scope, nest->stores);
 }
 
@@ -333,8 +353,7 @@ void emitReduction(Scope *scope, Term reduction) {
     if (!canShareLoops(group->reductions.items[0], reduction)) continue;
     nest.unroll = group->unroll;
     EACH(sibling, group->reductions)
-      if (!(scope->reloads && tableGet(scope->reloads, *sibling)))
-        PUSH(scope->b.arena, nest.reductions, *sibling);
+      if (!isReloaded(scope, *sibling)) PUSH(scope->b.arena, nest.reductions, *sibling);
   }
   emitNest(scope, reduction->over, &nest);
 }

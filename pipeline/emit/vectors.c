@@ -34,8 +34,8 @@ MlirValue joinLanes(Builder *b, ValueList vectors) {
   return parts[0];
 }
 
-MlirValue firstLane(Builder *b, MlirValue vector) {
-  Field position = {"static_position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0})};
+MlirValue laneOf(Builder *b, MlirValue vector, int64_t lane) {
+  Field position = {"static_position", mlirDenseI64ArrayGet(b->context, 1, &lane)};
   return buildValueWith(b, "vector.extract", elementOf(typeOf(vector)), VALUES(vector), FIELDS(position));
 }
 

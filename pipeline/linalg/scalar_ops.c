@@ -58,6 +58,7 @@ static const ScalarOp SCALAR_OPS[] = {
     OP("arith.trunci", SIMPLE),
     OP("arith.uitofp", SIMPLE),
     OP("arith.xori", SIMPLE),
+    OP(LANE_OF, SIMPLE),
     OP(GREATER_NUMBER, SIMPLE),
     OP(LOOSE_MAXIMUM, 3),
     OP(LOOSE_MINIMUM, 3),

@@ -8,6 +8,8 @@
 #define LOOSE_MINIMUM "fuse.minimum"
 /// Its own op too: the f32 dot product of two pairs of bf16, each in an i32.
 #define PAIR_PRODUCT "fuse.pairs"
+/// And the lane `detail` of a load that gives several elements.
+#define LANE_OF "fuse.lane"
 
 typedef struct {
   const char *name;

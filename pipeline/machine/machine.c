@@ -27,6 +27,7 @@ bool readMachine(Arena *arena, MlirOperation module, Machine *machine) {
   *machine = (Machine){.target = target,
                        .lanes = target.vectorBits / 32,
                        .hasFma = isArm(&target) || hasFeature(&target, "fma"),
+                       .multipliesByLane = isArm(&target),
                        .registerName = isArm(&target) ? "v" : "xmm",
                        .caches = family->caches,
                        .pipes = family->pipes,

@@ -66,6 +66,8 @@ typedef struct {
   Target target;
   int lanes; ///< 32-bit elements in a register. Every type is vectorized this many at a time.
   bool hasFma;
+  /// An FMA takes a factor from any lane of a register, so one load serves several steps along K.
+  bool multipliesByLane;
   const char *registerName; ///< Without its number.
   Caches caches;
   Pipes pipes;

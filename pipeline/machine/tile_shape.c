@@ -11,15 +11,16 @@ static int64_t registersInRow(const Machine *machine, int bytes, int64_t nr) {
 static double stepCycles(const Machine *machine, double rows, double registers) {
   const Pipes *pipes = &machine->pipes;
   if (rows == 0) return 0;
-  double busiest =
-      fmax(fmax(rows * registers / pipes->fmasPerCycle, (rows + registers) / pipes->loadsPerCycle),
-           registers * 4 * machine->lanes / pipes->l2BytesPerCycle);
+  double loads = rows / (machine->multipliesByLane ? machine->lanes : 1) + registers;
+  double busiest = fmax(fmax(rows * registers / pipes->fmasPerCycle, loads / pipes->loadsPerCycle),
+                        registers * 4 * machine->lanes / pipes->l2BytesPerCycle);
   // Loads and the loop itself take issue slots even where they are not the limit.
   return fmax(busiest, pipes->fmaLatency) + 0.08 * (rows + 2 * registers) + 0.3;
 }
 
 bool fitsRegisters(const Machine *machine, int bytes, int64_t mr, int64_t nr) {
-  return (mr + 1) * registersInRow(machine, bytes, nr) < machine->target.registers;
+  int64_t factors = machine->multipliesByLane ? mr : 1;
+  return (mr + 1) * registersInRow(machine, bytes, nr) + factors <= machine->target.registers;
 }
 
 TileShape tileOfWidth(const Machine *machine, int bytes, double m, int64_t nr) {

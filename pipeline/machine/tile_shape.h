@@ -15,7 +15,8 @@ typedef struct {
   double cycles; ///< For one step along K of all the tiles.
 } TileShape;
 
-/// Whether the registers hold a tile of sums that take `bytes` each, a row of its operand, and a broadcast.
+/// Whether the registers hold a tile of sums that take `bytes` each, a row of its operand, and the other's
+/// factors.
 bool fitsRegisters(const Machine *machine, int bytes, int64_t mr, int64_t nr);
 /// The quickest tile for `m` rows and `n` columns of such sums.
 TileShape chooseTileShape(const Machine *machine, int bytes, double m, double n);

@@ -131,7 +131,7 @@ static Term sumOfProducts(Terms *t, Term x, Term y, ExprList steps) {
 }
 
 static void nestUsualTiles(const Attention *a, NestList *nests, Tiles tiles) {
-  tiles.ku = usualKu(tiles.sum, tiles.mr * a->width / a->p->kernel->lanes);
+  tiles.ku = usualKu(a->p, tiles.sum, tiles.factor, tiles.mr * a->width / a->p->kernel->lanes);
   tiles.hasEdgeTile = isEdgeWorthATile(tiles.allRows, tiles.mr);
   nestTiles(a->p, a->phase, nests, &tiles);
 }
@@ -150,6 +150,7 @@ static void nestManyQueries(const Attention *a, NestList *nests, Expr features, 
   t->origin = a->is.product->origin;
   // Blocks are cut where the mask says, so their last tile is not known.
   Tiles tiles = {.sum = sumOfProducts(t, keys, queries, steps),
+                 .factor = keys,
                  .row = key,
                  .column = column,
                  .allRows = a->block.extent,
@@ -164,6 +165,7 @@ static void nestManyQueries(const Attention *a, NestList *nests, Expr features, 
   t->origin = a->is.weighted->origin;
   tiles.sum = sumOfProducts(t, values, loadAt(a, a->scores, key, column), LOOPS(t->arena, key));
   tiles.start = termBinary(t, "arith.mulf", loadAt(a, a->sums, feature, column), stateOf(a, DECAY, column));
+  tiles.factor = values;
   tiles.row = feature;
   tiles.allRows = features;
   tiles.sums = a->sums;

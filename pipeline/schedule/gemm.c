@@ -65,7 +65,8 @@ static void nestProducts(const Task *task, NestList *once, NestList *each) {
   ExprList loops = LOOPS(t->arena, tiles.row);
   EACH(step, g->k) PUSH(t->arena, loops, *step);
   Term left = rewriteTerm(r, g->c.left);
-  tableSet(&copied->done, left, copyRows(p, task->phase, each, left, loops));
+  tiles.factor = copyRows(p, task->phase, each, left, loops);
+  tableSet(&copied->done, left, tiles.factor);
   tiles.sum = rewriteTerm(copied, rewriteTerm(r, g->c.sum));
   if (knobs[PREFETCH_PANEL] > 0) tiles.stream = right;
   if (knobs[PREFETCH_NEXT] > 0) tiles.later = nextBlock(task, right, exprAdd(task->chunk.start, tiles.row));

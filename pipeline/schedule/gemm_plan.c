@@ -266,7 +266,7 @@ const char *planGemm(Program *p, Schedule *s, Gemm *g) {
   bool inPlace = s->knobs[PACK] == IN_PLACE, hasManyTiles = m->high > mr;
   cutK(g, knobOr(s, KC, hasManyTiles || !inPlace ? machineOf(g)->blocking.kc : MAX_RUNNING_SUM));
   if (g->c.sum->kind != TERM_REDUCE) return "a block of K would have no loop";
-  int64_t ku = knobOr(s, KU, usualKu(g->c.sum, mr * s->knobs[NR] / p->kernel->lanes));
+  int64_t ku = knobOr(s, KU, usualKu(p, g->c.sum, g->c.left, mr * s->knobs[NR] / p->kernel->lanes));
   if (!exprExactQuotient(extentOf(g->k.items[g->k.count - 1]), exprConstant(m->pool, ku)))
     return "'ku' must divide the last loop along K";
   if (hasEdge(m, mr)) knobOr(s, EDGE, isEdgeWorthATile(m, mr));

@@ -1,5 +1,6 @@
 #include "pipeline/schedule/register_tiles.h"
 
+#include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/terms/tiling.h"
 #include "pipeline/terms/unroll.h"
 
@@ -8,7 +9,33 @@ enum { UNROLLED_PRODUCTS = 20, MAX_UNROLLED_STEPS = 4 };
 /// The last tile repeats a row if that wastes less than this, and is otherwise compiled apart.
 static const double TOLERATED_WASTE = 0.02;
 
-int usualKu(Term sum, int64_t products) {
+/// The load of the rows' factor, if one vector of it can serve as many steps along K as it has lanes.
+static Term laneFactor(const Program *p, Term sum, Term factor) {
+  Expr step = sum->over.items[sum->over.count - 1];
+  bool isPlain = factor->kind == TERM_LOAD && factor->operands[0] == p->kernel->terms.always &&
+                 mlirTypeIsAF32(factor->type);
+  return p->kernel->machine->multipliesByLane && isPlain && isContiguous(factor->expr, step) &&
+                 exprExactQuotient(extentOf(step), exprConstant(step->pool, p->kernel->lanes))
+             ? factor
+             : NULL;
+}
+
+/// Has an unrolled sum take the factor of each step from the lanes of loads.
+static Term loadByLanes(Program *p, Term sum, Term load, int steps, const Buffer *runs) {
+  Terms *t = &p->kernel->terms;
+  Rewriter *r = rewriterCreate(t);
+  int lanes = p->kernel->lanes;
+  t->origin = load->origin;
+  for (int step = 0; step < steps; step++) {
+    Term run = termLoad(t, runs, exprOffset(load->expr, step - step % lanes), t->always);
+    tableSet(&r->done, termLoad(t, load->buffer, exprOffset(load->expr, step), t->always),
+             termOp(t, LANE_OF, load->type, step % lanes, 1, &run));
+  }
+  return rewriteTerm(r, sum);
+}
+
+int usualKu(const Program *p, Term sum, Term factor, int64_t products) {
+  if (laneFactor(p, sum, factor)) return p->kernel->lanes;
   Expr extent = extentOf(sum->over.items[sum->over.count - 1]);
   int count = 1;
   while (count < MAX_UNROLLED_STEPS && count * products < UNROLLED_PRODUCTS &&
@@ -46,10 +73,13 @@ static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *t
                        int height, Expr last) {
   Terms *t = &p->kernel->terms;
   int lanes = p->kernel->lanes, width = (int)extentOf(tiles->column)->value;
-  int steps = height == tiles->mr ? tiles->ku : usualKu(tiles->sum, height * width / lanes);
+  int steps = height == tiles->mr ? tiles->ku : usualKu(p, tiles->sum, tiles->factor, height * width / lanes);
   Expr lane = newVectorLoop(p, phase, exprConstant(t->exprs, lanes));
   LoopNest sums = {.needsRegisters = true}, around = {.loops = LOOPS(t->arena, group, lane)};
   Table known = {.arena = t->arena};
+  Term factor = steps % lanes ? NULL : laneFactor(p, tiles->sum, tiles->factor);
+  Buffer *runs = factor ? COPY(t->arena, factor->buffer, 1) : NULL;
+  if (runs) runs->run = lanes;
   for (int row = 0; row < height; row++) {
     for (int column = 0; column < width; column += lanes) {
       Rewriter *r = rewriterCreate(t), *unrolled = rewriterCreate(t);
@@ -57,6 +87,7 @@ static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *t
       bindLoop(r, tiles->row, last && row ? exprMin(position, last) : position);
       bindLoop(r, tiles->column, exprOffset(lane, column));
       Term sum = unrollSum(p, rewriteTerm(r, tiles->sum), steps, unrolled);
+      if (factor) sum = loadByLanes(p, sum, rewriteTerm(unrolled, rewriteTerm(r, factor)), steps, runs);
       if (!row && !column && sum->kind == TERM_REDUCE) addPrefetchesTo(p, &sums, tiles, r, unrolled, steps);
       if (sum->kind == TERM_REDUCE && !tableGet(&known, sum)) PUSH(t->arena, sums.reductions, sum);
       tableSet(&known, sum, sum);

@@ -7,6 +7,7 @@
 /// `sums[place] = start + sum`, where the sum has one factor for each row and one for each column.
 typedef struct {
   Term sum, start;  ///< `start` may be null.
+  Term factor;      ///< The rows'.
   Expr row, column; ///< `column` has a constant extent of whole vectors.
   Expr allRows;     ///< The extent that the rows are a block of; blocks start on whole tiles.
   int mr, ku;       ///< `sums` has room for whole tiles. A loop takes `ku` steps along K at a time.
@@ -22,4 +23,4 @@ void nestTiles(Program *p, Phase *phase, NestList *nests, const Tiles *tiles);
 bool hasEdge(Expr allRows, int64_t mr);
 /// The usual values of `hasEdgeTile` and `ku`.
 bool isEdgeWorthATile(Expr allRows, int64_t mr);
-int usualKu(Term sum, int64_t products);
+int usualKu(const Program *p, Term sum, Term factor, int64_t products);

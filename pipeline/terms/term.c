@@ -105,7 +105,8 @@ Term termCondition(Terms *t, Expr value) {
 Term termLoad(Terms *t, const Buffer *buffer, Expr offset, Term guard) {
   if (guard == t->never) return termZero(t, buffer->element);
   return share(t, (struct TermNode){.kind = TERM_LOAD,
-                                    .type = buffer->element,
+                                    .type = buffer->run ? mlirVectorTypeGet(1, &buffer->run, buffer->element)
+                                                        : buffer->element,
                                     .expr = offset,
                                     .buffer = buffer,
                                     .count = 1,

@@ -16,6 +16,7 @@ typedef struct {
   Expr length;        ///< Of an argument: the elements that can be read, if that is known.
   bool hasSlack;      ///< A whole vector can be read or written at any element, so a tail needs no mask.
   Packing packing;
+  int64_t run;      ///< If set, a load gives a vector of so many elements, for LANE_OF.
   LoopSet refilled; ///< Loops that give scratch space new contents, so that no load may leave them.
 } Buffer;
 
