@@ -9,9 +9,9 @@
 static const double MOST_COPIED_BYTES = 64 << 20;
 
 static bool readHint(void *pool, const char *name, int64_t *value) {
-  Expr hint = exprHint(exprNamed(pool, name));
-  if (hint) *value = hint->value;
-  return hint;
+  Expr symbol = exprNamed(pool, name);
+  *value = exprHint(symbol) ? exprHint(symbol)->value : (int64_t)exprEstimate(symbol);
+  return true;
 }
 
 int64_t hintedSize(Expr size) {

@@ -55,7 +55,8 @@ static const char *completeChunks(Program p, Schedule *s) {
   // More chunks cost nothing as long as each is much longer than the part that combines them.
   double longChunks = tripsIn(group.items[0]->over) / (vector ? LONG_COLUMN_CHUNK : LONG_ROW_CHUNK);
   if (rows >= FEW_TASKS) count = 1;
-  while ((double)count * rows < MANY_TASKS && 2 * (double)count <= longChunks) count *= 2;
+  while (4 * rows < MANY_TASKS && (double)count * rows < MANY_TASKS && 2 * (double)count <= longChunks)
+    count *= 2;
   s->isSlow = count < 2 || p.isChunk;
   knobOr(s, CHUNKS, count < 2 ? 2 : count);
   return NULL;

@@ -1,5 +1,8 @@
 #include "support.h"
 
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -82,4 +85,23 @@ void appendText(void *user, const char *text, size_t length) {
   memcpy(longer + used, text, length);
   longer[used + length] = '\0';
   *string = longer;
+}
+
+char cacheFolder[PATH_MAX];
+
+int makeCacheFolder(void **state) {
+  (void)state;
+  snprintf(cacheFolder, sizeof cacheFolder, "%s/fuse-cache-XXXXXX",
+           getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+  return !mkdtemp(cacheFolder) || setenv("FUSE_CACHE_DIR", cacheFolder, 1) || unsetenv("FUSE_CACHE_SIZE");
+}
+
+static int removeOne(const char *path, const struct stat *facts, int kind, struct FTW *place) {
+  (void)facts, (void)kind, (void)place;
+  return remove(path);
+}
+
+int removeCacheFolder(void **state) {
+  (void)state;
+  return nftw(cacheFolder, removeOne, 8, FTW_DEPTH | FTW_PHYS);
 }

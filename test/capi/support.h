@@ -47,3 +47,8 @@ FuseExecutable *finishWith(FuseGraph *graph, FuseValue output);
 
 /// For a FuseWriteFunction: `user` points to a string, null at first, which the caller frees.
 void appendText(void *user, const char *text, size_t length);
+
+/// The disk cache is off, but between this set-up and this tear-down.
+extern char cacheFolder[];
+int makeCacheFolder(void **state);
+int removeCacheFolder(void **state);

@@ -2,7 +2,6 @@
 #include "support.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <limits.h>
 #include <math.h>
@@ -12,28 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char folder[PATH_MAX];
-
 static const char *within(const char *name) {
   static char path[2 * PATH_MAX];
-  snprintf(path, sizeof path, "%s/%s", folder, name);
+  snprintf(path, sizeof path, "%s/%s", cacheFolder, name);
   return path;
-}
-
-static int makeFolder(void **state) {
-  (void)state;
-  snprintf(folder, sizeof folder, "%s/fuse-cache-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-  return !mkdtemp(folder) || setenv("FUSE_CACHE_DIR", folder, 1) || unsetenv("FUSE_CACHE_SIZE");
-}
-
-static int removeOne(const char *path, const struct stat *facts, int kind, struct FTW *place) {
-  (void)facts, (void)kind, (void)place;
-  return remove(path);
-}
-
-static int removeFolder(void **state) {
-  (void)state;
-  return nftw(folder, removeOne, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 typedef struct {
@@ -229,7 +210,7 @@ TEST(theEnvironmentChoosesTheFolderAndTheSize) {
   fuseGraphDestroy(graph);
 }
 
-#define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, makeFolder, removeFolder)
+#define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, makeCacheFolder, removeCacheFolder)
 
 int main(void) {
   const struct CMUnitTest tests[] = {

@@ -120,7 +120,7 @@ def test_standard_modes(mode):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"options": {"frieze": True}}, "no option 'frieze'; its options are freeze and fallback"),
+        ({"options": {"frieze": True}}, "no option 'frieze'; its options are freeze, fallback, tune, "),
         ({"options": {"fallback": "no"}}, "must be True or False"),
         ({"mode": "fastest"}, "takes the modes default, reduce-overhead"),
     ],

@@ -19,7 +19,7 @@ fuse.graph @short_rows(%x: !fuse.tensor<[n, c], f32>) -> !fuse.tensor<[n, c], f3
 // Each version has temporaries of its own.
 // CHECK-LABEL: @fuse.run.long_columns
 // CHECK: fuse.alloc : !fuse.tensor<[12], f64>
-// CHECK: fuse.alloc : !fuse.tensor<["8*c"], f64>
+// CHECK: fuse.alloc : !fuse.tensor<["32*c"], f64>
 fuse.graph @long_columns(%x: !fuse.tensor<[n, c], f64>) -> !fuse.tensor<[c], f64>
     attributes {fuse.hints = {n = 40001, c = 3}} {
   %y = fuse.sum %x {dims = [0]} : (!fuse.tensor<[n, c], f64>) -> !fuse.tensor<[c], f64>

@@ -2,9 +2,8 @@
 
 A suite is a module in `suites/` that defines:
 
-    PROGRAMS          from a name to a function that makes a Program
-    FREEZE            optional: whether both compilers may treat weights as constants
-    IS_MEMORY_BOUND   optional: whether to compare each kernel with the limit of memory bandwidth
+    PROGRAMS   from a name to a function that makes a Program
+    FREEZE     optional: whether both compilers may treat weights as constants
 """
 
 import dataclasses

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-import bandwidth
 import chart
+import cores
 import latency
 import torch
 from contest import Result, Rules, measure
@@ -20,6 +20,7 @@ from contest import Result, Rules, measure
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs/performance.md"
 SUITES = {path.stem: importlib.import_module(f"suites.{path.stem}") for path in sorted(HERE.glob("suites/*.py"))}
+TABLES = {"latency": latency.table, "cores": cores.table}
 
 
 def conditions() -> str:
@@ -33,16 +34,12 @@ def conditions() -> str:
 
 def suite_lines(suite: ModuleType, names: list[str], dynamic: bool, results: dict[str, Result]) -> Iterator[str]:
     rules = Rules(dynamic, getattr(suite, "FREEZE", False))
-    has_limit = getattr(suite, "IS_MEMORY_BOUND", False)
-    yield "| Program | Eager, µs | Inductor, µs | fuse, µs | Speed-up |" + " Share of the limit |" * has_limit
-    yield "|---|--:|--:|--:|--:|" + "--:|" * has_limit
+    yield "| Program | Eager, µs | Inductor, µs | fuse, µs | Speed-up |"
+    yield "|---|--:|--:|--:|--:|"
     for name in names:
         torch.manual_seed(0)
-        program = suite.PROGRAMS[name]()
-        result = results[name] = measure(program, rules)
+        result = results[name] = measure(suite.PROGRAMS[name](), rules)
         cells = [f"`{name}`", *(f"{1e6 * time:,.0f}" for time in result.seconds.values()), f"{result.speedup:.2f}"]
-        if has_limit:
-            cells.append(", ".join(f"{share:.0%}" for share in bandwidth.kernel_shares(program[0], program[1], rules)))
         yield f"| {' | '.join(cells)} |"
     speedups = [result.speedup for result in results.values()]
     ours, theirs = (
@@ -78,13 +75,13 @@ def run_suite(name: str, programs: list[str], options: argparse.Namespace) -> No
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"only these programs, or these suites: {', '.join(SUITES)}, latency")
+    parser.add_argument("names", nargs="*", help=f"only these programs, or these suites: {', '.join([*SUITES, *TABLES])}")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--dynamic", action="store_true", help="compile for symbolic sizes")
     parser.add_argument("--docs", action="store_true", help="put the tables and charts in docs/performance.md")
     options = parser.parse_args()
     programs = {program for suite in SUITES.values() for program in suite.PROGRAMS}
-    for name in set(options.names) - {"latency", *SUITES}:
+    for name in set(options.names) - {*SUITES, *TABLES}:
         if name not in programs:
             parser.error(f"there is no suite or program {name!r}; the programs are {', '.join(sorted(programs))}")
         if options.docs:
@@ -98,21 +95,21 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    wanted = set(options.names or ["latency", *SUITES])
+    wanted = set(options.names or [*SUITES, *TABLES])
     torch.set_num_threads(options.threads)
     print(conditions())
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TORCHINDUCTOR_CACHE_DIR=f"{cache}/inductor", FUSE_CACHE_DIR=f"{cache}/fuse")
-        for backend in ("inductor", "fuse") if wanted != {"latency"} else ():  # Start-up is no program's cost.
+        for backend in ("inductor", "fuse") if wanted - set(TABLES) else ():  # Start-up is no program's cost.
             torch.compile(lambda x: x.cos() * 2, backend=backend)(torch.ones(100))
         for name, suite in SUITES.items():
             if programs := [program for program in suite.PROGRAMS if {name, program} & wanted]:
                 run_suite(name, programs, options)
-        if "latency" in wanted:
-            table = latency.table()
-            print(f"\n## latency\n\n{table}", end="")
+        for name in (name for name in TABLES if name in wanted):
+            table = TABLES[name]()
+            print(f"\n## {name}\n\n{table}", end="")
             if options.docs:
-                update_page("latency", f"{table}\n{conditions()}\n")
+                update_page(name, f"{table}\n{conditions()}\n")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from contest import Program
 from torch import Tensor, rand, randint, randn
 
-IS_MEMORY_BOUND = True
 
 
 def rotate_pairs(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

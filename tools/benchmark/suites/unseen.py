@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from contest import Program
 from torch import Tensor, rand, randint, randn
 
-IS_MEMORY_BOUND = True
 
 
 def capped_softmax(scores: Tensor, slopes: Tensor, distances: Tensor) -> Tensor:
