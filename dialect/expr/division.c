@@ -1,7 +1,7 @@
 // Quotients, remainders, minima and maxima, simplified by what is known of their operands' ranges.
 #include "dialect/expr/polynomial.h"
 
-static int64_t commonDivisor(int64_t a, int64_t b) {
+int64_t commonDivisor(int64_t a, int64_t b) {
   while (b) {
     int64_t rest = b == -1 ? 0 : a % b;
     a = b;
@@ -63,10 +63,16 @@ static bool isBelow(Expr e, Expr limit) {
 
 /// With a = g*coarse + fine and 0 <= fine < g, a // (g*d) is coarse // d. Returns null if no g is found.
 static Expr dropFineTerms(Expr a, Expr divisor) {
-  ExprList loops = {0};
+  ExprList loops = {0}, steps = {0};
   exprCollect(a, EXPR_LOOP, &loops);
-  EACH(loop, loops) {
-    Expr step = exprStride(a, *loop);
+  EACH(loop, loops) PUSH(a->pool->arena, steps, exprStride(a, *loop));
+  for (int i = 0; exprIsConstant(divisor) && i < monomialCount(a); i++) {
+    Monomial term = monomialAt(a, i);
+    if (term.product && term.product->kind == EXPR_MIN)
+      PUSH(a->pool->arena, steps, exprConstant(a->pool, term.factor));
+  }
+  EACH(item, steps) {
+    Expr step = *item;
     if (!step || step->loops) continue;
     if (exprIsConstant(step) && exprIsConstant(divisor))
       step = exprConstant(a->pool, commonDivisor(step->value, divisor->value));

@@ -88,6 +88,9 @@ Expr exprMax(Expr a, Expr b);
 /// `a / divisor` if that is a polynomial, else null.
 Expr exprExactQuotient(Expr a, Expr divisor);
 
+/// The greatest.
+int64_t commonDivisor(int64_t a, int64_t b);
+
 static inline bool exprIsConstant(Expr e) { return e->kind == EXPR_CONSTANT; }
 static inline bool exprIs(Expr e, int64_t value) { return exprIsConstant(e) && e->value == value; }
 

@@ -126,8 +126,8 @@ struct Frame {
   void **arguments;
   bool hasShadows;
   CachedWeights *cachedWeights;
-  char *kept;
-  bool isPrepared; ///< Whether the steps that run once have run.
+  char *const *kept; ///< By buffer, the addresses of those that are cached.
+  bool isPrepared;   ///< Whether the steps that run once have run.
   FuseStatus *status;
   int64_t unpolledWork;    ///< Since the host was last asked whether to cancel.
   atomic_bool isCancelled; ///< For the threads of a kernel.
@@ -207,6 +207,8 @@ void storeShadows(const Frame *frame, const DLTensor *inputs);
 
 /// Finds the block that an earlier call filled from the same weights, or else allocates one.
 FuseStatus *takeCachedWeights(Frame *frame);
+/// After a step that runs once. Its results move to wherever the same bytes are already kept.
+void shareResults(Frame *frame, const RunStep *step);
 /// Shares a new block, if the call has succeeded.
 void returnCachedWeights(Frame *frame);
 /// Frees the blocks for one value of the option `weights`, or for all if it is null. Calls may be under way.

@@ -12,7 +12,7 @@ static void *addressOf(const Frame *frame, int number) {
   switch (buffer->kind) {
   case BUFFER_ARENA:
     return (void *)((uintptr_t)frame->context->arena.bytes + (uintptr_t)sizeIn(frame->sizes, buffer->value));
-  case BUFFER_CACHED: return (void *)((uintptr_t)frame->kept + (uintptr_t)buffer->value.value);
+  case BUFFER_CACHED: return frame->kept[number];
   case BUFFER_GLOBAL: return buffer->global;
   case BUFFER_SIZE: return (void *)(intptr_t)sizeIn(frame->sizes, buffer->value);
   case BUFFER_GIVEN: break;
@@ -106,6 +106,7 @@ void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end) {
     if (step->description.runsOnce && frame->isPrepared) continue;
     if (frame->options.observe) frame->options.observe(frame->options.observer, (int)number, false);
     (step->description.kind == FUSE_STEP_CALL_OUT ? runCallOut : runKernel)(frame, step);
+    if (step->description.runsOnce && frame->cachedWeights) shareResults(frame, step);
     if (frame->options.observe) frame->options.observe(frame->options.observer, (int)number, true);
   }
 }

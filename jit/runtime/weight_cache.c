@@ -2,17 +2,23 @@
 //
 // A call that finds none fills a block of its own, and shares it only once it has succeeded. So no call waits
 // for another, and a block that is in the list is never written.
-#include "jit/runtime/runtime.h"
+#include "jit/runtime/shared_weights.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+
+/// A smaller buffer is not worth sharing.
+enum { LEAST_SHARED_BYTES = 1 << 13 };
 
 struct CachedWeights {
   CachedWeights *next;
   const RunProgram *program;
   uint64_t weights;
   int holders; ///< The calls that use it, and the list.
-  Pool memory;
+  Slab *slab;
+  char **kept;    ///< By buffer.
+  Piece **pieces; ///< By buffer, where it is shared.
+  int bufferCount;
   char *samples;     ///< After the rest of the memory; null if the call that filled it did not watch.
   void *addresses[]; ///< Of the frozen inputs.
 };
@@ -25,7 +31,9 @@ void unlockWeightCache(void) { pthread_mutex_unlock(&lock); }
 
 static void letGo(CachedWeights *block) {
   if (--block->holders) return;
-  free(block->memory.bytes);
+  for (int i = 0; i < block->bufferCount; i++)
+    if (block->pieces[i]) releasePiece(block->pieces[i]);
+  releaseSlab(block->slab);
   free(block);
 }
 
@@ -71,18 +79,29 @@ static CachedWeights *holdBlock(const Frame *frame) {
 static CachedWeights *createBlock(const Frame *frame) {
   const RunProgram *program = frame->program;
   size_t bytes = (size_t)program->cachedBytes + (frame->options.watchesFrozen ? sampleBytes(frame) : 0);
-  CachedWeights *block = calloc(1, sizeof *block + (size_t)program->frozen.count * sizeof *block->addresses);
-  if (!block || !poolReserve(&block->memory, bytes)) {
+  size_t words = (size_t)program->frozen.count + 2 * (size_t)program->bufferCount;
+  CachedWeights *block = calloc(1, sizeof *block + words * sizeof(void *));
+  Slab *slab = calloc(1, sizeof *slab);
+  if (!block || !slab || !poolReserve(&slab->memory, bytes)) {
     free(block);
+    free(slab);
     return NULL;
   }
+  slab->holders = 1;
+  block->slab = slab;
+  block->bufferCount = program->bufferCount;
+  block->kept = (char **)(block->addresses + program->frozen.count);
+  block->pieces = (Piece **)(block->kept + program->bufferCount);
+  for (int i = 0; i < program->bufferCount; i++)
+    if (program->buffers[i].kind == BUFFER_CACHED)
+      block->kept[i] = slab->memory.bytes + program->buffers[i].value.value;
   block->program = program;
   block->weights = frame->options.weights;
   block->holders = 1;
   for (int i = 0; i < program->frozen.count; i++)
     block->addresses[i] = frame->addresses[program->frozen.items[i]];
   if (frame->options.watchesFrozen)
-    takeSamples(frame, block->samples = block->memory.bytes + program->cachedBytes);
+    takeSamples(frame, block->samples = slab->memory.bytes + program->cachedBytes);
   return block;
 }
 
@@ -94,8 +113,21 @@ FuseStatus *takeCachedWeights(Frame *frame) {
     return statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for packed weights",
                         (size_t)frame->program->cachedBytes);
   frame->cachedWeights = block;
-  frame->kept = block->memory.bytes;
+  frame->kept = block->kept;
   return NULL;
+}
+
+void shareResults(Frame *frame, const RunStep *step) {
+  CachedWeights *block = frame->cachedWeights;
+  for (int i = 0; i < step->operands.count && !frame->status; i++) {
+    int number = step->operands.items[i];
+    const RunBuffer *buffer = &frame->program->buffers[number];
+    if (buffer->kind != BUFFER_CACHED || block->pieces[number]) continue;
+    size_t length = (size_t)byteExtentOf(buffer, frame->sizes).high;
+    if (length >= LEAST_SHARED_BYTES &&
+        !(block->pieces[number] = sharePiece(block->slab, &block->kept[number], length)))
+      frame->status = statusOutOfMemory();
+  }
 }
 
 void returnCachedWeights(Frame *frame) {

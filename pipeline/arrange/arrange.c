@@ -9,7 +9,7 @@ static bool arrangeFunction(Arena *arena, const Machine *machine, MlirOperation 
   Analysis a = analysisOf(poolFor(arena, function), function);
   OpList ops = stepsOf(arena, function);
   Function f = openFunction(a.pool, function);
-  Arranger r = {&a, &f, machine, {.arena = arena}, {.arena = arena}};
+  Arranger r = {&a, &f, machine, {.arena = arena}, {.arena = arena}, {.arena = arena}, {0}};
   bool hasFrozen = noteFrozenArguments(&r);
   EACH(op, ops) {
     ContractionOp product;
@@ -20,7 +20,7 @@ static bool arrangeFunction(Arena *arena, const Machine *machine, MlirOperation 
     if (!matchContraction(&r, *op, &product)) {
       alignLayouts(&r, *op);
       transposeShortSums(&r, *op);
-    } else if (!useWinograd(&r, &product)) {
+    } else if (!useIntegers(&r, &product) && !useWinograd(&r, &product)) {
       arrangeContraction(&r, &product);
     }
   }

@@ -1,15 +1,17 @@
 // What the parts of fuse-arrange share. The pass visits a function's ops from first to last.
 #pragma once
 
-#include "pipeline/linalg/analysis.h"
+#include "pipeline/linalg/trace.h"
 #include "pipeline/machine/machine.h"
 
 typedef struct {
   Analysis *analysis;
   Function *function; ///< Its builder is before the op that is being visited.
   const Machine *machine;
-  Table frozen;  ///< The values that follow from frozen arguments and constants alone.
-  Table layouts; ///< From a tensor to its Layout.
+  Table frozen;           ///< The values that follow from frozen arguments and constants alone.
+  Table layouts;          ///< From a tensor to its Layout.
+  Table intervals;        ///< For intervalOf.
+  ValueList storedLevels; ///< The left operands of integer products.
 } Arranger;
 
 /// False once the function has been arranged, or has kernels.
@@ -48,6 +50,11 @@ void chooseLayout(Arranger *r, const Access *tensor, LoopSet outer, LoopSet inne
 
 /// Null unless a structured op that the vectorizer takes gives the tensor.
 const Structured *structuredSource(Arranger *r, MlirValue tensor);
+double elementsOfTensor(Arranger *r, MlirValue tensor);
+/// Converts a whole number that the new type can hold. It leaves a value of that type as it is.
+MlirValue convertWhole(Builder *b, MlirValue x, MlirType type);
+/// Steps back over views and fills, whose shapes make a scalar seem to vary where it does not.
+Place behindBroadcasts(Arranger *r, Place p);
 /// Whether each dimension is covered by a loop of its own.
 bool isPlain(Arranger *r, const Access *access);
 void replaceOperand(Arranger *r, const Structured *s, MlirValue old, MlirValue replacement);
@@ -64,6 +71,15 @@ void alignLayouts(Arranger *r, MlirOperation op);
 /// In short_sums.c. Transposes the operands of a reduction over a few elements, where they are reused.
 void transposeShortSums(Arranger *r, MlirOperation op);
 
+// In decoders.c.
+
+/// Null unless a pointwise op gives the tensor, and may be fused anywhere.
+const Structured *pointwiseSource(Arranger *r, MlirValue tensor);
+bool isDecoded(Arranger *r, MlirValue tensor);
+void markDecoder(MlirOperation op);
+/// Has contractions compute the tensor from its sources, where those lie.
+void decodeInPlace(Arranger *r, MlirValue tensor);
+
 // In contractions.c.
 
 /// A contraction of two operands, of which the right one is indexed by plain loops.
@@ -72,11 +88,20 @@ typedef struct {
   Access left, right;
   LoopSet rows, columns, batches; ///< The parallel loops of the left operand, of the right one, and of both.
   bool slides;                    ///< Whether the left one is read through a window.
+  int neighbours;                 ///< The steps that a dot instruction takes together, or 1.
 } ContractionOp;
 
 bool matchContraction(Arranger *r, MlirOperation op, ContractionOp *product);
+double tripsOfLoops(const Structured *s, LoopSet loops);
+/// The steps along which the left operand is contiguous, if any.
+LoopSet contiguousK(Arranger *r, const ContractionOp *product);
+/// The outermost loop around the product in which its right operand stays the same, or null.
+MlirOperation repeatingLoop(const ContractionOp *product);
 /// Lays out the operands and the result as the schedules read them best.
 void arrangeContraction(Arranger *r, const ContractionOp *product);
+
+/// In integers.c. Replaces the product, and returns true, if both operands are quantized.
+bool useIntegers(Arranger *r, const ContractionOp *product);
 
 /// In winograd.c. Replaces the product, and returns true, if fewer multiplications can give it.
 bool useWinograd(Arranger *r, const ContractionOp *product);

@@ -64,19 +64,16 @@ void keepStored(MlirValue tensor, const char *why) {
                mlirStringAttrGet(mlirValueGetContext(tensor), stringRef(why)));
 }
 
-static double elementsOf(Arranger *r, MlirValue tensor) {
-  return exprEstimate(elementTotal(r->analysis->pool, shapeOf(r->analysis, tensor)));
-}
-
 static void storeFrozen(Arranger *r, MlirValue tensor, Table *seen) {
   MlirOperation op = definerOf(tensor);
   const Structured *s = op.ptr && !tableGet(seen, op.ptr) ? structuredOf(r->analysis, op) : NULL;
   if (!s || attributeOf(op, STORED_ATTRIBUTE).ptr) return;
   tableSet(seen, op.ptr, op.ptr);
   double read = 0;
-  EACH(access, s->reads) read += elementsOf(r, access->tensor);
-  bool computes = s->reduced || s->cost > 0 || s->reads.count > 1;
-  if (computes && elementsOf(r, tensor) <= fmax(read, MAX_EXPANDED_ELEMENTS))
+  EACH(access, s->reads) read += elementsOfTensor(r, access->tensor);
+  bool computes =
+      (s->reduced || s->cost > 0 || s->reads.count > 1) && !attributeOf(op, DECODER_ATTRIBUTE).ptr;
+  if (computes && elementsOfTensor(r, tensor) <= fmax(read, MAX_EXPANDED_ELEMENTS))
     keepStored(tensor, STORED_FROZEN);
   else
     EACH(access, s->reads) storeFrozen(r, access->tensor, seen);

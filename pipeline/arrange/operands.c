@@ -6,6 +6,32 @@ const Structured *structuredSource(Arranger *r, MlirValue tensor) {
   return s && !s->unsupported ? s : NULL;
 }
 
+double elementsOfTensor(Arranger *r, MlirValue tensor) {
+  const Shape *shape = shapeOf(r->analysis, tensor);
+  return shape ? exprEstimate(elementTotal(r->analysis->pool, shape)) : 1;
+}
+
+MlirValue convertWhole(Builder *b, MlirValue x, MlirType type) {
+  MlirType from = typeOf(x);
+  if (mlirTypeEqual(from, type)) return x;
+  if (mlirTypeIsAFloat(from) && mlirTypeIsAFloat(type))
+    return convertWhole(b, convertWhole(b, x, integerType(b, 64)), type);
+  const char *name = mlirTypeIsAFloat(from)                                          ? "arith.fptosi"
+                     : mlirTypeIsAFloat(type)                                        ? "arith.sitofp"
+                     : mlirIntegerTypeGetWidth(from) < mlirIntegerTypeGetWidth(type) ? "arith.extsi"
+                                                                                     : "arith.trunci";
+  return buildValue(b, name, type, VALUES(x));
+}
+
+Place behindBroadcasts(Arranger *r, Place p) {
+  const Structured *s;
+  Access element;
+  while (accessOf(r->analysis, p, &element) && (s = structuredSource(r, element.tensor)) &&
+         (!s->reads.count || (isCopy(s) && !s->reads.items[0].guarded)) && stepBack(r->analysis, &p)) {
+  }
+  return p;
+}
+
 bool isPlain(Arranger *r, const Access *access) {
   const Shape *shape = shapeOf(r->analysis, access->tensor);
   LoopSet taken = 0;

@@ -35,14 +35,9 @@ static bool readsOnlyFrozen(Arranger *r, Place p) {
   return true;
 }
 
-/// Whether the scalar is frozen, and the same in every row. It steps back over broadcasts, which have the
-/// shape of the sums.
+/// Whether the scalar is frozen, and the same in every row.
 static bool takePerColumn(Arranger *r, const Projection *j, Place *p) {
-  const Structured *s;
-  Access element;
-  while (accessOf(r->analysis, *p, &element) && (s = structuredSource(r, element.tensor)) &&
-         (!s->reads.count || (isCopy(s) && !s->reads.items[0].guarded)) && stepBack(r->analysis, p)) {
-  }
+  *p = behindBroadcasts(r, *p);
   return readsOnlyFrozen(r, *p) && !(loopsOfPlace(r->analysis, *p) & j->product.rows);
 }
 
@@ -124,7 +119,9 @@ static bool readSource(Analysis *a, Projection *j) {
 
 bool findProjection(Arranger *r, MlirOperation op, Projection *j) {
   *j = (Projection){.origin = locationOf(op)};
-  if (!matchContraction(r, op, &j->product) || !isFrozen(r, j->product.right.tensor)) return false;
+  if (!matchContraction(r, op, &j->product) || !isFrozen(r, j->product.right.tensor) ||
+      (!j->product.slides && isDecoded(r, j->product.right.tensor)))
+    return false;
   const Structured *s = j->product.s;
   MlirValue element;
   if (s->hasAssertions || s->reads.count > 3 || !opIs(combinerOf(s, 0, &element), "arith.addf") ||

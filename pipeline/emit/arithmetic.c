@@ -1,5 +1,5 @@
 // Emits the ops of terms. Nothing here can trap or give poison, whatever a lane past the end holds.
-#include "pipeline/emit/x86.h"
+#include "pipeline/emit/emit.h"
 #include "pipeline/linalg/scalar_ops.h"
 
 #include <string.h>
@@ -66,8 +66,12 @@ static MlirValue divideIntegers(Builder *b, Term term, const MlirValue *x) {
 
 MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
   if (findScalarOp(term->name)->function) return emitFunction(e, b, term, operands);
-  if (termIs(term, PAIR_PRODUCT))
-    return addPairProduct(e, b, operands[0], operands[1], buildReal(b, vectorType(e->lanes, term->type), 0));
+  if (termIs(term, DOT_PRODUCT))
+    return addDot(e, b, term, operands[0], operands[1],
+                  term->count > 2 ? operands[2] : buildZero(b, shapedLike(typeOf(operands[0]), term->type)));
+  if (termIs(term, JOIN_HALVES)) return joinHalves(b, operands[0], operands[1]);
+  if (termIs(term, WIDEN_PAIR)) return widenPair(b, operands[0], term->detail);
+  if (termIs(term, MULTIPLY_ADD)) return multiplyAdd(b, operands[0], operands[1], operands[2]);
   if (termIs(term, LANE_OF)) return laneOf(b, operands[0], term->detail);
   if (termIs(term, "arith.cmpi"))
     return compareIntegers(b, (IntPredicate)term->detail, operands[0], operands[1]);

@@ -120,6 +120,13 @@ MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands);
 MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element);
 MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z);
 
+// In dots.c.
+
+/// Adds a DOT_PRODUCT of `left` and `right` to `total`.
+MlirValue addDot(Emitter *e, Builder *b, Term dot, MlirValue left, MlirValue right, MlirValue total);
+MlirValue joinHalves(Builder *b, MlirValue low, MlirValue high);
+MlirValue widenPair(Builder *b, MlirValue pairs, bool isSigned);
+
 // In functions.c.
 
 /// An elementary function, inlined or from a library.

@@ -2,7 +2,7 @@
 //
 // A vector loop runs several registers wide while it can, and then one register wide under a mask.
 // A long sum is added up in blocks, whose totals are f64.
-#include "pipeline/emit/x86.h"
+#include "pipeline/emit/emit.h"
 #include "pipeline/linalg/scalar_ops.h"
 
 #include <math.h>
@@ -221,13 +221,14 @@ static MlirValue accumulate(Scope *scope, const NestPlan *plan, Term reduction, 
                             MlirValue total) {
   Builder *b = &scope->b;
   MlirValue (*operandOf)(Scope *, Term) = widthOrZero(total) ? vectorOf : valueOf;
-  bool isPair = termIs(element, PAIR_PRODUCT);
-  bool fuses = isPair || (termIs(reduction, "arith.addf") && termIs(element, "arith.mulf") &&
-                          !isReloaded(scope, element));
+  bool isDot = termIs(element, DOT_PRODUCT) && element->count == 2 &&
+               mlirTypeEqual(elementOf(typeOf(total)), element->type);
+  bool fuses = isDot || (termIs(reduction, "arith.addf") && termIs(element, "arith.mulf") &&
+                         !isReloaded(scope, element));
   MlirValue x = operandOf(scope, fuses ? element->operands[0] : element);
   MlirValue y = fuses ? operandOf(scope, element->operands[1]) : x;
   b->origin = reduction->origin;
-  MlirValue next = isPair  ? addPairProduct(scope->emitter, b, x, y, total)
+  MlirValue next = isDot   ? addDot(scope->emitter, b, element, x, y, total)
                    : fuses ? multiplyAdd(b, x, y, total)
                            : emitCombine(b, reduction->name, total, x);
   return plan->isVector && scope->mask.ptr ? buildSelect(b, scope->mask, next, total) : next;
@@ -278,6 +279,7 @@ static void emitBody(Scope *scope, const NestPlan *plan, MlirValue *totals) {
   emitNests(scope, nest->inner);
   EACH(prefetch, nest->prefetches) emitPrefetch(scope, prefetch);
   EACH(transposition, nest->transpositions) emitTransposition(scope, transposition);
+  EACH(term, nest->first) valueOf(scope, *term);
   advanceTotals(scope, plan, totals);
   emitStores(scope, nest->stores);
 }

@@ -123,7 +123,38 @@ static MlirValue gatherNearby(Scope *scope, const Buffer *buffer, MlirValue indi
       buildOp(b, "scf.if", (OpParts){VALUES(isFar), TYPES(type), {0}, BLOCKS(far.block, near.block)}), 0);
 }
 
+/// A table of one or two registers is read once, and permuted.
+static MlirValue lookUp(Scope *scope, const Buffer *table, MlirValue indices, MlirValue mask) {
+  Emitter *e = scope->emitter;
+  Builder *b = &scope->b;
+  int width = widthOf(indices), lanes = e->lanes;
+  MlirValue picked = {0};
+  if (typeBytes(typeOf(indices)) > 4)
+    indices = buildValue(b, "arith.trunci", vectorType(width, integerType(b, 32)), VALUES(indices));
+  for (int64_t start = 0; start < table->length->value; start += lanes) {
+    Builder *root = &e->root->b;
+    int64_t rest = table->length->value - start;
+    MlirValue first = addressOf(e->root, table, exprConstant(table->length->pool, start));
+    MlirValue inside =
+        rest < lanes ? lanesBelow(root, buildInteger(root, integerType(b, 32), rest), lanes) : (MlirValue){0};
+    MlirValue part = loadLanes(e, root, (Lanes){.base = first}, vectorType(lanes, table->element), inside);
+    int64_t repeated[MAX_WIDTH];
+    for (int i = 0; i < width; i++) repeated[i] = i % lanes;
+    part = permuteRegisters(e, b, shuffle(root, part, part, width, repeated), indices);
+    picked =
+        start ? buildSelect(b, compareIntegers(b, INT_SLT, indices, buildInteger(b, typeOf(indices), start)),
+                            picked, part)
+              : part;
+  }
+  return buildSelect(b, mask, picked, buildZero(b, typeOf(picked)));
+}
+
 static MlirValue loadIrregular(Scope *scope, Term load, MlirValue mask) {
+  Expr length = load->buffer->length;
+  if (length && !load->buffer->scratchOffset && exprIsConstant(length) &&
+      length->value <= (int64_t)2 * scope->emitter->lanes && load->expr->hasOpaque &&
+      mlirTypeIsAF32(load->type) && canPermute(scope->emitter))
+    return lookUp(scope, load->buffer, vectorIndex(scope, load->expr), mask);
   if (!exprStride(load->expr, scope->vector) && load->buffer->length && mlirTypeIsAF32(load->type) &&
       canPermute(scope->emitter))
     return gatherNearby(scope, load->buffer, vectorIndex(scope, load->expr), mask);

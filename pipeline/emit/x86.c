@@ -43,11 +43,3 @@ MlirValue permuteRegisters(Emitter *e, Builder *b, MlirValue table, MlirValue la
   return callByRegister(e, b, e->lanes == 16 ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx2.permps",
                         e->lanes, VALUES(table, lanes), (Values){0});
 }
-
-MlirValue addPairProduct(Emitter *e, Builder *b, MlirValue x, MlirValue y, MlirValue total) {
-  MlirType pairs = vectorType(2 * e->lanes, mlirBF16TypeGet(b->context));
-  x = buildValue(b, "llvm.bitcast", pairs, VALUES(x));
-  y = buildValue(b, "llvm.bitcast", pairs, VALUES(y));
-  return callExternal(b, e->externals, "llvm.x86.avx512bf16.dpbf16ps.512", typeOf(total),
-                      VALUES(total, x, y));
-}

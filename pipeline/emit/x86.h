@@ -15,6 +15,3 @@ MlirValue permuteRegisterPairs(Emitter *e, Builder *b, MlirValue low, MlirValue 
 bool canPermute(const Emitter *e);
 /// Picks f32 lanes within each register of `table`. Only the low bits of `lanes` count.
 MlirValue permuteRegisters(Emitter *e, Builder *b, MlirValue table, MlirValue lanes);
-
-/// Adds a PAIR_PRODUCT of two registers to `total`.
-MlirValue addPairProduct(Emitter *e, Builder *b, MlirValue x, MlirValue y, MlirValue total);

@@ -7,6 +7,8 @@
 // Bounds that keep code generation quick and the vectorizer's recursion shallow.
 enum { MAX_MEMBERS = 200, MAX_OUTPUTS = 16, MAX_PLANNED_LOOPS = 40, MAX_DEMANDS = 24, MAX_COPIES = 4 };
 enum { MAX_VALUES = 4096 };
+/// Longer groups gain more from tiles of their own than from not being stored.
+enum { LONGEST_GROUP = 256 };
 
 /// Each reshape of a transposed tensor can multiply the size of an index.
 enum { MAX_INDEX_WEIGHT = 150 };
@@ -103,12 +105,24 @@ static Refusal whyNotRows(const Use *use, LoopSet loops, double rowLength) {
   return hasTooFewRows(use, tripsOf(kernel, loops), rowLength) ? REFUSE_TOO_FEW_ROWS : REFUSE_NONE;
 }
 
+/// Whether the node is a short product of integers, whose results the one reduction of its kernel sums.
+static bool isSumOfGroup(const FusionNode *node, const Use *use) {
+  double length = 1;
+  EACH_LOOP(loop, node->s->reduced) length *= (double)node->s->extents[loop]->high;
+  int reductions = 0;
+  EACH(member, use->kernel->members) reductions += (*member)->s && isLongReduction(*member);
+  return isContraction(node->s) && mlirTypeIsAInteger(elementOf(typeOf(resultAt(node->op, 0)))) &&
+         length <= LONGEST_GROUP && use->inReduction && reductions == 1 &&
+         useLoops(node, use) == use->enclosing && !use->kernel->isOrdered;
+}
+
 static Refusal whyNotReduceThere(const FusionNode *node, const Use *use) {
   const Kernel *kernel = use->kernel;
   LoopSet loops = useLoops(node, use);
   double length = 1;
   EACH_LOOP(loop, node->s->reduced) length *= exprEstimate(node->s->extents[loop]);
   if (tripsOf(kernel, loops) > node->elements) return REFUSE_REDUCTION_REPEATED;
+  if (isSumOfGroup(node, use)) return REFUSE_NONE;
   if (isContraction(node->s)) {
     if (kernel->isOrdered) return REFUSE_ORDERED_CONSUMER;
     bool isEpilogue = loops == use->enclosing && loops == kernel->shared && !use->inReduction;
@@ -171,13 +185,16 @@ Refusal whyNotInline(const Plan *plan, const FusionNode *node, const Kernel *onl
   int uses = 0;
   double work = 0;
   const Use *last = NULL;
+  bool decodes = attributeOf(node->op, DECODER_ATTRIBUTE).ptr;
   if (!node->s->reads.count && node->isFree) return REFUSE_NONE;
   EACH(use, node->uses) {
     if (only && use->kernel != only) continue;
     Refusal refusal = whyApart(plan, node, use->kernel);
     if (refusal) return refusal;
     if (hasComplexIndex(use)) return REFUSE_INDEX_COMPLEX;
-    if (use->inContraction && !use->isForced && (!node->isFree || node->s->reads.count > 1))
+    if (use->inContraction && decodes) continue;
+    if (use->inContraction && !use->isForced && !isSumOfGroup(node, use) &&
+        (!node->isFree || node->s->reads.count > 1))
       return REFUSE_CONTRACTION_OPERAND;
     tableSet(&kernels, use->kernel, use);
     work += evaluations(node, use, arena);

@@ -27,6 +27,8 @@
 #define STORED_FROZEN "frozen"
 #define STORED_OPERAND "operand"
 #define STORED_TRANSPOSED "transposed"
+/// On a pointwise op that contractions compute themselves, since its operands are smaller than its result.
+#define DECODER_ATTRIBUTE "fuse.decoder"
 /// On the linalg ops of one attention, which make one kernel: their roles. The statistic is a second result.
 #define ATTENTION_ATTRIBUTE "fuse.attention"
 #define ATTENTION_RESULT "result"

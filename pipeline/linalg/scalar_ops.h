@@ -6,8 +6,15 @@
 /// Also `arith.maximumf` and `arith.minimumf` where the sign of a zero does not matter.
 #define LOOSE_MAXIMUM "fuse.maximum"
 #define LOOSE_MINIMUM "fuse.minimum"
-/// Its own op too: the f32 dot product of two pairs of bf16, each in an i32.
-#define PAIR_PRODUCT "fuse.pairs"
+/// Its own op too: the machine's dot instruction number `detail`, on factors that lie side by side in i32s. A
+/// third operand is added.
+#define DOT_PRODUCT "fuse.dot"
+/// An integer of twice the width, with the first operand as its low half.
+#define JOIN_HALVES "fuse.join"
+/// The two bytes of an i16 as the halves of an i32, with their signs if `detail` is set.
+#define WIDEN_PAIR "fuse.widen"
+/// `x * y + z`, with one rounding or two.
+#define MULTIPLY_ADD "fuse.muladd"
 /// And the lane `detail` of a load that gives several elements.
 #define LANE_OF "fuse.lane"
 

@@ -27,7 +27,8 @@ const Family ZEN = {
 };
 
 static const DotInstruction DOTS[] = {
-    {"vdpbf16ps", "avx512bf16", FUSE_BF16, FUSE_BF16, FUSE_F32, 2}, // It takes as long as one FMA.
+    // It takes as long as one FMA.
+    {"llvm.x86.avx512bf16.dpbf16ps.512", "avx512bf16", 512, FUSE_BF16, FUSE_BF16, FUSE_F32, 2, true},
     {0},
 };
 

@@ -4,3 +4,5 @@
 #include "pipeline/machine/machine.h"
 
 extern const Family INTEL, ZEN, ZEN4, ARM_TWO_PIPES, ARM_FOUR_PIPES;
+/// Up to one with no name.
+extern const DotInstruction INTEGER_DOTS[];

@@ -20,6 +20,12 @@ static const Family *familyOf(const Target *target) {
   return isArm(target) ? &ARM_TWO_PIPES : &INTEL;
 }
 
+static void addDots(Arena *arena, Machine *machine, const DotInstruction *dot) {
+  for (; dot && dot->intrinsic; dot++)
+    if (dot->vectorBits == machine->target.vectorBits && hasFeature(&machine->target, dot->feature))
+      PUSH(arena, machine->dots, dot);
+}
+
 bool readMachine(Arena *arena, MlirOperation module, Machine *machine) {
   Target target;
   if (!readTarget(arena, module, &target)) return false;
@@ -33,13 +39,13 @@ bool readMachine(Arena *arena, MlirOperation module, Machine *machine) {
                        .pipes = family->pipes,
                        .costs = family->costs,
                        .blocking = family->blocking};
-  for (const DotInstruction *dot = family->dots; dot && dot->name; dot++)
-    if (hasFeature(&target, dot->feature)) PUSH(arena, machine->dots, dot);
+  addDots(arena, machine, family->dots);
+  addDots(arena, machine, INTEGER_DOTS);
   return true;
 }
 
-const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right) {
+const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right, FuseDType sum) {
   EACH(dot, machine->dots)
-    if ((*dot)->left == left && (*dot)->right == right) return *dot;
+    if ((*dot)->left == left && (*dot)->right == right && (*dot)->sum == sum) return *dot;
   return NULL;
 }

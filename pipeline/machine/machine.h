@@ -46,11 +46,14 @@ typedef struct {
   Extents transposed, largeTransposed;
 } Blocking;
 
-/// An instruction that adds `k` products to each lane of 32 bits.
+/// An instruction that sums `k` products for each lane of 32 bits. If `sum` has 16, each half takes half of
+/// them.
 typedef struct {
-  const char *name, *feature;
+  const char *intrinsic, *feature;
+  int vectorBits;
   FuseDType left, right, sum;
   int k;
+  bool accumulates; ///< Its first operand is a total.
 } DotInstruction;
 
 /// A page of facts. intel.c, amd.c and arm.c hold them.
@@ -59,7 +62,7 @@ typedef struct {
   Pipes pipes;
   Costs costs;
   Blocking blocking;
-  const DotInstruction *dots; ///< Those that beat plain multiplication, best first, up to one with no name.
+  const DotInstruction *dots; ///< For floats: those that beat plain multiplication, up to one with no name.
 } Family;
 
 typedef struct {
@@ -73,10 +76,10 @@ typedef struct {
   Pipes pipes;
   Costs costs;
   Blocking blocking;
-  LIST(const DotInstruction *) dots; ///< Those of its family that it has.
+  LIST(const DotInstruction *) dots; ///< Those that it has, best first.
 } Machine;
 
 /// Emits an error before it returns false.
 bool readMachine(Arena *arena, MlirOperation module, Machine *machine);
 /// The best instruction for these types, or null.
-const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right);
+const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right, FuseDType sum);

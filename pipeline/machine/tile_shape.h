@@ -10,6 +10,9 @@ enum { PACKED_ROWS = 32 };
 /// units.
 enum { MAX_TILE_ROWS = 8 };
 
+/// So many rows that the last, short tile does not matter.
+enum { ENDLESS_ROWS = INT16_MAX };
+
 typedef struct {
   int mr, nr;
   double cycles; ///< For one step along K of all the tiles.

@@ -22,5 +22,9 @@ typedef struct {
 /// Matches a program whose one reduction is over every shared loop, and has two streams. Returns null, or why
 /// it is not one.
 const char *findContraction(const Program *p, Contraction *c);
-/// The same, where its loops are to be cut into tiles with `neededLoops` more.
+/// The same, where the streams may meet in a reduction inside `sum`.
+const char *findGroupedContraction(const Program *p, Contraction *c);
+/// As the first, where its loops are to be cut into tiles with `neededLoops` more.
 const char *findTileable(const Program *p, int neededLoops, Contraction *c);
+/// Whether the factors are simply multiplied, and the products added.
+bool isSumOfProducts(const Contraction *c);

@@ -41,13 +41,14 @@ static Expr unrollAndJam(Program *p, Expr loop, int count) {
 
 static const char *complete(Program p, Schedule *s) {
   Contraction c;
-  const char *refusal = findContraction(&p, &c);
+  const char *refusal = findGroupedContraction(&p, &c);
   if (refusal) return refusal;
   Expr row = reuseLoop(&p, c.right, c.left), reused = reuseLoop(&p, c.left, c.right),
        vector = sharedVectorLoop(&p);
   if (!row && !reused) return "no loop reuses either operand";
   // Three quarters of the registers accumulate, and the others hold operands.
-  int64_t accumulators = p.kernel->machine->target.registers * 3 / (typeBytes(c.sum->type) > 4 ? 8 : 4);
+  int64_t accumulators =
+      p.kernel->machine->target.registers * 3 / (typeBytes(c.sum->type) > 4 ? 8 : 4) / c.sum->level;
   int64_t columns = accumulators > 12 ? 4 : 2, lanes = p.kernel->lanes;
   if (vector) {
     while (columns > 1 && (double)(columns * lanes) > exprEstimate(extentOf(vector))) columns /= 2;
@@ -72,7 +73,7 @@ static const char *complete(Program p, Schedule *s) {
 static void build(Program *p, const Schedule *s, Phase *phase) {
   Terms *t = &p->kernel->terms;
   Contraction c;
-  findContraction(p, &c);
+  findGroupedContraction(p, &c);
   Expr row = reuseLoop(p, c.right, c.left), reused = reuseLoop(p, c.left, c.right),
        vector = sharedVectorLoop(p);
   Expr none = exprConstant(t->exprs, 0), panels = none, lanes = none;

@@ -1,5 +1,6 @@
 #include "pipeline/schedule/gemm.h"
 
+#include "pipeline/schedule/code_steps.h"
 #include "pipeline/schedule/packing.h"
 #include "pipeline/schedule/register_tiles.h"
 
@@ -30,7 +31,10 @@ static Term copyBlock(const Task *task, NestList *nests, Expr wanted) {
   Expr column = newVectorLoop(g->p, task->phase, g->stream ? exprConstant(t->exprs, nr) : task->panel.extent);
   Rewriter *r = rewriterCreate(t);
   bindDelinearized(r, g->n, exprAdd(task->panel.start, column));
-  return copyPanel(g->p, task->phase, nests, rewriteTerm(r, g->c.right), g->k, column, nr, wanted);
+  Term right = rewriteTerm(r, g->c.right);
+  bool decodesAlongK =
+      !g->stream && hasDecoder(t->arena, right) && sortCodeLoops(g->p, g->c.right, g->k).along;
+  return (decodesAlongK ? decodePanel : copyPanel)(g->p, task->phase, nests, right, g->k, column, nr, wanted);
 }
 
 /// While the tiles of a task go over one block, each fetches its share of the next.

@@ -1,7 +1,9 @@
 // Decides the knobs of `gemm`.
 #include "pipeline/linalg/index.h"
-#include "pipeline/schedule/bf16_dot.h"
+#include "pipeline/schedule/code_steps.h"
+#include "pipeline/schedule/dot_products.h"
 #include "pipeline/schedule/gemm.h"
+#include "pipeline/schedule/panel_loads.h"
 #include "pipeline/schedule/register_tiles.h"
 #include "pipeline/schedule/tasks.h"
 
@@ -41,36 +43,24 @@ static int64_t panelWidth(Term load, Expr lastK) {
   return stride && exprIsConstant(stride) ? stride->value : 0;
 }
 
-/// Whether the load stays inside its buffer over whole panels, and runs along each of their rows.
-static bool readsWholePanels(const Gemm *g, Term load, ExprList n, int64_t nr) {
-  Terms *t = &g->p->kernel->terms;
-  Rewriter *r = rewriterCreate(t);
-  Expr width = exprConstant(t->exprs, nr), count = flatExtent(t->exprs, n);
-  Expr panel = exprLoop(g->p->loopCount, exprCeilDivide(count, width)),
-       column = exprLoop(g->p->loopCount + 1, width);
-  bindDelinearized(r, n, exprAdd(exprMultiply(panel, width), column));
-  Expr offset = rewriteExpr(r, load->expr), length = load->buffer->length;
-  return (exprExactQuotient(count, width) || (length && exprAlwaysNegative(exprSubtract(offset, length)))) &&
-         isContiguous(offset, column);
-}
-
 /// Returns null, or why it cannot.
 static const char *takeReadyPanels(Gemm *g, Schedule *s) {
   static const char NOT_READY[] = "the operand does not lie in panels, so it needs 'pack = copy'";
   Terms *t = &g->p->kernel->terms;
-  Term load = onlyLoad(t->arena, g->c.right);
+  Term load = mainLoad(g->p, g->c.right);
   if (!load || load->operands[0] != t->always || load->expr->hasOpaque) return NOT_READY;
   g->k = sortedByStride(t->arena, g->k, load->expr);
   g->n = sortedByStride(t->arena, g->n, load->expr);
   int64_t nr = panelWidth(load, g->k.items[g->k.count - 1]);
   if (nr <= 0 || nr % machineOf(g)->lanes || !fitsRegisters(machineOf(g), sumBytes(g), 1, nr) ||
-      !readsWholePanels(g, load, g->n, nr))
+      !readsWholePanels(g->p, g->c.right, g->n, nr))
     return NOT_READY;
   if (knobOr(s, NR, nr) != nr) return refuse(g->p, "the operand lies in panels with nr = %" PRId64, nr);
   g->stream = load;
   s->isSlow = tileOfWidth(machineOf(g), sumBytes(g), tripsIn(g->m), nr).mr < fmin(tripsIn(g->m), 3);
   // Converting a narrow operand costs more in each tile than once in a copy.
-  knobOr(s, PACK, load == g->c.right || tripsIn(g->m) < 2 * PACKING_ROWS ? IN_PLACE : CONVERT);
+  double rows = hasDecoder(t->arena, g->c.right) ? MAX_TILE_ROWS : 2 * PACKING_ROWS;
+  knobOr(s, PACK, load == g->c.right || tripsIn(g->m) < rows ? IN_PLACE : CONVERT);
   return NULL;
 }
 
@@ -89,7 +79,8 @@ static void takeCopiedPanels(Gemm *g, Schedule *s) {
   double n = exprEstimate(extentOf(column)), lanes = p->kernel->lanes;
   bool suitsDots = runsAlongK(g, g->c.left) && runsAlongK(g, g->c.right) &&
                    exprEstimate(extentOf(g->k.items[g->k.count - 1])) >= LONG_DOT * lanes;
-  s->isSlow = tripsIn(g->m) < PACKING_ROWS || 2 * n < lanes || (n < PACKING_ROWS && suitsDots);
+  s->isSlow = (tripsIn(g->m) < PACKING_ROWS && !hasDecoder(arena, g->c.right)) ||
+              hasDecoder(arena, g->c.left) || 2 * n < lanes || (n < PACKING_ROWS && suitsDots);
   g->n = LOOPS(arena, column);
   g->batch = withoutLoops(arena, p->shared, bitsOf(g->m) | bitOf(column));
   s->knobs[PACK] = GATHER;

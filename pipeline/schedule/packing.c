@@ -1,6 +1,6 @@
 #include "pipeline/schedule/packing.h"
 
-#include "pipeline/terms/access.h"
+#include "pipeline/schedule/code_steps.h"
 #include "pipeline/terms/tiling.h"
 
 static int64_t inWholeVectors(const Program *p, Expr loop) {
@@ -60,11 +60,9 @@ Term copyPanel(Program *p, Phase *phase, NestList *nests, Term term, ExprList st
   return termLoad(t, buffer, exprAdd(start, wanted), t->always);
 }
 
-Term copyRows(Program *p, Phase *phase, NestList *nests, Term term, ExprList loops) {
+/// Stores the term in the order of the loops, as vectors along the last, and returns its load.
+static Term copyInOrder(Program *p, Phase *phase, NestList *nests, Term term, ExprList loops) {
   Terms *t = &p->kernel->terms;
-  if (term->kind == TERM_LOAD && term->operands[0] == t->always) return term;
-  Term load = onlyLoad(t->arena, term);
-  if (load && !load->expr->hasOpaque) loops = sortedByStride(t->arena, loops, load->expr);
   int64_t count;
   Expr last = loops.items[loops.count - 1], lane = newVectorLoop(p, phase, extentOf(last));
   Expr position = paddedPosition(t->exprs, loops, &count);
@@ -73,6 +71,33 @@ Term copyRows(Program *p, Phase *phase, NestList *nests, Term term, ExprList loo
   replaceLoop(r, last, lane, 1, &lane);
   nestStore(t->arena, nests, rewriteLoops(r, loops), buffer, rewriteExpr(r, position), rewriteTerm(r, term));
   return termLoad(t, buffer, position, t->always);
+}
+
+Term copyRows(Program *p, Phase *phase, NestList *nests, Term term, ExprList loops) {
+  Terms *t = &p->kernel->terms;
+  if (term->kind == TERM_LOAD && term->operands[0] == t->always) return term;
+  Term load = onlyLoad(t->arena, term);
+  if (load && !load->expr->hasOpaque) loops = sortedByStride(t->arena, loops, load->expr);
+  return copyInOrder(p, phase, nests, term, loops);
+}
+
+Term decodePanel(Program *p, Phase *phase, NestList *nests, Term term, ExprList steps, Expr column,
+                 int64_t width, Expr wanted) {
+  Terms *t = &p->kernel->terms;
+  CodeLoops sorted = sortCodeLoops(p, term, steps);
+  ExprList order = sorted.others, loops = LOOPS(t->arena, column);
+  EACH(choice, sorted.choices) PUSH(t->arena, order, *choice);
+  if (sorted.along) PUSH(t->arena, order, sorted.along);
+  EACH(loop, order) PUSH(t->arena, loops, *loop);
+  const Buffer *rows = copyInOrder(p, phase, nests, term, loops)->buffer;
+  int64_t count;
+  Expr position = paddedPosition(t->exprs, order, &count), step = newLoop(p, exprConstant(t->exprs, count));
+  Term panel =
+      copyPanel(p, phase, nests, termLoad(t, rows, exprAdd(exprScale(column, count), step), t->always),
+                LOOPS(t->arena, step), column, width, wanted);
+  Rewriter *r = rewriterCreate(t);
+  bindLoop(r, step, position);
+  return rewriteTerm(r, panel);
 }
 
 /// Whether some access has no stride along the loop, as where a view divides the columns into heads.

@@ -11,6 +11,9 @@ void transposeLoads(Program *p, Phase *phase, NestList *nests, Term term, Expr a
 /// of the column `wanted`. `column` is a vector loop; zeros fill the rest of a row.
 Term copyPanel(Program *p, Phase *phase, NestList *nests, Term term, ExprList steps, Expr column,
                int64_t width, Expr wanted);
+/// The same for a term whose codes run along the steps. It is decoded in that order, and then transposed.
+Term decodePanel(Program *p, Phase *phase, NestList *nests, Term term, ExprList steps, Expr column,
+                 int64_t width, Expr wanted);
 /// The same for rows that run along the steps, which tiles broadcast. A plain load needs no copy.
 Term copyRows(Program *p, Phase *phase, NestList *nests, Term term, ExprList loops);
 /// Adds the nests for stores over two loops, as vectors along the one on which they are contiguous.

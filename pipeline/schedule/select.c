@@ -1,6 +1,8 @@
 #include "pipeline/schedule/select.h"
 
 #include "pipeline/schedule/attribute.h"
+#include "pipeline/schedule/code_steps.h"
+#include "pipeline/schedule/dot_products.h"
 #include "pipeline/schedule/tasks.h"
 #include "pipeline/schedule/unrolling.h"
 #include "pipeline/schedule/vector_loops.h"
@@ -88,5 +90,9 @@ void schedulePart(Selection *selection, Program program, int firstStrategy, Sche
 void scheduleProgram(Selection *selection, Program program) {
   unrollChoices(&program);
   ProgramList pieces = program.stores.count ? cutConcatenations(program) : (ProgramList){0};
-  EACH(piece, pieces) scheduleNext(selection, *piece, 0);
+  EACH(piece, pieces) {
+    splitAtPieces(piece);
+    useIntegerDots(piece);
+    scheduleNext(selection, *piece, 0);
+  }
 }

@@ -1,9 +1,20 @@
 #include "pipeline/schedule/strategy.h"
 
-const Strategy *const STRATEGIES[] = {
-    &ATTENTION,          &DECODE_ATTENTION, &GEMM, &DEPTHWISE,    &SPLIT_TRANSPOSE,
-    &TRANSPOSED_RESULTS, &SPLIT_REDUCTION,  &DOTS, &PACKED_TILES, &TRANSPOSED_ROWS,
-    &ROW_BLOCKS,         &COLUMN_REDUCTION, &ROWS, NULL};
+const Strategy *const STRATEGIES[] = {&ATTENTION,
+                                      &DECODE_ATTENTION,
+                                      &GEMV,
+                                      &GEMM,
+                                      &DEPTHWISE,
+                                      &SPLIT_TRANSPOSE,
+                                      &TRANSPOSED_RESULTS,
+                                      &SPLIT_REDUCTION,
+                                      &DOTS,
+                                      &PACKED_TILES,
+                                      &TRANSPOSED_ROWS,
+                                      &ROW_BLOCKS,
+                                      &COLUMN_REDUCTION,
+                                      &ROWS,
+                                      NULL};
 
 Schedule scheduleOf(const Strategy *strategy) {
   Schedule s = {.strategy = strategy};

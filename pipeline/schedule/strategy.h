@@ -55,7 +55,7 @@ struct Strategy {
   ProgramList (*split)(Program p, const Schedule *s);
 };
 
-extern const Strategy ATTENTION, DECODE_ATTENTION, GEMM, DEPTHWISE, SPLIT_TRANSPOSE, TRANSPOSED_RESULTS,
+extern const Strategy ATTENTION, DECODE_ATTENTION, GEMV, GEMM, DEPTHWISE, SPLIT_TRANSPOSE, TRANSPOSED_RESULTS,
     SPLIT_REDUCTION, DOTS, PACKED_TILES, TRANSPOSED_ROWS, ROW_BLOCKS, COLUMN_REDUCTION, ROWS;
 
 /// In the order in which they are tried, up to a null. The last takes any program.

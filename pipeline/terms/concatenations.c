@@ -34,8 +34,8 @@ static int compareBoundaries(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-/// The ends of the pieces. Padding chooses between a load and a constant, and masks serve that well.
-static ExprList findBoundaries(const Program *p, TermList terms, Expr loop) {
+// Padding chooses between a load and a constant, and masks serve that well.
+ExprList findBoundaries(const Program *p, TermList terms, Expr loop) {
   Arena *arena = p->kernel->terms.arena;
   ExprList boundaries = {0};
   EACH(term, terms) {

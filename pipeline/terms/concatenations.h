@@ -5,3 +5,5 @@
 
 /// The pieces have been simplified.
 ProgramList cutConcatenations(Program p);
+/// The ends of the pieces along a loop, given the program's terms.
+ExprList findBoundaries(const Program *p, TermList terms, Expr loop);

@@ -50,6 +50,25 @@ Term narrow(Terms *t, Term x, MlirType type) {
   return termConvert(t, "arith.trunci", heldType(type), withInteger(t, "arith.shrui", rounded, 16));
 }
 
+/// Follows the first operands of a chain of ops, and the last of a select, which may be absent.
+static Term through(Term x, const char *const *names) {
+  for (; x && *names; names++) {
+    if (termIs(x, "arith.select")) x = x->operands[2];
+    x = termIs(x, *names) ? x->operands[0] : NULL;
+  }
+  return x;
+}
+
+Term beforeRounding(Terms *t, Term x) {
+  static const char *const F16[] = {"arith.extf", "arith.bitcast", "arith.bitcast", "arith.truncf", NULL};
+  static const char *const BF16[] = {"arith.bitcast", "arith.shli",    "arith.extui",
+                                     "arith.trunci",  "arith.shrui",   "arith.addi",
+                                     "arith.addi",    "arith.bitcast", NULL};
+  Term found = x->kind == TERM_OP && x->count == 1 ? through(x, termIs(x, "arith.extf") ? F16 : BF16) : NULL;
+  MlirType type = termIs(x, "arith.extf") ? mlirF16TypeGet(t->context) : mlirBF16TypeGet(t->context);
+  return found && mlirTypeIsAF32(found->type) && widen(t, narrow(t, found, type), type) == x ? found : x;
+}
+
 Term heldConstant(Terms *t, MlirAttribute value) {
   MlirType type = mlirAttributeGetType(value);
   if (mlirTypeIsAIndex(type)) return termInteger(t, heldType(type), integerOf(value));

@@ -14,6 +14,8 @@ Term widen(Terms *t, Term x, MlirType type);
 /// What `x` was widened from, if that is a bf16; otherwise null.
 Term bitsOfBf16(Term x);
 Term narrow(Terms *t, Term x, MlirType type);
+/// The f32 that `x` is, after it was rounded to 16 bits and widened again; otherwise `x`.
+Term beforeRounding(Terms *t, Term x);
 
 Term heldConstant(Terms *t, MlirAttribute value);
 Term fromMemory(Terms *t, Term loaded, MlirType type);

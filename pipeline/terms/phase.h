@@ -26,8 +26,9 @@ typedef LIST(LoopNest) NestList;
 
 struct LoopNest {
   ExprList loops;
-  int unroll;          ///< Vectors an iteration, if the last loop is vectorized. 0 means 1.
-  NestList inner;      ///< What each iteration runs first.
+  int unroll;     ///< Vectors an iteration, if the last loop is vectorized. 0 means 1.
+  NestList inner; ///< What each iteration runs first.
+  TermList first; ///< Terms to compute next, in this order, so that their chains of dependences interleave.
   TermList reductions; ///< All over `loops`.
   StoreList stores;
   LIST(Transposition) transpositions;

@@ -352,8 +352,10 @@ const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context
   }
   EACH_OP(op, blockOf(kernel, 0)) {
     const Structured *view = packingOf(op).nr > 0 ? structuredOf(a, op) : NULL;
-    if (view && view->reads.count && !definerOf(view->reads.items[0].tensor).ptr)
-      r.buffers[mlirBlockArgumentGetArgNumber(view->reads.items[0].tensor)].packing = packingOf(op);
+    if (!view) continue;
+    EACH(read, view->reads)
+      if (isTensor(read->tensor) && !definerOf(read->tensor).ptr)
+        r.buffers[mlirBlockArgumentGetArgNumber(read->tensor)].packing = packingOf(op);
   }
   OpList assertions = assertionsOf(arena, kernel);
   for (int i = 0; i < assertions.count; i++)

@@ -16,6 +16,7 @@ static bool hasShortNans(Term term) {
   if (term->kind == TERM_CONSTANT) return !isnan(mlirFloatAttrGetValueDouble(term->constant));
   if (termIs(term, "arith.bitcast")) {
     Term bits = term->operands[0];
+    if (bits && bits->kind == TERM_CONSTANT) return !(integerOf(bits->constant) & UINT16_MAX);
     return bits && termIs(bits, "arith.shli") && integerOf(bits->operands[1]->constant) == 16;
   }
   bool passes = false;
@@ -23,6 +24,15 @@ static bool hasShortNans(Term term) {
   for (int i = 0; i < term->count; i++)
     passes &= !mlirTypeIsAFloat(term->operands[i]->type) || term->operands[i]->hasShortNans;
   return passes;
+}
+
+static Interval valuesOf(Term term) {
+  Interval x[3] = {intervalOfType(term->type), intervalOfType(term->type), intervalOfType(term->type)};
+  if (term->kind == TERM_CONSTANT) return intervalOfConstant(term->constant);
+  if (term->kind == TERM_AFTER) return term->operands[0]->values;
+  if (term->kind != TERM_OP) return x[0];
+  for (int i = 0; i < term->count; i++) x[i] = term->operands[i]->values;
+  return applyInterval(term->name, term->detail, term->operands[0]->type, term->type, x);
 }
 
 static Term share(Terms *t, struct TermNode node) {
@@ -44,12 +54,15 @@ static Term share(Terms *t, struct TermNode node) {
   TermList inputs = termInputs(t->arena, &node);
   EACH(input, inputs) {
     node.loops |= (*input)->loops;
+    node.hasCheck |= (*input)->hasCheck;
     if ((*input)->scan) node.scan = (*input)->scan;
     if ((*input)->level > node.level) node.level = (*input)->level;
   }
   EACH(loop, node.over) node.loops |= (*loop)->loops;
   node.loops &= ~bitsOf(node.over);
   node.hasShortNans = hasShortNans(&node);
+  node.hasCheck |= node.kind == TERM_CHECK;
+  node.values = valuesOf(&node);
   node.level += node.kind == TERM_REDUCE;
   struct TermNode *kept = *slot = COPY(t->arena, &node, 1);
   if (node.kind == TERM_SCAN) kept->scan = kept;
@@ -76,7 +89,7 @@ Term termInteger(Terms *t, MlirType type, int64_t value) {
   return termConstant(t, wrappedInteger(type, value));
 }
 
-static Term termReal(Terms *t, MlirType type, double value) {
+Term termReal(Terms *t, MlirType type, double value) {
   return termConstant(t, mlirFloatAttrDoubleGet(t->context, type, value));
 }
 
@@ -128,12 +141,18 @@ static Term foldLogic(Terms *t, const char *name, int count, const Term *x) {
   return x[1] == t->never || x[0] == t->always ? x[1] : NULL;
 }
 
+/// One that follows a check is still computed, for that check's sake.
+static bool isKnownInteger(Term term) {
+  return mlirTypeIsAInteger(term->type) && term->values.low == term->values.high && !term->hasCheck;
+}
+
 Term termOp(Terms *t, const char *name, MlirType type, int predicate, int count, const Term *operands) {
   Term folded = foldLogic(t, name, count, operands);
   if (folded) return folded;
   struct TermNode node = {.kind = TERM_OP, .detail = predicate, .count = count, .type = type, .name = name};
   memcpy(node.operands, operands, (size_t)count * sizeof *operands);
-  return share(t, node);
+  Term term = share(t, node);
+  return isKnownInteger(term) ? termInteger(t, type, (int64_t)term->values.low) : term;
 }
 
 Term termConvert(Terms *t, const char *name, MlirType type, Term x) {

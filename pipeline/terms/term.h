@@ -6,6 +6,7 @@
 #pragma once
 
 #include "dialect/builder.h"
+#include "pipeline/linalg/intervals.h"
 #include "pipeline/linalg/packing.h"
 
 /// Memory that a kernel reads or writes: an argument, or a piece of the thread's scratch space.
@@ -53,7 +54,9 @@ struct TermNode {
   LoopSet loops;
   int level;         ///< The longest chain of reductions within it.
   bool hasShortNans; ///< A float whose NaNs, if any, have no bits beyond those of a bf16.
-  Term scan;         ///< The TERM_SCAN that it is, or is computed from; or null.
+  bool hasCheck;     ///< Computing it makes a check.
+  Interval values;
+  Term scan; ///< The TERM_SCAN that it is, or is computed from; or null.
   MlirLocation origin;
 };
 
@@ -71,6 +74,7 @@ Terms termsCreate(ExprPool *exprs, MlirLocation origin);
 
 Term termConstant(Terms *t, MlirAttribute value);
 Term termInteger(Terms *t, MlirType type, int64_t value);
+Term termReal(Terms *t, MlirType type, double value);
 Term termZero(Terms *t, MlirType type);
 Term termIndex(Terms *t, Expr index);
 Term termCondition(Terms *t, Expr value);

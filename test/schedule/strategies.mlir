@@ -234,7 +234,7 @@ fuse.graph @long_k(%x: !long_k_x, %w: !long_k_w {fuse.frozen}, %b: !long_k_b) ->
 
 // One row takes all of K at once.
 // CHECK-LABEL: @fuse.run.one_row(
-// CHECK: #fuse.schedule<gemm, {{.*}} mr = 1, kc = 16384
+// CHECK: #fuse.schedule<gemv, mr = 1
 !one_row_x = !fuse.tensor<[1, 1100], f32>
 !one_row_w = !fuse.tensor<[1100, 203], f32>
 !one_row_y = !fuse.tensor<[1, 203], f32>

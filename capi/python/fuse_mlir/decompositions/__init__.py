@@ -1,7 +1,9 @@
 """Which ATen ops are traced as simpler ones, so that the op table covers them."""
 
 import functools
+import importlib
 import operator
+import sys
 from contextvars import ContextVar
 from typing import Any
 
@@ -21,6 +23,7 @@ from . import (  # noqa: F401
     padding,
     pointwise,
     pooling,
+    quantized,
     reductions,
     resampling,
     scatters,
@@ -88,8 +91,14 @@ def _trace(op: OpOverload, decomposition: Decomposition | None, /, *arguments: A
         _is_nested.reset(outer)
 
 
-@functools.cache
 def decompositions() -> dict[Any, Decomposition]:
+    return _table(has_quantizers="torch.ao.quantization.fx._decomposed" in sys.modules)
+
+
+@functools.cache
+def _table(has_quantizers: bool) -> dict[Any, Decomposition]:
+    if has_quantizers:
+        importlib.import_module(".quantizers", __name__)
     # The public table adds only the composite ops, which tracing decomposes anyway, and takes 0.2 s to list them.
     pytorchs = {**_core_aten_decompositions_post_autograd(), **get_decompositions(_BEYOND_CORE)}
     theirs: dict[Any, Any] = {op: decomposition for op, decomposition in pytorchs.items() if str(op) not in patterns()}
