@@ -2,6 +2,7 @@
 // calls. Nothing in this folder needs LLVM.
 #pragma once
 
+#include "jit/runtime/crew.h"
 #include "jit/runtime/lateness.h"
 #include "jit/runtime/status.h"
 
@@ -128,6 +129,9 @@ struct Frame {
   CachedWeights *cachedWeights;
   char *const *kept; ///< By buffer, the addresses of those that are cached.
   bool isPrepared;   ///< Whether the steps that run once have run.
+  Crew *crew;        ///< Null if each phase starts a parallel region.
+  int crewSize;      ///< As it was asked for.
+  Upcoming upcoming;
   FuseStatus *status;
   int64_t unpolledWork;    ///< Since the host was last asked whether to cancel.
   atomic_bool isCancelled; ///< For the threads of a kernel.
@@ -235,6 +239,10 @@ void fuseRuntimeLeave(Frame *frame);
 // In team.c.
 
 int64_t nanosecondsNow(void);
+/// Whether it is large enough for several threads.
+bool isParallel(const Frame *frame, const RunPhase *phase);
+/// The threads for such a phase, as things are.
+int currentTeam(Frame *frame);
 void runPhase(Frame *frame, const RunPhase *phase);
 
 // In steps.c.

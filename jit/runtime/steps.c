@@ -98,16 +98,81 @@ static void runCallOut(Frame *frame, const RunStep *step) {
   fuseStatusDestroy(cause);
 }
 
+static bool isSkipped(const Frame *frame, const RunStep *step) {
+  return step->description.runsOnce && frame->isPrepared;
+}
+
+static void takeStep(Frame *frame, int64_t number) {
+  const RunStep *step = &frame->program->steps[number];
+  if (isSkipped(frame, step)) return;
+  if (frame->options.observe) frame->options.observe(frame->options.observer, (int)number, false);
+  (step->description.kind == FUSE_STEP_CALL_OUT ? runCallOut : runKernel)(frame, step);
+  if (step->description.runsOnce && frame->cachedWeights) shareResults(frame, step);
+  if (frame->options.observe) frame->options.observe(frame->options.observer, (int)number, true);
+}
+
+/// The steps that are left of a range.
+typedef struct {
+  Frame *frame;
+  int64_t next, end;
+} Steps;
+
+/// The first kernel from `first` that threads share. There is none after a call-out, which needs them itself.
+static int64_t nextParallel(const Steps *steps, int64_t first) {
+  for (; first < steps->end; first++) {
+    const RunStep *step = &steps->frame->program->steps[first];
+    if (isSkipped(steps->frame, step)) continue;
+    if (step->description.kind != FUSE_STEP_KERNEL) break;
+    for (int i = 0; i < step->phaseCount; i++)
+      if (isParallel(steps->frame, &step->phases[i])) return first;
+  }
+  return -1;
+}
+
+/// The large operands that this call has not written, and so are in no cache.
+static Upcoming weightsOf(const Frame *frame, const RunStep *step) {
+  enum { LEAST_BYTES = 1 << 12 };
+  Upcoming upcoming = {0};
+  for (int i = 0;
+       i < step->operands.count && upcoming.count < (int)(sizeof upcoming.streams / sizeof *upcoming.streams);
+       i++) {
+    int number = step->operands.items[i];
+    const RunBuffer *buffer = &frame->program->buffers[number];
+    if (buffer->kind != BUFFER_CACHED &&
+        (number >= frame->program->inputCount || buffer->kind != BUFFER_GIVEN || buffer->isWritten))
+      continue;
+    Extent extent = byteExtentOf(buffer, frame->sizes);
+    if (extent.high < LEAST_BYTES) continue;
+    upcoming.streams[upcoming.count].start = addressOf(frame, number);
+    upcoming.streams[upcoming.count++].bytes = (size_t)extent.high;
+  }
+  return upcoming;
+}
+
+/// Takes steps up to the last that threads share, unless the team has to change.
+static void leadCrew(Crew *crew, void *data) {
+  Steps *steps = data;
+  Frame *frame = steps->frame;
+  frame->crew = crew;
+  for (int64_t shared = steps->next;
+       shared >= 0 && !frame->status && currentTeam(frame) == frame->crewSize;) {
+    int64_t following = nextParallel(steps, shared + 1);
+    frame->upcoming = following < 0 ? (Upcoming){0} : weightsOf(frame, &frame->program->steps[following]);
+    while (steps->next <= shared && !frame->status) takeStep(frame, steps->next++);
+    shared = following;
+  }
+  frame->crew = NULL;
+}
+
 void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end) {
   countWork(frame, STEP_WORK);
   if (frame->status && frame->escape) longjmp(*frame->escape, 1);
-  for (int64_t number = first; number < end && !frame->status; number++) {
-    const RunStep *step = &frame->program->steps[number];
-    if (step->description.runsOnce && frame->isPrepared) continue;
-    if (frame->options.observe) frame->options.observe(frame->options.observer, (int)number, false);
-    (step->description.kind == FUSE_STEP_CALL_OUT ? runCallOut : runKernel)(frame, step);
-    if (step->description.runsOnce && frame->cachedWeights) shareResults(frame, step);
-    if (frame->options.observe) frame->options.observe(frame->options.observer, (int)number, true);
+  bool mayShare = frame->options.threads > 1 && !frame->options.observeShare;
+  for (Steps steps = {frame, first, end}; steps.next < end && !frame->status;) {
+    bool startsRun = mayShare && nextParallel(&(Steps){frame, steps.next, steps.next + 1}, steps.next) >= 0 &&
+                     nextParallel(&steps, steps.next + 1) >= 0;
+    if (startsRun && (frame->crewSize = currentTeam(frame)) > 1) withCrew(frame->crewSize, leadCrew, &steps);
+    else takeStep(frame, steps.next++);
   }
 }
 

@@ -27,6 +27,10 @@ typedef struct {
   int64_t least, most; ///< The tasks of one call. The latter lets the calling thread poll.
   Range *ranges;       ///< Null if each thread keeps to its own.
   int rangeCount;
+  /// The time of a task, by two threads' clocks. The lesser is the one that was not interrupted.
+  struct {
+    alignas(64) double value;
+  } paces[2];
 } Job;
 
 int64_t nanosecondsNow(void) {
@@ -78,6 +82,12 @@ static int64_t runShare(const Job *job, int64_t member, int64_t team) {
   return end - first;
 }
 
+static void timeShare(void *data, int member, int team) {
+  Job *job = data;
+  int64_t begin = member < 2 ? nanosecondsNow() : 0, done = runShare(job, member, team);
+  if (member < 2 && done) job->paces[member].value = (double)(nanosecondsNow() - begin) / (double)done;
+}
+
 static void runTeam(Job *job, int threads) {
   RunContext *context = job->frame->context;
   if (job->work / threads >= CLAIMED_WORK && poolReserve(&context->ranges, (size_t)threads * sizeof(Range))) {
@@ -87,16 +97,16 @@ static void runTeam(Job *job, int threads) {
     for (int i = 0; i < threads; i++)
       job->ranges[i] = (Range){startOf(job, i, threads), startOf(job, i + 1, threads)};
   }
-  // The time of a task, by two threads' clocks. The lesser is the one that was not interrupted.
-  double paces[] = {INFINITY, INFINITY};
+  job->paces[0].value = job->paces[1].value = INFINITY;
   int64_t start = nanosecondsNow();
+  if (job->frame->crew) {
+    runOnCrew(job->frame->crew, timeShare, job, &job->frame->upcoming);
+  } else {
 #pragma omp parallel num_threads(threads)
-  {
-    int64_t member = omp_get_thread_num(), begin = member < 2 ? nanosecondsNow() : 0;
-    int64_t done = runShare(job, member, omp_get_num_threads());
-    if (member < 2 && done) paces[member] = (double)(nanosecondsNow() - begin) / (double)done;
+    timeShare(job, omp_get_thread_num(), omp_get_num_threads());
   }
-  TeamRun run = {threads, job->tasks, start, nanosecondsNow(), paces[0] < paces[1] ? paces[0] : paces[1]};
+  TeamRun run = {threads, job->tasks, start, nanosecondsNow(),
+                 fmin(job->paces[0].value, job->paces[1].value)};
   if (run.pace < INFINITY) judgeTeam(&context->team, &run);
 }
 
@@ -107,6 +117,14 @@ static void rehearseTeam(const Job *job, int threads) {
     runTasks(job, 0, startOf(job, member, threads), startOf(job, member + 1, threads));
     options->observeShare(options->observer, member, true);
   }
+}
+
+bool isParallel(const Frame *frame, const RunPhase *phase) {
+  return sizeIn(frame->sizes, phase->work) >= PARALLEL_WORK && sizeIn(frame->sizes, phase->tasks) > 1;
+}
+
+int currentTeam(Frame *frame) {
+  return teamSize(&frame->context->team, frame->options.threads, nanosecondsNow);
 }
 
 void runPhase(Frame *frame, const RunPhase *phase) {
@@ -122,9 +140,9 @@ void runPhase(Frame *frame, const RunPhase *phase) {
                                                                  : job.tasks;
   if (job.most > job.slices) job.most -= job.most % job.slices;
   // A team of another size would make OpenMP start or end threads, so a small phase takes one and not a few.
-  int threads = job.work < PARALLEL_WORK || job.tasks < 2 ? 1 : frame->options.threads;
+  int threads = isParallel(frame, phase) ? frame->options.threads : 1;
   bool rehearses = threads > 1 && frame->options.observeShare;
-  if (threads > 1 && !rehearses) threads = teamSize(&frame->context->team, threads, nanosecondsNow);
+  if (threads > 1 && !rehearses) threads = frame->crew ? frame->crewSize : currentTeam(frame);
   if (!spaceReserve(&frame->context->scratch, (size_t)job.scratchBytes * (size_t)(rehearses ? 1 : threads),
                     frame->program))
     frame->status = statusOutOfMemory();

@@ -49,4 +49,4 @@ MlirOperation finishView(const Panels *panels, Nest *view, MlirValue element);
 /// Replaces the operand by a view of a packed copy.
 void packPanels(const Panels *panels);
 /// In recoding.c. The same for the sources of a frozen operand that is decoded. False if that saves nothing.
-bool packDecoder(const Panels *panels);
+bool packDecoder(Panels *panels);

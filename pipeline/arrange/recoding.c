@@ -160,8 +160,11 @@ static void packCuts(Recoder *c, Replay *view, MlirValue value, Table *seen) {
   tableSet(&view->built, value.ptr, convertWhole(b, stored, typeOf(value)).ptr);
 }
 
-bool packDecoder(const Panels *panels) {
+bool packDecoder(Panels *panels) {
   Arranger *r = panels->r;
+  // One row takes its vectors in pairs, which should not straddle panels.
+  int64_t pair = 2 * (int64_t)r->machine->lanes;
+  if (panels->nr > pair) panels->nr -= panels->nr % pair;
   Arena *arena = r->analysis->pool->arena;
   Recoder c = {panels,
                r->analysis,

@@ -65,7 +65,7 @@ bool findAttention(Program *p, AttentionTerms *a) {
   a->outer = withoutLoops(t->arena, p->shared, bitsOf(a->features));
   a->row = exprConstant(t->exprs, 0);
   EACH(loop, a->outer) {
-    bool isQuery = !((a->key->loops | a->value->loops) & bitOf(*loop));
+    bool isQuery = *loop != p->keyChunk && !((a->key->loops | a->value->loops) & bitOf(*loop));
     if (isQuery && fitnessOf(extentOf(*loop)) >= fitnessOf(iterationsOf(a->row))) a->row = *loop;
   }
   return true;

@@ -111,8 +111,8 @@ static void varyPart(Search *search, bool mayRound) {
     if (s->knobs[i] != UNSET && (isFree || !s->strategy->knobs[i].changesRounding)) moveKnob(search, i);
   if (s->unroll.count) moveUnroll(search, mayRound);
   // Without register tiles, a product or attention is many times slower.
-  bool isTiled = s->strategy == &GEMM || s->strategy == &GEMV || s->strategy == &ATTENTION ||
-                 s->strategy == &DECODE_ATTENTION;
+  bool isTiled = s->strategy == &GEMM || s->strategy == &GEMV || s->strategy->takesKeyChunks ||
+                 s->strategy == &SPLIT_ATTENTION;
   for (const Strategy *const *other = STRATEGIES + part->firstStrategy; *other; other++) {
     bool isWorthTrying = !isTiled || !(*other)->takesVectorLoops || *other == &DOTS;
     if (*other != s->strategy && isWorthTrying &&

@@ -16,6 +16,8 @@ typedef struct {
 } Forms;
 
 static const char *complete(Forms *forms, Schedule *s) {
+  if (forms->plain.keyChunk && !s->strategy->takesKeyChunks)
+    return "it is attention over a chunk of the keys";
   if (!s->strategy->takesVectorLoops) return s->strategy->complete(forms->plain, s);
   const char *refusal = s->hasVectorLoops ? whyNotVectorLoops(&forms->plain, s->vectorLoops) : NULL;
   if (refusal) return refusal;

@@ -33,15 +33,6 @@ static TermList findLongReductions(const Program *p) {
   return group;
 }
 
-static const Buffer *addTemporary(Program *p, MlirType element, Expr count) {
-  KernelContext *kernel = p->kernel;
-  DType dtype;
-  dtypeOf(element, &dtype);
-  PUSH(kernel->terms.arena, kernel->temporaries, denseType(dtype, (Shape){1, {count}}));
-  Buffer buffer = {.element = element, .argument = kernel->argumentCount++};
-  return COPY(kernel->terms.arena, &buffer, 1);
-}
-
 static const char *completeChunks(Program p, Schedule *s) {
   TermList group = findLongReductions(&p);
   if (!group.count) return "it has no long reduction that gives one value a row";

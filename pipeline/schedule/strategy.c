@@ -1,6 +1,7 @@
 #include "pipeline/schedule/strategy.h"
 
-const Strategy *const STRATEGIES[] = {&ATTENTION,
+const Strategy *const STRATEGIES[] = {&SPLIT_ATTENTION,
+                                      &ATTENTION,
                                       &DECODE_ATTENTION,
                                       &GEMV,
                                       &GEMM,

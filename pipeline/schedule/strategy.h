@@ -47,6 +47,7 @@ struct Strategy {
   /// Whether it has the knob `vectorize`, and gets programs with those loops innermost; and the knob
   /// `unroll`.
   bool takesVectorLoops, takesUnroll;
+  bool takesKeyChunks;
   /// Guesses the knobs that are UNSET, given the others. Returns null, or why the schedule is not legal.
   const char *(*complete)(Program p, Schedule *s);
   /// One of these two is set. The first fills in a phase's loops and nests. The second gives programs that
@@ -55,8 +56,9 @@ struct Strategy {
   ProgramList (*split)(Program p, const Schedule *s);
 };
 
-extern const Strategy ATTENTION, DECODE_ATTENTION, GEMV, GEMM, DEPTHWISE, SPLIT_TRANSPOSE, TRANSPOSED_RESULTS,
-    SPLIT_REDUCTION, DOTS, PACKED_TILES, TRANSPOSED_ROWS, ROW_BLOCKS, COLUMN_REDUCTION, ROWS;
+extern const Strategy SPLIT_ATTENTION, ATTENTION, DECODE_ATTENTION, GEMV, GEMM, DEPTHWISE, SPLIT_TRANSPOSE,
+    TRANSPOSED_RESULTS, SPLIT_REDUCTION, DOTS, PACKED_TILES, TRANSPOSED_ROWS, ROW_BLOCKS, COLUMN_REDUCTION,
+    ROWS;
 
 /// In the order in which they are tried, up to a null. The last takes any program.
 extern const Strategy *const STRATEGIES[];

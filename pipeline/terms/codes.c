@@ -15,7 +15,7 @@ static bool isShared(const Table *shared, Term term) {
 
 /// Moves to the operand of the op `name` that is not shared, and returns the other. Null if there is no such.
 static Term peel(Terms *t, Term *term, const char *name, bool commutes, const Table *shared) {
-  if (!termIs(*term, name)) return NULL;
+  if ((*term)->kind != TERM_OP || !termIs(*term, name)) return NULL;
   const Term *x = (*term)->operands;
   int side = commutes && isShared(shared, x[0]);
   if (isShared(shared, x[side]) || !isShared(shared, x[!side])) return NULL;
@@ -44,6 +44,7 @@ static BitField fieldIn(Term term) {
        cuts = termIs(term, "arith.trunci");
   bool masks = termIs(term, "arith.andi"),
        shifts = termIs(term, "arith.shrui") || termIs(term, "arith.shrsi");
+  if (term->kind != TERM_OP) return whole;
   if (!extends && !cuts && !((masks || shifts) && term->operands[1]->kind == TERM_CONSTANT)) return whole;
   BitField field = fieldIn(term->operands[0]);
   int64_t amount = masks || shifts ? integerOf(term->operands[1]->constant) : 0;

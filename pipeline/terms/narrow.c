@@ -54,7 +54,7 @@ Term narrow(Terms *t, Term x, MlirType type) {
 static Term through(Term x, const char *const *names) {
   for (; x && *names; names++) {
     if (termIs(x, "arith.select")) x = x->operands[2];
-    x = termIs(x, *names) ? x->operands[0] : NULL;
+    x = x->kind == TERM_OP && termIs(x, *names) ? x->operands[0] : NULL;
   }
   return x;
 }

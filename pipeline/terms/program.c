@@ -108,3 +108,12 @@ Expr sharedVectorLoop(const Program *p) {
   Expr last = p->shared.count ? p->shared.items[p->shared.count - 1] : NULL;
   return last && (p->vectorLoops & bitOf(last)) ? last : NULL;
 }
+
+const Buffer *addTemporary(Program *p, MlirType element, Expr count) {
+  KernelContext *kernel = p->kernel;
+  DType dtype;
+  dtypeOf(element, &dtype);
+  PUSH(kernel->terms.arena, kernel->temporaries, denseType(dtype, (Shape){1, {count}}));
+  Buffer buffer = {.element = element, .argument = kernel->argumentCount++};
+  return COPY(kernel->terms.arena, &buffer, 1);
+}

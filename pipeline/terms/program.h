@@ -30,6 +30,8 @@ typedef struct {
   /// If they have been chosen; they are then innermost in each list.
   LoopSet vectorLoops;
   bool isChunk; ///< It reduces the chunks of another's long reduction.
+  /// If set, a shared loop of attention. Its reductions over keys then cover only that share of them.
+  Expr keyChunk;
   /// It scatters or scans. Its store must run once for each iteration, and in the order of its own loops.
   bool isOrdered;
 } Program;
@@ -38,6 +40,8 @@ typedef LIST(Program) ProgramList;
 Expr newLoop(Program *p, Expr extent);
 /// Whether `count` more loops can be numbered, with enough left for scheduling.
 bool hasSpareLoops(const Program *p, int count);
+/// A buffer that one part of a kernel passes to another.
+const Buffer *addTemporary(Program *p, MlirType element, Expr count);
 /// Every term, inputs first.
 TermList programTerms(const Program *p);
 StoreList rewriteStores(Rewriter *r, StoreList stores);

@@ -212,3 +212,17 @@ def test_results_do_not_depend_on_the_threads():
         results.append(function(x))
     assert all(torch.equal(result, results[0]) for result in results)
     assert_same(results[0], layer(x))
+
+
+@pytest.mark.parametrize("queries", [1, 2, 40])
+@pytest.mark.parametrize("is_additive", [False, True])
+def test_attention_to_the_used_part_of_a_static_cache(queries, is_additive):
+    def attend(q, k, v, mask):
+        return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True)
+
+    q, k, v = sample(2, 6, queries, 24), sample(2, 2, 600, 24), sample(2, 2, 600, 24)
+    function = torch.compile(attend, backend="fuse", dynamic=False)
+    for used in (0, 1, 3, 130, 600):
+        seen = (torch.arange(600) < used - torch.arange(queries)[:, None]) & (torch.rand(2, 1, 1, 600) < 0.9)
+        mask = torch.where(seen, sample(600), -torch.inf) if is_additive else seen
+        torch.testing.assert_close(function(q, k, v, mask), attend(q, k, v, mask))

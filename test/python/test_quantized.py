@@ -209,7 +209,7 @@ def test_the_other_quantizing_ops():
         return (
             ops.quantize_per_channel(x, scales, zeros, 1, *limits),
             ops.dequantize_per_token(ops.quantize_per_token(x, *asymmetric, *limits), *token, *limits, torch.float32),
-            ops.dequantize_per_channel_group(groups, group_scales, None, *limits, 8),
+            ops.dequantize_per_channel_group(groups, group_scales, None, *limits, 8, torch.float32),
             ops.choose_qparams_symmetric.tensor(x, 0, 255, 1e-6, torch.uint8),
             ops.quantize_per_tensor.tensor2(x, scales[0], zeros[0], zeros[1] - 20, zeros[1] + 20, torch.int8),
         )
