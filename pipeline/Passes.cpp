@@ -93,6 +93,10 @@ bool glueX86Features(const char *cpu, MlirStringCallback write, void *data) {
   if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None) return false;
   llvm::SmallVector<llvm::StringRef> features;
   llvm::X86::getFeaturesForCPU(cpu, features);
+  llvm::StringMap<bool> implied;
+  for (llvm::StringRef feature : features) llvm::X86::updateImpliedFeatures(feature, true, implied);
+  for (const auto &entry : implied)
+    if (!llvm::is_contained(features, entry.getKey())) features.push_back(entry.getKey());
   for (llvm::StringRef feature : features) write(wrap(llvm::StringRef(("+" + feature + ",").str())), data);
   return true;
 }

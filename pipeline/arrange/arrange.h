@@ -88,7 +88,7 @@ typedef struct {
   Access left, right;
   LoopSet rows, columns, batches; ///< The parallel loops of the left operand, of the right one, and of both.
   bool slides;                    ///< Whether the left one is read through a window.
-  int neighbours;                 ///< The steps that a dot instruction takes together, or 1.
+  const DotInstruction *dot;      ///< If set, the operands are in its types.
 } ContractionOp;
 
 bool matchContraction(Arranger *r, MlirOperation op, ContractionOp *product);

@@ -58,8 +58,8 @@ bool matchContraction(Arranger *r, MlirOperation op, ContractionOp *product) {
   if (count < 2) return false;
   bool plain[] = {isPlain(r, &streams[0]), isPlain(r, &streams[1])};
   bool swaps = !plain[1] || (plain[0] && weightRank(r, streams[0].tensor) > weightRank(r, streams[1].tensor));
-  *product = (ContractionOp){
-      .s = s, .left = streams[swaps], .right = streams[!swaps], .slides = !plain[swaps], .neighbours = 1};
+  *product =
+      (ContractionOp){.s = s, .left = streams[swaps], .right = streams[!swaps], .slides = !plain[swaps]};
   Access source = throughViews(r, product->right);
   LoopSet left = loopsOfAccess(&product->left) & ~s->reduced, right = loopsOfAccess(&source);
   product->rows = left & ~right;

@@ -102,6 +102,9 @@ static MlirValue buildLevel(Arranger *r, Nest *nest, const Side *side) {
   else
     level =
         readElement(nest, levels->operand.tensor, shapeOf(r->analysis, levels->operand.tensor), nest->index);
+  if (!side->center && !guard.condition.ptr &&
+      mlirTypeEqual(typeOf(level), dtypeStorage(b->context, side->dtype)))
+    return level;
   level = !levels->level.value.ptr && levels->isUnsigned && typeBytes(typeOf(level)) < 4
               ? buildValue(b, "arith.extui", i32, VALUES(level))
               : convertWhole(b, level, i32);
@@ -127,6 +130,21 @@ static void buildSide(IntegerProduct *q, Side *side) {
   Guard inside = beginGuard(&nest, isPadded,
                             (Expr[]){exprSubtract(exprOffset(q->step->operands[0], -1), nest.index[dim])});
   side->tensor = noteNew(r, finishMap(&nest, endGuard(&nest, inside, buildLevel(r, &nest, side), zero)));
+}
+
+/// Padding reads out of step with the producer, whose kernel can then at least quantize, and store bytes.
+static void storeBeforePadding(Arranger *r, const Levels *levels) {
+  Place p = levels->level;
+  Access element;
+  if (!levels->guard.value.ptr) return;
+  if (opIs(definerOf(p.value), "arith.sitofp") || opIs(definerOf(p.value), "arith.uitofp"))
+    p = operandPlace(p, 0);
+  for (const Structured *s; accessOf(r->analysis, p, &element) && (s = pointwiseSource(r, element.tensor));) {
+    bool isQuantized = typeBytes(typeOf(element.tensor)) == 1 && !isCopy(s);
+    if (isQuantized) storeOperand(r, element.tensor);
+    if (isQuantized || !stepBack(r->analysis, &p)) return;
+    if (definerOf(p.value).ptr && operandCount(definerOf(p.value)) == 1) p = operandPlace(p, 0);
+  }
 }
 
 /// Products that read the same levels, as queries, keys and values do, share one copy.
@@ -164,6 +182,28 @@ typedef struct {
   Shape shape;
 } Sums;
 
+static MlirValue readLevel(Nest *nest, const Side *side, const Expr *index) {
+  MlirValue x = readElement(nest, side->tensor, &side->shape, index);
+  MlirType i32 = integerType(&nest->b, 32);
+  return side->dtype == FUSE_U8 ? buildValue(&nest->b, "arith.extui", i32, VALUES(x))
+                                : convertWhole(&nest->b, x, i32);
+}
+
+/// Windows overlap, so their sums are made from one for each position.
+static Side sumChannels(IntegerProduct *q, Side side) {
+  int dim = q->product->slides ? dimOf(q->r, &side.levels.operand, q->step) : -1;
+  if (dim < 0 || side.levels.operand.tensor.ptr != q->product->left.tensor.ptr) return side;
+  Side sums = side;
+  sums.shape.sizes[dim] = exprConstant(q->step->pool, 1);
+  sums.levels.operand.index[dim] = exprConstant(q->step->pool, 0);
+  sums.dtype = FUSE_I32;
+  Nest nest = beginNest(q->r->function, sums.shape);
+  nest.index[dim] = addReducedLoop(&nest, q->paddedSteps);
+  MlirValue x = readLevel(&nest, &side, nest.index);
+  sums.tensor = noteNew(q->r, finishReduction(&nest, x, "arith.addi", wrappedInteger(typeOf(x), 0)));
+  return sums;
+}
+
 /// Sums the product of `count` sides. The result has a size of 1 where none of them varies.
 static Sums buildSums(IntegerProduct *q, const Side *sides, int count) {
   const Structured *s = q->product->s;
@@ -177,13 +217,12 @@ static Sums buildSums(IntegerProduct *q, const Side *sides, int count) {
   Expr byLoop[MAX_LOOPS], index[MAX_RANK];
   MlirValue element = {0};
   bindResult(s, nest.index, byLoop);
-  EACH_LOOP(loop, s->reduced)
+  EACH_LOOP(loop, s->reduced & ~(sides->dtype == FUSE_I32 ? q->step->loops : 0))
     byLoop[loop] = addReducedLoop(&nest, loop == q->step->value ? q->paddedSteps : s->extents[loop]);
   for (const Side *side = sides; side < sides + count; side++) {
     for (int dim = 0; dim < side->shape.rank; dim++)
       index[dim] = exprSubstitute(side->levels.operand.index[dim], ~(LoopSet)0, byLoop);
-    MlirValue x = readElement(&nest, side->tensor, &side->shape, index);
-    x = buildValue(&nest.b, side->dtype == FUSE_U8 ? "arith.extui" : "arith.extsi", i32, VALUES(x));
+    MlirValue x = readLevel(&nest, side, index);
     element = element.ptr ? buildBinary(&nest.b, "arith.muli", element, x) : x;
   }
   sums.tensor = noteNew(q->r, finishReduction(&nest, element, "arith.addi", wrappedInteger(i32, 0)));
@@ -238,7 +277,7 @@ static MlirValue buildResult(IntegerProduct *q, const Sums *products) {
   const Structured *s = q->product->s;
   Sums totals[2];
   for (int i = 0; i < 2; i++)
-    if (!isZero(q->sides[!i].shift)) totals[i] = buildSums(q, &q->sides[i], 1);
+    if (!isZero(q->sides[!i].shift)) totals[i] = buildSums(q, (Side[]){sumChannels(q, q->sides[i])}, 1);
   Nest nest = beginNest(r->function, products->shape);
   Builder *b = &nest.b;
   nest.type = typeOf(resultAt(s->op, 0));
@@ -297,6 +336,7 @@ static bool match(IntegerProduct *q) {
 bool useIntegers(Arranger *r, const ContractionOp *product) {
   IntegerProduct q = {.r = r, .product = product};
   if (!match(&q)) return false;
+  storeBeforePadding(r, &q.sides[0].levels);
   buildSide(&q, &q.sides[0]);
   storeLeft(&q);
   buildSide(&q, &q.sides[1]);
@@ -306,7 +346,7 @@ bool useIntegers(Arranger *r, const ContractionOp *product) {
   ContractionOp plain;
   r->function->b = builderBefore(r->function->b.arena, definerOf(products.tensor));
   if (matchContraction(r, definerOf(products.tensor), &plain)) {
-    plain.neighbours = q.dot->k;
+    plain.dot = q.dot;
     arrangeContraction(r, &plain);
   }
   noteLayout(r, definerOf(result), false);

@@ -103,7 +103,13 @@ bool readLevels(Arranger *r, const ContractionOp *product, MlirValue factor, Lev
   for (int i = 0; i < MOST_OPS; i++) {
     levels->values = valuesAt(r, w.at);
     bool isOperand = !w.isInOperand && readsOperand(&w, &levels->isUnsigned);
+    const Structured *source = pointwiseSource(r, levels->operand.tensor);
+    isOperand &= typeBytes(typeOf(levels->operand.tensor)) == 1 || !source || source->hasAssertions;
     if (spansBits(levels->values, 8) && (w.isInOperand || isOperand)) {
+      // Behind its casts, the level may be a view of stored bytes.
+      for (MlirOperation op;
+           w.isInOperand && opIs(op = definerOf(w.at.value), "arith.extsi") && isWithin(op, w.at.at->s->op);)
+        w.at = operandPlace(w.at, 0);
       if (w.isInOperand) levels->level = w.at;
       return true;
     }

@@ -29,7 +29,8 @@ bool planPanels(Arranger *r, const ContractionOp *product, Panels *panels) {
     panels->across.sizes[i] = panels->whole.sizes[panels->columns.dims[i]];
   // The panels of a frozen matrix do not depend on the rows, so that graphs for any number can share them.
   bool isShared = !product->slides && isFrozen(r, product->right.tensor);
-  panels->nr = chooseTileShape(r->machine, typeBytes(typeOf(written->tensor)),
+  panels->nr = chooseTileShape(machineForDot(s->pool->arena, r->machine, product->dot),
+                               typeBytes(typeOf(written->tensor)),
                                isShared ? ENDLESS_ROWS : tripsOfLoops(s, product->rows),
                                tripsOfLoops(s, product->columns))
                    .nr;
@@ -143,6 +144,12 @@ static MlirValue readOperand(const Part *part, Nest *nest, const Expr *index) {
 
 void packPanels(const Panels *panels) {
   Nest view = beginView(panels);
-  Part all = {readOperand, panels, elementOf(view.type), ~(LoopSet)0, 1, 1, panels->product->neighbours};
+  Part all = {readOperand,
+              panels,
+              elementOf(view.type),
+              ~(LoopSet)0,
+              1,
+              1,
+              panels->product->dot ? panels->product->dot->k : 1};
   finishView(panels, &view, packPart(panels, &all, &view));
 }

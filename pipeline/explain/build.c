@@ -215,9 +215,13 @@ static Report *readFunction(Arena *arena, MlirOperation function, const Table *i
   report->pool = poolFor(arena, function);
   report->name = validText(arena, stringOf(attributeOf(function, "sym_name")) + strlen(RUN_PREFIX));
   report->note = "";
+  Machine *machine = NEW(arena, Machine, 1);
+  readMachine(arena, mlirOperationGetParentOperation(function), machine);
   Table empty = {.arena = arena};
-  Reading r = {arena, report,           analysisOf(report->pool, function), inputOps, empty, empty, empty,
-               empty, internerIn(arena)};
+  Reading r = {arena,    report, analysisOf(report->pool, function),
+               inputOps, empty,  empty,
+               empty,    empty,  internerIn(arena),
+               machine};
   NamedKernels kernels = {0};
   nameKernels(arena, mlirOperationGetParentOperation(function), function, &kernels);
   EACH(kernel, kernels) tableSet(&r.keys, kernel->op.ptr, kernel->key);

@@ -3,6 +3,7 @@
 
 #include "pipeline/explain/report.h"
 #include "pipeline/linalg/analysis.h"
+#include "pipeline/machine/machine.h"
 
 /// What the input had at an origin.
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
   Table writers;         ///< From a ReportBuffer to the step that wrote it last.
   Table keys;            ///< From a kernel to its key.
   Interner names;        ///< Those that have been given out.
+  const Machine *machine;
 } Reading;
 
 // In build.c.

@@ -13,6 +13,13 @@ typedef struct {
   Table positions; ///< From a Source to its place among the step's ops, plus one.
 } Meter;
 
+/// In f32 multiplications. Integers are held to the best that the machine can do.
+static double productCost(const Machine *machine, MlirType sum) {
+  EACH(dot, machine->dots)
+    if ((*dot)->sum == FUSE_I32 && mlirTypeIsAInteger(sum) && typeBytes(sum) == 4) return 1.0 / (*dot)->k;
+  return typeBytes(sum) > 4 ? 2 : 1;
+}
+
 /// The one that is less for typical sizes. A formula with `min` in it would be exact, and unreadable.
 static Expr lesser(Expr a, Expr b) { return exprEstimate(b) < exprEstimate(a) ? b : a; }
 
@@ -103,7 +110,7 @@ static void measureOp(Meter *m, MlirOperation op) {
   charge(m, op, iterations, s->cost);
   if (s->reduced && isContraction(s))
     PUSH(m->r->arena, m->step->products,
-         (Work){exprScale(iterations, 2), typeBytes(typeOf(resultAt(op, 0))) > 4 ? 2 : 1});
+         (Work){exprScale(iterations, 2), productCost(m->r->machine, elementOf(typeOf(resultAt(op, 0))))});
   EACH(read, s->reads) {
     LoopSet loops = 0;
     for (int dim = 0; dim < read->rank; dim++) loops |= read->index[dim]->loops;

@@ -49,3 +49,10 @@ const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType 
     if ((*dot)->left == left && (*dot)->right == right && (*dot)->sum == sum) return *dot;
   return NULL;
 }
+
+const Machine *machineForDot(Arena *arena, const Machine *machine, const DotInstruction *dot) {
+  if (!dot || dot->accumulates) return machine;
+  Machine *fewer = COPY(arena, machine, 1);
+  fewer->target.registers--;
+  return fewer;
+}

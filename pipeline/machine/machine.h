@@ -83,3 +83,6 @@ typedef struct {
 bool readMachine(Arena *arena, MlirOperation module, Machine *machine);
 /// The best instruction for these types, or null.
 const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right, FuseDType sum);
+/// As tiles of this instruction see it: one that does not accumulate takes a register for its products. `dot`
+/// may be null.
+const Machine *machineForDot(Arena *arena, const Machine *machine, const DotInstruction *dot);

@@ -1,10 +1,12 @@
-// Elements that kernels hold as signless integers: those with a sign, and 8-bit floats, which compute in f32.
+// Elements that kernels hold as signless integers: those with a sign, those of less than a byte, and 8-bit
+// floats, which compute in f32.
 #include "dialect/glue.h"
 #include "dialect/origins.h"
 #include "pipeline/passes.h"
 #include "pipeline/prepare/formulas.h"
 #include "pipeline/prepare/normalize.h"
 #include "pipeline/prepare/scalars.h"
+#include "pipeline/prepare/sub_bytes.h"
 
 #include <math.h>
 
@@ -32,13 +34,14 @@ static const Format *formatOf(MlirType type) {
 }
 
 static bool isHeldAsInteger(MlirType element) {
-  return formatOf(element) || (mlirTypeIsAInteger(element) && !mlirIntegerTypeIsSignless(element));
+  return formatOf(element) || isSubByte(element) ||
+         (mlirTypeIsAInteger(element) && !mlirIntegerTypeIsSignless(element));
 }
 
 static MlirType heldElement(MlirType element) {
   if (!isHeldAsInteger(element)) return element;
   return mlirIntegerTypeGet(mlirTypeGetContext(element),
-                            formatOf(element) ? 8 : mlirIntegerTypeGetWidth(element));
+                            formatOf(element) || isSubByte(element) ? 8 : mlirIntegerTypeGetWidth(element));
 }
 
 int storageOf(MlirType element, DType *dtype) {
@@ -195,6 +198,7 @@ bool storeAsIntegers(Arena *arena, MlirOperation function) {
     if (!moves && resultCount(*op) == 1 && (opInDialect(*op, "arith") || opInDialect(*op, "math")))
       computeInF32(&b, *op);
   }
+  computeInBytes(arena, function);
   ops = opsWithin(arena, function);
   EACH(op, ops) {
     ValueList values = valuesDefinedBy(arena, *op);

@@ -1,5 +1,6 @@
 // Decides the knobs of `gemm`.
 #include "pipeline/linalg/index.h"
+#include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/schedule/code_steps.h"
 #include "pipeline/schedule/dot_products.h"
 #include "pipeline/schedule/gemm.h"
@@ -19,7 +20,13 @@ static const double LONG_DOT = 8;
 static const double STRIDED_ROWS = 1.3, SURE_GAIN = 0.97;
 enum { NEEDED_LOOPS = 16 };
 
-static const Machine *machineOf(const Gemm *g) { return g->p->kernel->machine; }
+static const Machine *machineOf(const Gemm *g) {
+  const Machine *machine = g->p->kernel->machine;
+  Term product = g->sum->operands[0];
+  return machineForDot(g->p->kernel->terms.arena, machine,
+                       termIs(product, DOT_PRODUCT) ? machine->dots.items[product->detail] : NULL);
+}
+
 static int sumBytes(const Gemm *g) { return typeBytes(g->sum->type); }
 
 static Gemm orient(Program *p, Term sum, Term left, Term right) {
@@ -60,7 +67,8 @@ static const char *takeReadyPanels(Gemm *g, Schedule *s) {
   s->isSlow = tileOfWidth(machineOf(g), sumBytes(g), tripsIn(g->m), nr).mr < fmin(tripsIn(g->m), 3);
   // Converting a narrow operand costs more in each tile than once in a copy.
   double rows = hasDecoder(t->arena, g->c.right) ? MAX_TILE_ROWS : 2 * PACKING_ROWS;
-  knobOr(s, PACK, load == g->c.right || tripsIn(g->m) < rows ? IN_PLACE : CONVERT);
+  knobOr(s, PACK,
+         load == g->c.right || termIs(g->c.right, WIDEN_PAIR) || tripsIn(g->m) < rows ? IN_PLACE : CONVERT);
   return NULL;
 }
 

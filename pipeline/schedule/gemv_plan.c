@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { NEEDED_LOOPS = 12, PLAIN_STEPS = 2, CHAINS = 4, MOST_DIGIT_ROWS = 2 };
+enum { NEEDED_LOOPS = 12, PLAIN_STEPS = 2, DECODED_STEPS = 8, CHAINS = 4, MOST_DIGIT_ROWS = 2 };
 
 static const char *orient(Gemv *g, Term left, Term right, bool *isAlongN) {
   Program *p = g->p;
@@ -106,7 +106,8 @@ static void chooseSteps(Gemv *g, Schedule *s, Term left, Term right, bool isAlon
     g->p->loopCount = loopCount;
     if (given != UNSET) break;
   }
-  if (!g->isFactored) unrollSteps(g, left, right, isAlongN, given == UNSET ? PLAIN_STEPS : given);
+  if (!g->isFactored)
+    unrollSteps(g, left, right, isAlongN, given != UNSET ? given : decodes ? DECODED_STEPS : PLAIN_STEPS);
   bool hasDigits = g->isFactored && canUseDigits(g) && s->knobs[GEMV_MR] <= MOST_DIGIT_ROWS;
   knobOr(s, GEMV_STEPS, g->steps.count);
   if (decodes) knobOr(s, GEMV_FACTOR, hasDigits ? FACTOR_DIGITS : g->isFactored);

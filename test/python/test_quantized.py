@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch.ao.quantization.fx import _decomposed  # noqa: F401
 from torch.testing import assert_close
-from weight_formats import FORMATS, Quantized, octets, signed
 
 import fuse_mlir
+from weight_formats import FORMATS, Quantized, octets, signed
 
 ops = torch.ops.quantized_decomposed
 BYTES = {torch.int8: (-128, 127, torch.int8), torch.uint8: (0, 255, torch.uint8)}

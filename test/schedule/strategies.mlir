@@ -398,3 +398,56 @@ fuse.graph @shared_values(%x: !tile, %gains: !common) -> !tile {
   %y = fuse.mul %x, %e : (!tile, !common) -> !tile
   fuse.return %y : !tile
 }
+
+// Frozen codes are packed in words, and one row multiplies them as integers.
+// CHECK-LABEL: @fuse.run.four_bits(
+// CHECK: #fuse.schedule<gemv, mr = 1, {{.*}} steps = 32, factor = digits
+fuse.graph @four_bits(%x: !fuse.tensor<[1, 96], f32>, %q: !fuse.tensor<[77, 3, 32], ui8> {fuse.frozen},
+                      %s: !fuse.tensor<[77, 3, 1], f32> {fuse.frozen}) -> !fuse.tensor<[1, 77], f32> {
+  %mask = fuse.constant 15 : i64
+  %zero = fuse.constant 3.0 : f64
+  %codes = fuse.bitwise_and %q, %mask : (!fuse.tensor<[77, 3, 32], ui8>, i64) -> !fuse.tensor<[77, 3, 32], ui8>
+  %levels = fuse.add %codes, %zero : (!fuse.tensor<[77, 3, 32], ui8>, f64) -> !fuse.tensor<[77, 3, 32], f32>
+  %groups = fuse.mul %levels, %s : (!fuse.tensor<[77, 3, 32], f32>, !fuse.tensor<[77, 3, 1], f32>) -> !fuse.tensor<[77, 3, 32], f32>
+  %rows = fuse.reshape %groups {sizes = [77, 96]} : (!fuse.tensor<[77, 3, 32], f32>) -> !fuse.tensor<[77, 96], f32>
+  %w = fuse.permute %rows {dims = [1, 0]} : (!fuse.tensor<[77, 96], f32>) -> !fuse.tensor<[96, 77], f32>
+  %y = fuse.matmul %x, %w : (!fuse.tensor<[1, 96], f32>, !fuse.tensor<[96, 77], f32>) -> !fuse.tensor<[1, 77], f32>
+  fuse.return %y : !fuse.tensor<[1, 77], f32>
+}
+
+// Codes that may change are decoded where they lie, with lanes along K.
+// CHECK-LABEL: @fuse.run.symbolic_codes(
+// CHECK: #fuse.schedule<gemv, mr = 3, {{.*}} factor = scales
+fuse.graph @symbolic_codes(%x: !fuse.tensor<[n, 192], f32>, %q: !fuse.tensor<[21, 3, 64], i8>,
+                           %s: !fuse.tensor<[21, 3, 1], f32>) -> !fuse.tensor<[n, 21], f32> attributes {fuse.hints = {n = 3}} {
+  %groups = fuse.mul %q, %s : (!fuse.tensor<[21, 3, 64], i8>, !fuse.tensor<[21, 3, 1], f32>) -> !fuse.tensor<[21, 3, 64], f32>
+  %rows = fuse.reshape %groups {sizes = [21, 192]} : (!fuse.tensor<[21, 3, 64], f32>) -> !fuse.tensor<[21, 192], f32>
+  %w = fuse.permute %rows {dims = [1, 0]} : (!fuse.tensor<[21, 192], f32>) -> !fuse.tensor<[192, 21], f32>
+  %y = fuse.matmul %x, %w : (!fuse.tensor<[n, 192], f32>, !fuse.tensor<[192, 21], f32>) -> !fuse.tensor<[n, 21], f32>
+  fuse.return %y : !fuse.tensor<[n, 21], f32>
+}
+
+// Bytes of either sign go through the dot instruction.
+// CHECK-LABEL: @fuse.run.bytes(
+// CHECK: #fuse.schedule<gemm, panels = rhs, pack = none
+fuse.graph @bytes(%x: !fuse.tensor<[19, 70], ui8>, %y: !fuse.tensor<[19, 70], i8>, %w: !fuse.tensor<[70, 45], i8> {fuse.frozen})
+    -> (!fuse.tensor<[19, 45], i32>, !fuse.tensor<[19, 45], i32>) {
+  %a = fuse.cast %x {dtype = i32} : (!fuse.tensor<[19, 70], ui8>) -> !fuse.tensor<[19, 70], i32>
+  %b = fuse.cast %y {dtype = i32} : (!fuse.tensor<[19, 70], i8>) -> !fuse.tensor<[19, 70], i32>
+  %c = fuse.cast %w {dtype = i32} : (!fuse.tensor<[70, 45], i8>) -> !fuse.tensor<[70, 45], i32>
+  %p = fuse.matmul %a, %c : (!fuse.tensor<[19, 70], i32>, !fuse.tensor<[70, 45], i32>) -> !fuse.tensor<[19, 45], i32>
+  %q = fuse.matmul %b, %c : (!fuse.tensor<[19, 70], i32>, !fuse.tensor<[70, 45], i32>) -> !fuse.tensor<[19, 45], i32>
+  fuse.return %p, %q : !fuse.tensor<[19, 45], i32>, !fuse.tensor<[19, 45], i32>
+}
+
+// The heads of a group share keys, in chunks of those that the mask shows.
+// CHECK-LABEL: @fuse.run.symbolic_cache(
+// CHECK: #fuse.schedule<split_attention, chunks = 2>, #fuse.schedule<decode_attention, keys = 128, queries = 3, skip = true>
+fuse.graph @symbolic_cache(%q: !fuse.tensor<[1, 6, 1, 20], f32>, %k: !fuse.tensor<[1, 2, n, 20], f32>,
+                           %v: !fuse.tensor<[1, 2, n, 20], f32>, %mask: !fuse.tensor<[1, n], i1>) -> !fuse.tensor<[1, 6, 1, 20], f32>
+    attributes {fuse.hints = {n = 300}} {
+  %y:2 = fuse.attention %q, %k, %v mask %mask
+      : (!fuse.tensor<[1, 6, 1, 20], f32>, !fuse.tensor<[1, 2, n, 20], f32>, !fuse.tensor<[1, 2, n, 20], f32>, !fuse.tensor<[1, n], i1>)
+      -> (!fuse.tensor<[1, 6, 1, 20], f32>, !fuse.tensor<[1, 6, 1], f32>)
+  fuse.return %y#0 : !fuse.tensor<[1, 6, 1, 20], f32>
+}

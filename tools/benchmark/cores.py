@@ -1,8 +1,9 @@
 """Models the speed-up on many cores, from the measured time of each task."""
 
-import fuse_mlir
 import torch
 from suites.models import text, vision
+
+import fuse_mlir
 
 PROGRAMS = {"resnet50": lambda: vision("resnet50"), "bert_384_tokens": lambda: text("bert", 384)}
 CORES = (1, 16, 64)

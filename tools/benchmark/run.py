@@ -13,6 +13,7 @@ from types import ModuleType
 
 import chart
 import cores
+import decoding
 import latency
 import torch
 from contest import Result, Rules, measure
@@ -20,7 +21,7 @@ from contest import Result, Rules, measure
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs/performance.md"
 SUITES = {path.stem: importlib.import_module(f"suites.{path.stem}") for path in sorted(HERE.glob("suites/*.py"))}
-TABLES = {"latency": latency.table, "cores": cores.table}
+TABLES = {"latency": latency.table, "cores": cores.table, "decoding": decoding.table}
 
 
 def conditions() -> str:
@@ -75,7 +76,9 @@ def run_suite(name: str, programs: list[str], options: argparse.Namespace) -> No
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"only these programs, or these suites: {', '.join([*SUITES, *TABLES])}")
+    parser.add_argument(
+        "names", nargs="*", help=f"only these programs, or these suites: {', '.join([*SUITES, *TABLES])}"
+    )
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--dynamic", action="store_true", help="compile for symbolic sizes")
     parser.add_argument("--docs", action="store_true", help="put the tables and charts in docs/performance.md")

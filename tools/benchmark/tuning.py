@@ -10,11 +10,12 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import fuse_mlir
 import torch
 import torch.nn.functional as F
 from contest import take_turns
 from torch import nn, randn
+
+import fuse_mlir
 
 Case = tuple[str, Callable[..., Any], tuple[torch.Tensor, ...]]
 NOTABLE_GAIN = 1.05
@@ -72,7 +73,9 @@ def gain(case: Case, option: str) -> float:
         for way, options in ways.items()
     }
     changes = [
-        pair for pair in zip(*(schedules(function, inputs, each) for each in ways.values()), strict=True) if len({*pair}) > 1
+        pair
+        for pair in zip(*(schedules(function, inputs, each) for each in ways.values()), strict=True)
+        if len({*pair}) > 1
     ]
     if not changes:
         return 1

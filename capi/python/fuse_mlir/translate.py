@@ -13,9 +13,9 @@ from .binding import bind, parts_of
 from .control import BEGIN_IF, BEGIN_LOOP_BODY, BEGIN_WHILE, END_WHILE, Marker, open_control_flow
 from .errors import FallbackError, UnsupportedError
 from .freezing import watch_weights
-from .marshalling import Marshalling
 from .host import Objects, Program
 from .layouts import fills_its_storage, why_opaque
+from .marshalling import Marshalling
 from .op_table import is_random
 from .origins import op_name, origin_of
 from .overlaps import check_overlaps

@@ -36,7 +36,9 @@ def write_weight(path, buffer, numbers):
     header = repr({"descr": description, "fortran_order": False, "shape": tuple(buffer["sizes"])}).encode() + b"\n"
     count = math.prod(buffer["sizes"])
     values = [numbers.uniform(-1, 1) if code in "fd" else numbers.randrange(100) for _ in range(count)]
-    path.write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + struct.pack(f"<{count}{code}", *values))
+    path.write_bytes(
+        b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + struct.pack(f"<{count}{code}", *values)
+    )
     return f"--weight={path}"
 
 
@@ -65,7 +67,10 @@ def main(build, count):
     build = Path(build).resolve()
     libraries = build / "aarch64/lib"
     others = [graph for name in FILES.split() for graph in graphs(TESTS / f"run/{name}.mlir")]
-    chosen = [*graphs(TESTS / "schedule/strategies.mlir"), *random.Random(0).sample(others, min(int(count), len(others)))]
+    chosen = [
+        *graphs(TESTS / "schedule/strategies.mlir"),
+        *random.Random(0).sample(others, min(int(count), len(others))),
+    ]
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(os.cpu_count()) as pool:
         folder = Path(name)
         rows = pool.map(lambda each: export(build / "bin/fuse-run", folder, *each), enumerate(chosen))
@@ -78,7 +83,15 @@ def main(build, count):
         output("aarch64-linux-gnu-gcc", *flags, *sources, *folder.glob("*.o"), *linked)
 
         def emulate(cpu):
-            command = ["qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu", "-E", f"LD_LIBRARY_PATH={libraries}"]
+            command = [
+                "qemu-aarch64",
+                "-cpu",
+                cpu,
+                "-L",
+                "/usr/aarch64-linux-gnu",
+                "-E",
+                f"LD_LIBRARY_PATH={libraries}",
+            ]
             return subprocess.run([*command, "./driver"], cwd=folder, check=False, capture_output=True, text=True)
 
         new, old = pool.map(emulate, ["max", "cortex-a72"])

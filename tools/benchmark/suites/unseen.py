@@ -8,7 +8,6 @@ from contest import Program
 from torch import Tensor, rand, randint, randn
 
 
-
 def capped_softmax(scores: Tensor, slopes: Tensor, distances: Tensor) -> Tensor:
     return (30 * (scores / 30).tanh() - slopes * distances).softmax(-1)
 

@@ -31,7 +31,9 @@ def _number(x: Tensor | int) -> Any:
 
 @decomposes(ops.quantize_per_tensor.tensor, ops.quantize_per_tensor.tensor2)
 def _quantize(x: Tensor, scale: Tensor, zero: Tensor, least: Tensor | int, most: Tensor | int, _: torch.dtype) -> Any:
-    return torch.clamp((widened(x) * _number(1 / scale.double())).round() + _number(zero), _number(least), _number(most))
+    return torch.clamp(
+        (widened(x) * _number(1 / scale.double())).round() + _number(zero), _number(least), _number(most)
+    )
 
 
 @decomposes(ops.dequantize_per_tensor.tensor, ops.dequantize_per_tensor.tensor2)
