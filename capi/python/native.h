@@ -36,7 +36,7 @@ void appendText(void *user, const char *text, size_t length);
 
 // options.c
 
-PyObject *setOptions(PyObject *graph, PyObject *arguments);
+PyObject *setOptions(PyObject *object, PyObject *arguments);
 FuseCompileOptions optionsOf(PyObject *graph);
 
 // explanation.c

@@ -28,9 +28,9 @@ bool makeOperand(ExprPool *pool, MlirValue value, int copies, Operand *operand);
 double outsideBytes(ExprPool *pool, MlirOperation function);
 /// Inputs from outside get copies for runs to take in turn, so that they are as far from the core as when the
 /// function reads `outside` bytes between two runs of the kernel.
-bool makeOperands(ExprPool *pool, MlirOperation kernel, double outside, Operands *operands);
+bool makeOperands(ExprPool *pool, MlirOperation kernel, double outside, Operands *all);
 
-void resetOutputs(const Operands *operands);
-void expectOutputs(const Operands *operands);
+void resetOutputs(const Operands *all);
+void expectOutputs(const Operands *all);
 /// To the bit, or else as closely as sums in another order are.
-bool areOutputsExpected(const Operands *operands, bool exactly);
+bool areOutputsExpected(const Operands *all, bool exactly);

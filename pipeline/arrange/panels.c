@@ -23,6 +23,7 @@ bool planPanels(Arranger *r, const ContractionOp *product, Panels *panels) {
   panels->batchCount = panels->kept.count;
   addDims(&panels->kept, product, s->reduced & ~finest, &product->left);
   addDims(&panels->kept, product, finest, &product->left);
+  for (int i = 0; i < panels->kept.count; i++) panels->lastStep = panels->kept.dims[i];
   addDims(&panels->columns, product, product->columns, written);
   panels->across.rank = panels->columns.count;
   for (int i = 0; i < panels->columns.count; i++)
@@ -52,7 +53,7 @@ static Shape packedShape(const Panels *panels, const Part *part) {
     int dim = panels->kept.dims[i];
     Expr size = panels->whole.sizes[dim];
     packed.sizes[packedDim(panels, i)] = !(part->dims & loopBit(dim)) ? exprConstant(pool, 1)
-                                         : dim == lastStepOf(panels)
+                                         : dim == panels->lastStep
                                              ? exprFloorDivide(size, stepsInPlace(panels, part))
                                              : size;
   }
@@ -81,8 +82,8 @@ static MlirValue storePart(const Panels *panels, const Part *part, Shape packed)
   for (int dim = 0; dim < panels->whole.rank; dim++) index[dim] = exprConstant(pool, 0);
   for (int i = 0; i < panels->kept.count; i++) index[panels->kept.dims[i]] = nest.index[packedDim(panels, i)];
   for (int i = 0; i < panels->columns.count; i++) index[panels->columns.dims[i]] = digits[i];
-  index[lastStepOf(panels)] =
-      exprAdd(exprMultiply(index[lastStepOf(panels)], stepsInPlace(panels, part)), within);
+  index[panels->lastStep] =
+      exprAdd(exprMultiply(index[panels->lastStep], stepsInPlace(panels, part)), within);
   MlirValue zero = buildZero(&nest.b, part->type);
   Guard inside = beginGuard(
       &nest, 1, (Expr[]){exprSubtract(exprOffset(elementTotal(pool, &panels->across), -1), column)});
@@ -103,12 +104,12 @@ MlirValue packPart(const Panels *panels, const Part *part, Nest *view) {
   f->b = here;
 
   Expr index[MAX_RANK], digits[MAX_RANK], width = exprConstant(f->pool, panels->nr);
-  Expr step = view->index[lastStepOf(panels)];
+  Expr step = view->index[panels->lastStep];
   for (int i = 0; i < panels->columns.count; i++) digits[i] = view->index[panels->columns.dims[i]];
   for (int i = 0; i < panels->kept.count; i++) {
     int dim = panels->kept.dims[i];
     Expr position =
-        dim == lastStepOf(panels) ? exprFloorDivide(step, stepsInPlace(panels, part)) : view->index[dim];
+        dim == panels->lastStep ? exprFloorDivide(step, stepsInPlace(panels, part)) : view->index[dim];
     index[packedDim(panels, i)] = exprScale(position, (part->dims & loopBit(dim)) != 0);
   }
   Expr column = flattenIndex(f->pool, &panels->across, digits);

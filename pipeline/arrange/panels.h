@@ -18,6 +18,7 @@ typedef struct {
   Shape whole; ///< Of the operand.
   Dims kept;   ///< The batches, and then the steps.
   int batchCount;
+  int lastStep; ///< The last of those dimensions.
   Dims columns;
   Shape across; ///< Of the columns.
   int64_t nr;
@@ -25,7 +26,6 @@ typedef struct {
 
 /// False if a packed tensor would have too many dimensions.
 bool planPanels(Arranger *r, const ContractionOp *product, Panels *panels);
-static inline int lastStepOf(const Panels *panels) { return panels->kept.dims[panels->kept.count - 1]; }
 
 /// What one packed tensor holds.
 typedef struct Part {

@@ -59,7 +59,7 @@ static void varyWith(Choice *choice, LoopSet dims, int64_t run) {
 
 static void varyWithIndex(Choice *choice, Expr index) {
   int64_t steps = choice->c->steps, run = steps;
-  int last = lastStepOf(choice->c->panels);
+  int last = choice->c->panels->lastStep;
   Expr loop = exprLoop(last, exprConstant(index->pool, steps));
   for (; run > 1 && (index->loops & loopBit(last)); run--) {
     if (steps % run) continue;
@@ -168,7 +168,7 @@ bool packDecoder(Panels *panels) {
   Arena *arena = r->analysis->pool->arena;
   Recoder c = {panels,
                r->analysis,
-               .steps = panels->whole.sizes[lastStepOf(panels)]->value,
+               .steps = panels->whole.sizes[panels->lastStep]->value,
                .choices = {.arena = arena},
                .inlined = internerIn(arena),
                .budget = MOST_OPS};

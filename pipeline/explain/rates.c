@@ -77,7 +77,7 @@ Ranking rankSteps(Arena *arena, const Report *report) {
     const ReportStep *step = *item;
     if (step->kind == REPORT_REGION || !runsInCall(report, step)) continue;
     uintptr_t *place = (uintptr_t *)internerSlot(&places, step->name, strlen(step->name));
-    if (!*place) {
+    if (!*place || !ranking.items) {
       PUSH(arena, ranking, (Ranked){.first = step, .sum = *step});
       *place = (uintptr_t)ranking.count;
     }

@@ -3,6 +3,9 @@
 #include "pipeline/machine/tile_shape.h"
 #include "pipeline/schedule/packing.h"
 
+#include <float.h>
+#include <math.h>
+
 /// With fewer keys than this, and no more than queries, looking for those that a mask hides is not worth it.
 static const double MANY_KEYS = 256;
 
@@ -57,6 +60,10 @@ Term weightOf(const AttentionTerms *is, Term score, Term greatest) {
   Rewriter *r = rewriterCreate(t);
   tableSet(&r->done, is->greatest, greatest);
   Term shifted = termBinary(t, "arith.subf", score, rewriteTerm(r, is->shift));
+  // Denormal weights would make each product with them many times slower.
+  Term least = termReal(t, score->type, log(typeBytes(score->type) > 4 ? DBL_MIN : FLT_MIN) + 0.01);
+  Term vanishes = termOp(t, "arith.cmpf", t->always->type, FLOAT_OLT, 2, (Term[]){shifted, least});
+  shifted = termSelect(t, vanishes, termIdentity(t, MAXIMUM, score->type), shifted);
   return termOp(t, "math.exp", score->type, 0, 1, &shifted);
 }
 

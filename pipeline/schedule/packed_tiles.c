@@ -168,6 +168,7 @@ static const char *completeRows(Program p, Schedule *s) {
 static void buildRows(Program *p, const Schedule *s, Phase *phase) {
   Terms *t = &p->kernel->terms;
   Packed packed = findTransposedRows(p);
+  if (!packed.row) return;
   Rewriter *tiling = rewriterCreate(t), *packing = rewriterCreate(t);
   Tile rows = tileLoop(p, tiling, packed.row, exprConstant(t->exprs, p->kernel->lanes));
   phase->blocksSums = true;

@@ -29,7 +29,7 @@ double rowLength(const Program *p) {
 static const char *complete(Program p, Schedule *s) {
   Expr row = p.shared.count ? p.shared.items[p.shared.count - 1] : NULL;
   double length = row && !sharedVectorLoop(&p) ? rowLength(&p) : INFINITY;
-  if (isinf(length)) return "it has no rows whose loops wait for a reduction";
+  if (!row || isinf(length)) return "it has no rows whose loops wait for a reduction";
   if (!hasSpareLoops(&p, 1) || (boundingLoops(programLoops(&p)) & bitOf(row)) || extentOf(row)->loops)
     return "its loop over rows cannot be cut";
   // A block's inputs, buffers and results stay in the L1 cache: four of each element, of four bytes.

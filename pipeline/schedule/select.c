@@ -74,7 +74,7 @@ static void scheduleNext(Selection *selection, Program program, int firstStrateg
 }
 
 void schedulePart(Selection *selection, Program program, int firstStrategy, Schedule schedule) {
-  Forms forms = {.plain = program};
+  Forms forms = {.plain = program, .ordered = program};
   if (selection->refusal) return;
   if (!schedule.strategy) schedule = guess(&forms, firstStrategy);
   else if ((selection->refusal = complete(&forms, &schedule))) return;

@@ -100,7 +100,8 @@ static Program reduceInChunks(Program *p, TermList group, int64_t count) {
 
 static ProgramList splitChunks(Program p, const Schedule *s) {
   ProgramList parts = {0};
-  PUSH(p.kernel->terms.arena, parts, reduceInChunks(&p, findLongReductions(&p), s->knobs[CHUNKS]));
+  TermList group = findLongReductions(&p);
+  if (group.count) PUSH(p.kernel->terms.arena, parts, reduceInChunks(&p, group, s->knobs[CHUNKS]));
   PUSH(p.kernel->terms.arena, parts, p);
   return parts;
 }

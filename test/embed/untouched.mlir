@@ -64,17 +64,17 @@ func.func private @opaque(f32) -> f32
 
 // CHECK-LABEL: func.func @others
 // CHECK-NOT: call @fuse.group
-func.func @others(%x: !row, %odd: tensor<4xi7>, %square: memref<4x4xf32>) -> (!row, tensor<4xi7>) {
+func.func @others(%x: !row, %odd: tensor<4xi9>, %square: memref<4x4xf32>) -> (!row, tensor<4xi9>) {
   // expected-remark @below {{'linalg.map' is left to the host: it holds 'func.call'}}
   %y = linalg.map ins(%x : !row) outs(%x : !row) (%in: f32, %unused: f32) {
     %out = func.call @opaque(%in) : (f32) -> f32
     linalg.yield %out : f32
   }
-  // expected-remark @below {{'arith.addi' is left to the host: the type tensor<4xi7> is not supported}}
-  %twice = arith.addi %odd, %odd : tensor<4xi7>
+  // expected-remark @below {{'arith.addi' is left to the host: the type tensor<4xi9> is not supported}}
+  %twice = arith.addi %odd, %odd : tensor<4xi9>
   // expected-remark @below {{'linalg.transpose' is left to the host: it reads elements that it also writes}}
   linalg.transpose ins(%square : memref<4x4xf32>) outs(%square : memref<4x4xf32>) permutation = [1, 0]
-  return %y, %twice : !row, tensor<4xi7>
+  return %y, %twice : !row, tensor<4xi9>
 }
 
 // A buffer that only the group uses is never stored.

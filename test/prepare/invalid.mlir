@@ -1,15 +1,15 @@
 // RUN: fuse-opt %s --split-input-file --verify-diagnostics --fuse-prepare-linalg
 
-// expected-error @below {{argument 0 has type tensor<4xi7>}}
-func.func @argument(%x: tensor<4xi7>) {
+// expected-error @below {{argument 0 has type tensor<4xi9>}}
+func.func @argument(%x: tensor<4xi9>) {
   return
 }
 
 // -----
-// expected-error @below {{result 0 has type tensor<4xi7>}}
-func.func @result() -> tensor<4xi7> {
-  %x = tensor.empty() : tensor<4xi7>
-  return %x : tensor<4xi7>
+// expected-error @below {{result 0 has type tensor<4xi9>}}
+func.func @result() -> tensor<4xi9> {
+  %x = tensor.empty() : tensor<4xi9>
+  return %x : tensor<4xi9>
 }
 
 // -----

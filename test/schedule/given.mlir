@@ -19,7 +19,7 @@
 // RUN: sed 's/mr = 3/mr = 14, colour = 1/' printed > wrong
 // RUN: not fuse-opt %s --fuse-codegen-pipeline='schedules=wrong strict=true' 2>&1 | grep -F "no knob 'colour'"
 
-// RUN: echo '{kernel0 = [#fuse.schedule<fastest>]}' %{refused} 'there is no such strategy; they are default, attention'
+// RUN: echo '{kernel0 = [#fuse.schedule<fastest>]}' %{refused} 'there is no such strategy; they are default, split_attention'
 // RUN: echo '{kernel0 = [#fuse.schedule<depthwise>]}' %{refused} 'the schedule <depthwise> cannot be used'
 // RUN: echo '{kernel0 = [#fuse.schedule<gemm, size = 1>]}' %{refused} "no knob 'size'; gemm has panels"
 // RUN: echo '{kernel0 = [#fuse.schedule<gemm, mr = 0>]}' %{refused} "'mr' must be a number from 1 to 14"

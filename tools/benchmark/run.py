@@ -20,7 +20,7 @@ from contest import Result, Rules, measure
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs/performance.md"
-SUITES = {path.stem: importlib.import_module(f"suites.{path.stem}") for path in sorted(HERE.glob("suites/*.py"))}
+SUITES = {path.stem: importlib.import_module(f"suites.{path.stem}") for path in sorted(HERE.glob("suites/[a-z]*.py"))}
 TABLES = {"latency": latency.table, "cores": cores.table, "decoding": decoding.table}
 
 

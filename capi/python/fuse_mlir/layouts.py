@@ -21,11 +21,19 @@ DTYPES = {
     torch.float64: _native.f64,
 }
 
+# For an input's size that was marked as unbacked.
+_UNBACKED_HINT = 64
+
 is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
 
 
 def hint(size: int | torch.SymInt) -> int:
-    return cast(int, size.node.hint) if isinstance(size, torch.SymInt) else size
+    if not isinstance(size, torch.SymInt):
+        return size
+    if size.node.hint is None and not depends_on_data(size):
+        # A hint below 2 says that the size is that, and no guard would keep it so.
+        return max(int(size.node.shape_env.optimization_hint(size.node.expr, fallback=_UNBACKED_HINT)), 2)
+    return cast(int, size.node.hint)
 
 
 def is_symbolic(number: Any) -> bool:
@@ -37,7 +45,10 @@ def is_symbolic(number: Any) -> bool:
 
 def depends_on_data(size: Any) -> bool:
     """A size that tracing later proved equal to another loses its data-dependent symbols, but gains no hint."""
-    return isinstance(size, torch.SymInt) and (size.node.hint is None or bool(free_unbacked_symbols(size)))
+    if not isinstance(size, torch.SymInt):
+        return False
+    unbacked = free_unbacked_symbols(size)
+    return not unbacked <= size.node.shape_env.unbacked_inputs if unbacked else size.node.hint is None
 
 
 def why_opaque(value: Any) -> str | None:

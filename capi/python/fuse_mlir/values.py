@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.fx import Graph, GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch.utils._pytree import tree_leaves
 
 from . import _native
 from .errors import UnsupportedError
-from .layouts import DTYPES, hint, is_compact, is_symbolic, memory_order, why_opaque
+from .layouts import DTYPES, depends_on_data, hint, is_compact, is_symbolic, memory_order, why_opaque
 from .op_table import ops
 from .symbols import Formula, Size, Symbolic, Symbols, product
 
@@ -54,8 +55,8 @@ def dtype_of(value: Any) -> torch.dtype:
     return torch.int64 if isinstance(value, int | torch.SymInt) else torch.float64
 
 
-def _is_backed(value: Any) -> bool:
-    return isinstance(value, torch.SymInt) and is_symbolic(value) and value.node.hint is not None
+def _is_size(value: Any) -> bool:
+    return isinstance(value, torch.SymInt) and is_symbolic(value) and not depends_on_data(value)
 
 
 def _guard_unit_sizes(graph: Graph) -> None:
@@ -63,7 +64,7 @@ def _guard_unit_sizes(graph: Graph) -> None:
     for node in graph.nodes:
         for tensor in tree_leaves(traced(node)):
             for size in tensor.shape if isinstance(tensor, torch.Tensor) and not tensor.is_nested else ():
-                if _is_backed(size) and hint(size) < 2:
+                if _is_size(size) and hint(size) < 2:
                     int(size)
 
 
@@ -116,7 +117,7 @@ class Values:
                 if isinstance(number, Symbolic):
                     self.symbols.add_source(number, source)
                 # The comparison guards an integer argument's sign, since symbols are never negative.
-                if _is_backed(number) and number >= 0:
+                if _is_size(number) and (number is not value or guard_or_false(number >= 0)):
                     numbers.append(number)
         # Plain symbols go first. A backward graph may get a product without its factors; that is a symbol too.
         for number in sorted(numbers, key=lambda number: not number.node.expr.is_Symbol):
@@ -125,7 +126,7 @@ class Values:
 
     def add_input(self, node: Node, value: Any, is_frozen: bool = False) -> None:
         self.held.add(node)
-        if _is_backed(value) and (name := self.symbols.declared_name(value)):
+        if _is_size(value) and (name := self.symbols.declared_name(value)):
             self.native.add_size_input(name)
         elif why_opaque(value):
             self.of[node] = self.native.add_input(HANDLE)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 from torch._ops import OpOverload
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from ..layouts import depends_on_data, why_opaque
 from ..op_table import patterns
@@ -28,6 +29,7 @@ from . import (  # noqa: F401
     resampling,
     scatters,
     special,
+    transformers,
 )
 from .refusals import check_as_eager
 from .registry import IS_EXPORTING, OURS, Decomposition, KeptWholeError, leaves
@@ -68,7 +70,7 @@ def _is_foreign(argument: Any) -> bool:
 def _decomposed(decomposition: Decomposition | None, *arguments: Any, **keywords: Any) -> Any:
     try:
         return decomposition(*arguments, **keywords) if decomposition else NotImplemented
-    except KeptWholeError:
+    except (KeptWholeError, GuardOnDataDependentSymNode):
         return NotImplemented
 
 

@@ -14,7 +14,11 @@ _SUM, _MEAN, _MAX = range(3)
 
 
 def _bag_of_each(indices: Tensor, offsets: Tensor) -> Tensor:
-    return torch.searchsorted(offsets.long(), torch.arange(indices.shape[0]), right=True) - 1
+    count = indices.shape[0]
+    starts = torch.zeros(count + 1, dtype=torch.int32).index_add(
+        0, offsets.clamp(0, count), torch.ones_like(offsets).int()
+    )
+    return starts[:count].cumsum(0) - 1
 
 
 def _embedding_bag(

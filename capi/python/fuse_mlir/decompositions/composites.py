@@ -11,6 +11,7 @@ from torch._C import DispatchKey
 from torch._decomp.decompositions import upsample_compute_output_size
 from torch._ops import OpOverload
 
+from .recurrent import gru, lstm
 from .registry import IS_EXPORTING, Decomposition, widened
 from .resampling import INTERPOLATIONS
 
@@ -35,6 +36,8 @@ def _max_pool1d(x: Tensor, *settings: Any, **named: Any) -> Any:
 COMPOSITES: dict[OpOverload, Decomposition] = {
     **{op.overloadpacket.vec: functools.partial(_interpolate, op) for op in INTERPOLATIONS},
     aten.max_pool1d.default: _max_pool1d,
+    aten.lstm.input: lstm,
+    aten.gru.input: gru,
 }
 
 

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from .registry import KeptWholeError, decomposes, may_fix, positions_along
+from .registry import KeptWholeError, decomposes, positions_along
 
 aten = torch.ops.aten
 
@@ -95,7 +95,7 @@ def _max_of_symbolic_windows(x: Tensor, windows: list[Tensor]) -> tuple[Tensor, 
 
 def _max_of_windows(x: Tensor, windows: list[Tensor]) -> tuple[Tensor, Tensor]:
     """Each of `windows` holds the positions along one of the last axes, as [..., window, tap]."""
-    if not may_fix(*(taps.shape[-1] for taps in windows)):
+    if not all(isinstance(taps.shape[-1], int) for taps in windows):
         return _max_of_symbolic_windows(x, windows)
     axes = len(windows)
     positions = torch.zeros((), dtype=torch.int64)
@@ -121,7 +121,8 @@ def _adaptive_max_pool(x: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
     if 0 in counts:
         raise KeptWholeError
     sizes = x.shape[-len(counts) :]
-    if may_fix(*sizes, *counts) and all(size % count == 0 for size, count in zip(sizes, counts, strict=True)):
+    is_fixed = all(isinstance(size, int) for size in (*sizes, *counts))
+    if is_fixed and all(size % count == 0 for size, count in zip(sizes, counts, strict=True)):
         pool = aten.max_pool2d_with_indices if len(counts) == 2 else aten.max_pool3d_with_indices
         return pool(x, [int(size // count) for size, count in zip(sizes, counts, strict=True)])  # type: ignore[no-any-return]
     # A shorter window repeats its last position, which changes no maximum.

@@ -24,7 +24,7 @@ def _int8_weights(x: Tensor, codes: Tensor, scales: Tensor) -> Tensor:
 
 
 def _unpacked_blocks(packed: Tensor, block: int, has_halves: bool) -> Iterator[Tensor]:
-    """The codes by block, row and step. In a block, each step has a byte for two rows: neighbours, or half a block apart."""
+    """The codes by row and step. In a block, each step has a byte for two rows: neighbours, or half a block apart."""
     rows, steps = packed.shape[0], 2 * packed.shape[1]
     whole = rows - rows % block
     for start, end, height in ((0, whole, block), (whole, rows, rows - whole)):

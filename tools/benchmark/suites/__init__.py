@@ -1,0 +1,1 @@
+"""The programs that the benchmark times. contest.py says what a suite defines."""
