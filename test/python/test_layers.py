@@ -70,3 +70,20 @@ def test_adaptive_max_pooling_is_compiled_once():
     calls = [((torch.randn(2, 3, side, side + 2),), {}) for side in (16, 18, 21)]
     check(lambda x: F.adaptive_max_pool2d(x, 2), *calls, dynamic=True)
     assert fuse_mlir.counters().compiles == 1
+
+
+def test_the_convolution_of_traced_models():
+    def convolve(x, weight):
+        return torch._convolution(x, weight, None, [2, 1], [1, 1], [1, 1], False, [0, 0], 1, False, False, True, True)
+
+    check(convolve, ((torch.randn(2, 3, 9, 8), torch.randn(5, 3, 3, 3)), {}))
+
+
+@pytest.mark.parametrize("dim", [0, 2])
+def test_the_gradient_of_weight_norm(dim):
+    layer, x = nn.utils.parametrizations.weight_norm(nn.Conv1d(4, 6, 3), dim=dim), torch.randn(2, 4, 10)
+    result, expected = (
+        torch.autograd.grad(function(x).square().sum(), list(layer.parameters()))
+        for function in (torch.compile(layer, backend="fuse"), layer)
+    )
+    torch.testing.assert_close(result, expected, rtol=1e-4, atol=1e-4)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -142,3 +143,19 @@ def _attention_backward(
 def _cross(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     """Eager rounds each product of 16-bit floats, and PyTorch's decomposition does not."""
     return x.roll(-1, dim) * y.roll(1, dim) - x.roll(1, dim) * y.roll(-1, dim)
+
+
+@decomposes(aten._convolution.default)
+def _convolution(*arguments: Any) -> Any:
+    """Its last four arguments are for cuDNN."""
+    return aten.convolution(*arguments[:-4])
+
+
+@decomposes(aten._weight_norm_interface_backward.default, widens=True)
+def _weight_norm_backward(
+    gradient: Tensor, direction: Tensor, length: Tensor, norms: Tensor, dim: int
+) -> tuple[Tensor, Tensor]:
+    others = [other for other in range(direction.dim()) if other != dim % direction.dim()]
+    products = gradient * direction
+    along = (products.sum(others, keepdim=True) if others else products) / norms
+    return length / norms * (gradient - direction * along / norms), along
