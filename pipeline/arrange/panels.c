@@ -38,6 +38,13 @@ bool planPanels(Arranger *r, const ContractionOp *product, Panels *panels) {
   return panels->kept.count + 2 <= MAX_RANK;
 }
 
+void widenPanels(Panels *panels) {
+  int64_t wide = (int64_t)STREAMED_VECTORS * panels->r->machine->lanes;
+  if (panels->nr < wide && exprExactQuotient(elementTotal(panels->r->analysis->pool, &panels->across),
+                                             exprConstant(panels->r->analysis->pool, wide)))
+    panels->nr = wide;
+}
+
 /// The dimension of a packed tensor for one that is kept.
 static int packedDim(const Panels *panels, int kept) { return kept + (kept >= panels->batchCount); }
 

@@ -27,6 +27,10 @@ typedef struct {
 /// False if a packed tensor would have too many dimensions.
 bool planPanels(Arranger *r, const ContractionOp *product, Panels *panels);
 
+/// For codes of a byte. One row then reads a single long stream, and tasks of many rows widen
+/// half a panel at a time.
+void widenPanels(Panels *panels);
+
 /// What one packed tensor holds.
 typedef struct Part {
   /// Builds its value for an element of the operand.

@@ -181,6 +181,7 @@ bool packDecoder(Panels *panels) {
   if (!root.ptr) root = readElement(&nest, own.tensor, &nest.shape, own.index);
   c.formula = structuredSource(r, finishMap(&nest, root));
   if (!c.formula || choose(&c, root)->bits >= 8 * typeBytes(typeOf(root))) return false;
+  if (choose(&c, root)->bits >= 8) widenPanels(panels);
   nest = beginView(panels);
   Replay view = beginReplay(c.a, &nest, visitOf(c.formula));
   packCuts(&c, &view, root, &(Table){.arena = arena});

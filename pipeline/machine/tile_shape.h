@@ -13,6 +13,9 @@ enum { MAX_TILE_ROWS = 8 };
 /// So many rows that the last, short tile does not matter.
 enum { ENDLESS_ROWS = INT16_MAX };
 
+/// The vectors of sums that one row needs, to hide the latency of its multiplications.
+enum { STREAMED_VECTORS = 4 };
+
 typedef struct {
   int mr, nr;
   double cycles; ///< For one step along K of all the tiles.

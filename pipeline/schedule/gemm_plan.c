@@ -59,6 +59,13 @@ static const char *takeReadyPanels(Gemm *g, Schedule *s) {
   g->k = sortedByStride(t->arena, g->k, load->expr);
   g->n = sortedByStride(t->arena, g->n, load->expr);
   int64_t nr = panelWidth(load, g->k.items[g->k.count - 1]);
+  bool canHalve =
+      load->buffer->packing.nr && load != g->c.right && nr == (int64_t)STREAMED_VECTORS * machineOf(g)->lanes;
+  if (canHalve &&
+      (s->knobs[NR] == UNSET ? 2 * tileOfWidth(machineOf(g), sumBytes(g), tripsIn(g->m), nr / 2).cycles <
+                                   tileOfWidth(machineOf(g), sumBytes(g), tripsIn(g->m), nr).cycles
+                             : s->knobs[NR] == nr / 2))
+    nr /= 2;
   if (nr <= 0 || nr % machineOf(g)->lanes || !fitsRegisters(machineOf(g), sumBytes(g), 1, nr) ||
       !readsWholePanels(g->p, g->c.right, g->n, nr))
     return NOT_READY;

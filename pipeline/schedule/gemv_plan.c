@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { NEEDED_LOOPS = 12, PLAIN_STEPS = 2, DECODED_STEPS = 8, CHAINS = 4, MOST_DIGIT_ROWS = 2 };
+enum { NEEDED_LOOPS = 12, PLAIN_STEPS = 2, DECODED_STEPS = 8, MOST_DIGIT_ROWS = 2 };
 
 static const char *orient(Gemv *g, Term left, Term right, bool *isAlongN) {
   Program *p = g->p;
@@ -96,7 +96,7 @@ static bool factorSteps(Gemv *g) {
 static void chooseSteps(Gemv *g, Schedule *s, Term left, Term right, bool isAlongN, bool decodes) {
   int loopCount = g->p->loopCount;
   bool mayFactor = decodes && s->knobs[GEMV_FACTOR] != NO_FACTOR && termIs(g->sum, "arith.addf");
-  int64_t given = s->knobs[GEMV_STEPS], most = !isAlongN ? MOST_GEMV_STEPS / CHAINS
+  int64_t given = s->knobs[GEMV_STEPS], most = !isAlongN ? MOST_GEMV_STEPS / STREAMED_VECTORS
                                                : typeBytes(mainLoad(g->p, right)->type) < 4
                                                    ? MOST_GEMV_STEPS / 2
                                                    : MOST_GEMV_STEPS;
@@ -138,7 +138,8 @@ const char *planGemv(Program *p, Schedule *s, Gemv *g) {
   if (hasDigits && !canUseDigits(g)) return "its codes do not fill words, or the CPU cannot multiply bytes";
   int64_t unit = isAlongN ? machine->lanes : 1,
           registers = machine->target.registers / (typeBytes(c.sum->type) / 4 > 1 ? 2 : 1);
-  double vectors = fmin(fmax(floor((double)registers / (hasDigits ? 6 : 2) / (double)mr), 1), CHAINS);
+  double vectors =
+      fmin(fmax(floor((double)registers / (hasDigits ? 6 : 2) / (double)mr), 1), STREAMED_VECTORS);
   int64_t nr = knobOr(s, GEMV_NR, unit * (int64_t)fmin(vectors, ceil(tripsIn(g->n) / (double)unit)));
   if (nr % unit) return refuse(p, "'nr' must be a multiple of %d, the lanes of a vector", machine->lanes);
   knobOr(s, GEMV_PREFETCH, true);
