@@ -152,6 +152,12 @@ int typeBytes(MlirType type) {
   return mlirTypeIsAInteger(type) ? ((int)mlirIntegerTypeGetWidth(type) + 7) / 8 : 8;
 }
 
+int typeBits(MlirType type) {
+  type = elementOf(type);
+  if (mlirTypeIsAFloat(type)) return (int)mlirFloatTypeGetWidth(type);
+  return mlirTypeIsAInteger(type) ? (int)mlirIntegerTypeGetWidth(type) : 64;
+}
+
 MlirType shapedLike(MlirType like, MlirType element) {
   if (!mlirTypeIsAVector(like)) return element;
   return mlirVectorTypeGet(1, (int64_t[]){mlirShapedTypeGetDimSize(like, 0)}, element);

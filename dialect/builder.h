@@ -107,6 +107,8 @@ FuseStatusCode assertCode(MlirOperation assertion);
 MlirType elementOf(MlirType type);
 /// The bytes of one element in memory.
 int typeBytes(MlirType type);
+/// Of an element; 64 for an `index`.
+int typeBits(MlirType type);
 /// `element` in a vector as long as `like`, or alone if `like` is no vector.
 MlirType shapedLike(MlirType like, MlirType element);
 /// The same for a tensor too.

@@ -13,7 +13,8 @@ from torchao.quantization import Int8WeightOnlyConfig, IntxWeightOnlyConfig, Per
 from transformers import AutoModelForCausalLM, AutoTokenizer, TextStreamer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-FORMATS = {"f32": None, "int8": Int8WeightOnlyConfig(), "int4": IntxWeightOnlyConfig(torch.int4, PerGroup(32))}
+INT4 = torch.int4  # type: ignore[attr-defined]
+FORMATS = {"f32": None, "int8": Int8WeightOnlyConfig(), "int4": IntxWeightOnlyConfig(INT4, PerGroup(32))}
 
 
 def main() -> int:

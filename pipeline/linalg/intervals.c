@@ -8,12 +8,8 @@ static const double EXACT = 0x1p52;
 static const Interval ANY = {-INFINITY, INFINITY};
 enum { MOST_DEPTH = 200 };
 
-static int bitsIn(MlirType type) {
-  return mlirTypeIsAInteger(type) ? (int)mlirIntegerTypeGetWidth(type) : 64;
-}
-
 Interval intervalOfType(MlirType type) {
-  double half = ldexp(1, bitsIn(type) - 1);
+  double half = ldexp(1, typeBits(type) - 1);
   return mlirTypeIsAInteger(type) || mlirTypeIsAIndex(type) ? (Interval){-half, half - 1} : ANY;
 }
 
@@ -42,7 +38,7 @@ Interval intervalOfConstant(MlirAttribute constant) {
 }
 
 static Interval asUnsigned(Interval x, MlirType type) {
-  double all = ldexp(1, bitsIn(type));
+  double all = ldexp(1, typeBits(type));
   return x.low >= 0 ? x : x.high < 0 ? (Interval){x.low + all, x.high + all} : (Interval){0, all - 1};
 }
 
@@ -103,9 +99,9 @@ static Interval unbounded(const char *op, int predicate, MlirType from, const In
   if (isAmong(op, " cmpi ")) return compare((IntPredicate)predicate, x, y, from);
   if (isAmong(op, " select ")) return x.high < 0 ? y : x.low == 0 ? operands[2] : hull(y, operands[2]);
   if (!isWithinInterval(x, (Interval){-EXACT, EXACT}) || y.low < 0) return ANY;
-  if (y.high < bitsIn(from) && isAmong(op, " shli "))
+  if (y.high < typeBits(from) && isAmong(op, " shli "))
     return product(x, (Interval){exp2(y.low), exp2(y.high)});
-  if (y.high < bitsIn(from) && isAmong(op, " shrui shrsi "))
+  if (y.high < typeBits(from) && isAmong(op, " shrui shrsi "))
     return floored(product(x, (Interval){exp2(-y.high), exp2(-y.low)}));
   if (x.low < 0 || y.low < 1) return ANY;
   if (isAmong(op, " divui divsi floordivsi ")) return floored((Interval){x.low / y.high, x.high / y.low});

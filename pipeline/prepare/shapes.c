@@ -16,10 +16,8 @@ static Expr require(Evaluator *e, Expr value, Expr fact) {
   return exprAlwaysNegative(fact) ? NULL : value;
 }
 
-static int bitsOf(MlirType type) { return mlirTypeIsAIndex(type) ? 64 : (int)mlirIntegerTypeGetWidth(type); }
-
 static Expr fitting(Evaluator *e, Expr value, MlirType type) {
-  int bits = bitsOf(type);
+  int bits = typeBits(type);
   if (!value || bits == 64) return value;
   int64_t limit = INT64_C(1) << (bits - 1);
   value = require(e, value, exprOffset(value, limit));
@@ -49,12 +47,12 @@ static Expr combine(Evaluator *e, const char *name, Expr x, Expr y, MlirType typ
                {"arith.andi", exprMin, false, false, true},
                {"arith.ori", exprMax, false, false, true}};
   MlirStringRef wanted = stringRef(name);
-  bool isTruth = bitsOf(type) == 1,
-       isShift = exprIsConstant(y) && y->value >= 0 && y->value < bitsOf(type) - (bitsOf(type) == 64);
+  bool isTruth = typeBits(type) == 1,
+       isShift = exprIsConstant(y) && y->value >= 0 && y->value < typeBits(type) - (typeBits(type) == 64);
   if (isTruth && refIs(wanted, "arith.xori")) return chooseSize(y, exprOffset(exprScale(x, -1), 1), x);
   if (isShift && refIs(wanted, "arith.shli")) return fitting(e, exprScale(x, INT64_C(1) << y->value), type);
   // The sign, as in `x >> 31 | 1`.
-  if (refIs(wanted, "arith.shrsi") && exprIs(y, bitsOf(type) - 1))
+  if (refIs(wanted, "arith.shrsi") && exprIs(y, typeBits(type) - 1))
     return exprScale(compareSizes(INT_SLT, x, exprScale(x, 0)), -1);
   if (!isTruth && refIs(wanted, "arith.ori") && exprIs(y, 1) && x->low >= -1 && x->high <= 0)
     return exprOffset(exprScale(x, 2), 1);
@@ -133,18 +131,18 @@ static Expr valueOfOp(Evaluator *e, Place p, MlirOperation op) {
   if (opIs(op, "arith.extui") || opIs(op, "arith.index_castui"))
     return fitting(e, require(e, x, x), typeOf(p.value));
   if (opIs(op, "arith.index_cast") || opIs(op, "arith.extsi") || opIs(op, "arith.trunci"))
-    return bitsOf(typeOf(operandAt(op, 0))) == 1 || bitsOf(typeOf(p.value)) == 1
+    return typeBits(typeOf(operandAt(op, 0))) == 1 || typeBits(typeOf(p.value)) == 1
                ? NULL
                : fitting(e, x, typeOf(p.value));
   Expr y = operandCount(op) == 2 ? valueAt(e, operandPlace(p, 1)) : NULL;
   if (!y || !opIs(op, "arith.cmpi")) return y ? combine(e, opName(op), x, y, typeOf(p.value)) : NULL;
   IntPredicate predicate = (IntPredicate)integerOf(attributeOf(op, "predicate"));
-  return bitsOf(typeOf(operandAt(op, 0))) == 1 && predicate > INT_NE ? NULL : compareSizes(predicate, x, y);
+  return typeBits(typeOf(operandAt(op, 0))) == 1 && predicate > INT_NE ? NULL : compareSizes(predicate, x, y);
 }
 
 static Expr valueAt(Evaluator *e, Place p) {
   MlirType type = typeOf(p.value);
-  if (--e->budget < 0 || !(mlirTypeIsAIndex(type) || (mlirTypeIsAInteger(type) && bitsOf(type) <= 64)))
+  if (--e->budget < 0 || !(mlirTypeIsAIndex(type) || (mlirTypeIsAInteger(type) && typeBits(type) <= 64)))
     return NULL;
   if (constantOf(p.value).ptr) return exprConstant(e->a->pool, integerOf(constantOf(p.value)));
   if (sizeOf(e->a, p.value)) return sizeOf(e->a, p.value);

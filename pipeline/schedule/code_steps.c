@@ -44,8 +44,8 @@ static void splitLoop(Program *p, Expr loop) {
   ExprList ends = findBoundaries(p, terms, loop);
   int64_t length = 0;
   EACH(end, ends) length = commonDivisor(length, exprIsConstant(*end) ? (*end)->value : 1);
-  if (ends.count < 2 || length < 1 || !exprIsConstant(extentOf(loop)) || extentOf(loop)->high / length > MOST_CHOICES ||
-      !hasSpareLoops(p, 1))
+  if (ends.count < 2 || length < 1 || !exprIsConstant(extentOf(loop)) ||
+      extentOf(loop)->high / length > MOST_CHOICES || !hasSpareLoops(p, 1))
     return;
   Rewriter *r = rewriterCreate(t);
   Expr piece = exprConstant(t->exprs, length);

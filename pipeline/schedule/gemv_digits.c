@@ -34,13 +34,9 @@ bool canUseDigits(const Gemv *g) {
   return true;
 }
 
-static Term withInteger(Terms *t, const char *name, Term x, int64_t y) {
-  return termBinary(t, name, x, termInteger(t, x->type, y));
-}
-
 static Term powerOfTwo(Terms *t, Term biased) {
   return termConvert(t, "arith.bitcast", mlirF32TypeGet(t->context),
-                     withInteger(t, "arith.shli", biased, FRACTION_BITS));
+                     termWith(t, "arith.shli", biased, FRACTION_BITS));
 }
 
 /// The biased exponent of the unit. The greatest is stretched a little, since digits reach only 0x7F7F7F.
@@ -48,8 +44,8 @@ static Term unitExponent(Terms *t, Term greatest) {
   Term stretched = termBinary(t, "arith.mulf", greatest, termReal(t, greatest->type, 1 + 1.0 / 128));
   Term bits = termConvert(t, "arith.bitcast", mlirIntegerTypeGet(t->context, 32), stretched);
   Term exponent =
-      withInteger(t, "arith.subi", withInteger(t, "arith.shrui", bits, FRACTION_BITS), FRACTION_BITS - 1);
-  return withInteger(t, "arith.maxsi", exponent, 1);
+      termWith(t, "arith.subi", termWith(t, "arith.shrui", bits, FRACTION_BITS), FRACTION_BITS - 1);
+  return termWith(t, "arith.maxsi", exponent, 1);
 }
 
 static Term leftAt(const Gemv *g, Term left, Expr step) {
@@ -92,11 +88,11 @@ Digits stageDigits(const Gemv *g, Phase *phase, Term left, ExprList loops) {
     Term scaled =
         termBinary(t, "arith.mulf", leftAt(g, left, exprOffset(exprScale(byte, phases), i)), inverse);
     Term whole = termConvert(t, "arith.fptosi", i32, termOp(t, "math.roundeven", f32, 0, 1, &scaled));
-    whole = withInteger(t, "arith.xori", withInteger(t, "arith.addi", whole, DIGIT_OFFSETS), DIGIT_OFFSETS);
+    whole = termWith(t, "arith.xori", termWith(t, "arith.addi", whole, DIGIT_OFFSETS), DIGIT_OFFSETS);
     for (int64_t digit = 0; digit < DIGITS; digit++) {
       Expr offset =
           exprOffset(exprAdd(exprScale(position, DIGITS * steps), byte), digit * steps + i * steps / phases);
-      Term value = termConvert(t, "arith.trunci", i8, withInteger(t, "arith.shrui", whole, 8 * digit));
+      Term value = termConvert(t, "arith.trunci", i8, termWith(t, "arith.shrui", whole, 8 * digit));
       PUSH(t->arena, inner->stores, (Store){.buffer = bytes, .offset = offset, .value = value});
     }
   }
@@ -107,7 +103,7 @@ Digits stageDigits(const Gemv *g, Phase *phase, Term left, ExprList loops) {
 static Term joinDigits(const Program *p, const DotInstruction *dot, const Term *totals) {
   Terms *t = &p->kernel->terms;
   MlirType f32 = mlirF32TypeGet(t->context);
-  Term low = termBinary(t, "arith.addi", totals[0], withInteger(t, "arith.shli", totals[1], 8)),
+  Term low = termBinary(t, "arith.addi", totals[0], termWith(t, "arith.shli", totals[1], 8)),
        high = totals[2];
   if (dot->sum == FUSE_I16) {
     const DotInstruction *pairs = findDot(p->kernel->machine, FUSE_I16, FUSE_I16, FUSE_I32);
@@ -131,8 +127,8 @@ void sumDigits(const Gemv *g, const Digits *digits, Cells cells, TermList *order
     int word = group / phases, phase = group % phases;
     Term codes = g->steps.items[(ptrdiff_t)word * phases * BYTES_IN_WORD].code.field.word;
     codes = termConvert(t, "arith.trunci", mlirIntegerTypeGet(t->context, 32), codes);
-    if (phase) codes = withInteger(t, "arith.shrui", codes, (int64_t)phase * width);
-    codes = withInteger(t, "arith.andi", codes, (int64_t)0x01010101 * ((1 << width) - 1));
+    if (phase) codes = termWith(t, "arith.shrui", codes, (int64_t)phase * width);
+    codes = termWith(t, "arith.andi", codes, (int64_t)0x01010101 * ((1 << width) - 1));
     for (int i = 0; i < DIGITS * cells.count; i++) {
       const Cell *cell = &cells.items[i % cells.count];
       int digit = i / cells.count;

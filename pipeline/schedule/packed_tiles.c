@@ -110,6 +110,7 @@ static const char *completeTiles(Program p, Schedule *s) {
 static void buildTiles(Program *p, const Schedule *s, Phase *phase) {
   Terms *t = &p->kernel->terms;
   Packed packed = findPacked(p);
+  if (!packed.row) return;
   Expr row = packed.row, vector = packed.vector;
   int64_t most = s->knobs[TILE_COLUMNS];
   int height = (int)s->knobs[TILE_ROWS];

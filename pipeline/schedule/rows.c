@@ -86,7 +86,8 @@ const Strategy ROWS = {
 static const char *completeColumns(Program p, Schedule *s) {
   Expr vector = sharedVectorLoop(&p);
   double height = vector ? columnLength(&p, vector) : 0;
-  if (p.isOrdered || !vector || height <= 0) return "it has no reduction across the lanes of a shared vector loop";
+  if (p.isOrdered || !vector || height <= 0)
+    return "it has no reduction across the lanes of a shared vector loop";
   double vectors = exprEstimate(extentOf(vector)) / p.kernel->lanes;
   s->isSlow = rereadsColumns(&p, vector) || height < LONG_COLUMN || vectors <= 1 || vectors == 2 ||
               vectors == MAX_UNROLL;

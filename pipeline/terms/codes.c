@@ -36,10 +36,8 @@ static Term peelAddends(Terms *t, Term *term, Term total, const Table *shared) {
   }
 }
 
-static int bitsIn(Term term) { return (int)mlirIntegerTypeGetWidth(term->type); }
-
 static BitField fieldIn(Term term) {
-  BitField whole = {term, 0, bitsIn(term), false};
+  BitField whole = {term, 0, typeBits(term->type), false};
   bool extends = termIs(term, "arith.extui") || termIs(term, "arith.extsi"),
        cuts = termIs(term, "arith.trunci");
   bool masks = termIs(term, "arith.andi"),
@@ -48,10 +46,10 @@ static BitField fieldIn(Term term) {
   if (!extends && !cuts && !((masks || shifts) && term->operands[1]->kind == TERM_CONSTANT)) return whole;
   BitField field = fieldIn(term->operands[0]);
   int64_t amount = masks || shifts ? integerOf(term->operands[1]->constant) : 0;
-  int kept = masks ? __builtin_popcountll((uint64_t)amount) : bitsIn(term);
+  int kept = masks ? __builtin_popcountll((uint64_t)amount) : typeBits(term->type);
   if (amount < 0 || (masks && (amount & (amount + 1))) || (shifts && amount >= field.width)) return whole;
   if (termIs(term, "arith.extsi") || termIs(term, "arith.shrsi"))
-    field.hasSign |= field.width == bitsIn(term->operands[0]);
+    field.hasSign |= field.width == typeBits(term->operands[0]->type);
   if (shifts) field.shift += (int)amount, field.width -= (int)amount;
   if ((masks || cuts) && kept <= field.width) field.width = kept, field.hasSign = false;
   return field;
@@ -70,7 +68,7 @@ static bool findField(Terms *t, Term real, const Table *shared, BitField *field,
   if (termIs(real, "arith.uitofp") && x->values.low < 0) return false;
   for (;;) {
     *field = fieldIn(x);
-    if (!field->hasSign && field->width <= MOST_FIELD_BITS && field->width < bitsIn(x))
+    if (!field->hasSign && field->width <= MOST_FIELD_BITS && field->width < typeBits(x->type))
       return field->shift + field->width <= 32;
     bool subtracts = termIs(x, "arith.subi"), keepsValue = termIs(x, "arith.extsi");
     if (termIs(x, "arith.trunci"))
@@ -90,7 +88,8 @@ static bool findField(Terms *t, Term real, const Table *shared, BitField *field,
 
 static void takeField(Terms *t, BitField field, MlirType real, Code *code) {
   MlirType i32 = mlirIntegerTypeGet(t->context, 32);
-  Term word = termConvert(t, bitsIn(field.word) < 32 ? "arith.extui" : "arith.trunci", i32, field.word);
+  Term word =
+      termConvert(t, typeBits(field.word->type) < 32 ? "arith.extui" : "arith.trunci", i32, field.word);
   int moved = field.shift / HALF_WORD * HALF_WORD, place = field.shift - moved;
   if (moved) word = termBinary(t, "arith.shrui", word, termInteger(t, i32, moved));
   word = termBinary(t, "arith.andi", word, termInteger(t, i32, ((INT64_C(1) << field.width) - 1) << place));

@@ -15,17 +15,13 @@ MlirType memoryType(MlirType type) {
   return isBool(type) ? mlirIntegerTypeGet(mlirTypeGetContext(type), 8) : heldType(type);
 }
 
-static Term withInteger(Terms *t, const char *name, Term x, int64_t y) {
-  return termBinary(t, name, x, termInteger(t, x->type, y));
-}
-
 Term widen(Terms *t, Term x, MlirType type) {
   MlirType f32 = mlirF32TypeGet(t->context);
   if (mlirTypeIsAF16(type))
     return termConvert(t, "arith.extf", f32, termConvert(t, "arith.bitcast", type, x));
   if (!mlirTypeIsABF16(type)) return x;
   Term bits = termConvert(t, "arith.extui", mlirIntegerTypeGet(t->context, 32), x);
-  return termConvert(t, "arith.bitcast", f32, withInteger(t, "arith.shli", bits, 16));
+  return termConvert(t, "arith.bitcast", f32, termWith(t, "arith.shli", bits, 16));
 }
 
 Term bitsOfBf16(Term x) {
@@ -42,12 +38,12 @@ Term narrow(Terms *t, Term x, MlirType type) {
     return termConvert(t, "arith.bitcast", heldType(type), termConvert(t, "arith.truncf", type, x));
   // Adding just under half a unit, and one more if the kept part is odd, rounds ties to even.
   Term bits = termConvert(t, "arith.bitcast", mlirIntegerTypeGet(t->context, 32), x);
-  Term odd = withInteger(t, "arith.andi", withInteger(t, "arith.shrui", bits, 16), 1);
-  Term rounded = termBinary(t, "arith.addi", withInteger(t, "arith.addi", bits, 0x7FFF), odd);
+  Term odd = termWith(t, "arith.andi", termWith(t, "arith.shrui", bits, 16), 1);
+  Term rounded = termBinary(t, "arith.addi", termWith(t, "arith.addi", bits, 0x7FFF), odd);
   Term isNan = termOp(t, "arith.cmpf", t->always->type, FLOAT_UNO, 2, (Term[]){x, x});
   // Only a NaN with low bits set could be rounded into something else.
   if (!x->hasShortNans) rounded = termSelect(t, isNan, termInteger(t, bits->type, 0x7FC00000), rounded);
-  return termConvert(t, "arith.trunci", heldType(type), withInteger(t, "arith.shrui", rounded, 16));
+  return termConvert(t, "arith.trunci", heldType(type), termWith(t, "arith.shrui", rounded, 16));
 }
 
 /// Follows the first operands of a chain of ops, and the last of a select, which may be absent.

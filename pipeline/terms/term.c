@@ -162,6 +162,10 @@ Term termConvert(Terms *t, const char *name, MlirType type, Term x) {
 Term termBinary(Terms *t, const char *name, Term x, Term y) {
   return termOp(t, name, x->type, 0, 2, (Term[]){x, y});
 }
+Term termWith(Terms *t, const char *name, Term x, int64_t y) {
+  return termBinary(t, name, x, termInteger(t, x->type, y));
+}
+
 Term termAnd(Terms *t, Term x, Term y) { return termBinary(t, "arith.andi", x, y); }
 Term termNot(Terms *t, Term x) { return termBinary(t, "arith.xori", x, t->always); }
 

@@ -82,6 +82,8 @@ Term termLoad(Terms *t, const Buffer *buffer, Expr offset, Term guard);
 Term termOp(Terms *t, const char *name, MlirType type, int predicate, int count, const Term *operands);
 Term termConvert(Terms *t, const char *name, MlirType type, Term x);
 Term termBinary(Terms *t, const char *name, Term x, Term y);
+/// The same with a constant.
+Term termWith(Terms *t, const char *name, Term x, int64_t y);
 Term termAnd(Terms *t, Term x, Term y);
 Term termNot(Terms *t, Term x);
 Term termSelect(Terms *t, Term condition, Term x, Term y);

@@ -76,8 +76,9 @@ static void checkGraph(const char *name, bool isSymbolic, unsigned *seed) {
     runSeeded(reference, SIZES[i][0], SIZES[i][1], i % 2, 1, &subject.references[i]);
   assert_int_equal(subject.references[0].code, FUSE_OK);
   char *listing = check(&subject, NULL, true), **lines = NULL;
+  const char *asked = getenv("WALKS");
   int count = listing ? splitLines(listing, &lines) : 0,
-      walks = getenv("WALKS") ? (int)strtol(getenv("WALKS"), NULL, 10) : SPACING == 1;
+      walks = asked ? (int)strtol(asked, NULL, 10) : SPACING == 1;
   for (int i = rand_r(seed) % SPACING; i < count; i += SPACING) free(check(&subject, lines[i], false));
   for (int i = 0; count && i < walks; i++) walk(&subject, lines[rand_r(seed) % count], WALK_MOVES, seed);
   for (int i = 0; i < subject.sizeCount; i++) freeSeededRun(&subject.references[i]);
@@ -91,9 +92,9 @@ TEST(everyCandidateAgreesWithTheReference) {
   FILE *file = fopen(GRAPHS, "r");
   unsigned seed = 1;
   if (!file) {
- fail_msg("cannot read %s", GRAPHS);
- return;
-}
+    fail_msg("cannot read %s", GRAPHS);
+    return;
+  }
   for (char line[256], name[64]; fgets(line, sizeof line, file);)
     if (sscanf(line, "fuse.graph @%63[a-z_0-9]", name) == 1)
       checkGraph(name, strstr(name, "symbolic"), &seed);

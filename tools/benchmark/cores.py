@@ -1,11 +1,13 @@
 """Models the speed-up on many cores, from the measured time of each task."""
 
+from functools import partial
+
 import torch
 from suites.models import text, vision
 
 import fuse_mlir
 
-PROGRAMS = {"resnet50": lambda: vision("resnet50"), "bert_384_tokens": lambda: text("bert", 384)}
+PROGRAMS = {"resnet50": partial(vision, "resnet50"), "bert_384_tokens": partial(text, "bert", 384)}
 CORES = (1, 16, 64)
 
 

@@ -50,7 +50,7 @@ def _row(name: str) -> str:
         if isinstance(layer, nn.Linear):
             model.set_submodule(path, Packed(name, layer.weight))
     stored = sum(part.nbytes for layer in model.modules() if isinstance(layer, Packed) for part in layer.buffers())
-    cache = StaticCache(config, max_cache_len=CACHE)
+    cache: Any = StaticCache(config, max_cache_len=CACHE)
     model(torch.randint(1000, (1, POSITION)), past_key_values=cache)
     torch.compiler.reset()
     step = torch.compile(model, backend="fuse", dynamic=False, options={"freeze": True, "fallback": False})
@@ -59,7 +59,7 @@ def _row(name: str) -> str:
 
     def decode() -> None:
         step(token, past_key_values=cache)
-        torch._foreach_sub_([layer.cumulative_length for layer in cache.layers], 1)  # type: ignore[union-attr]
+        torch._foreach_sub_([layer.cumulative_length for layer in cache.layers], 1)
 
     decode()
     total(memory)

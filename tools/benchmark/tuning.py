@@ -67,8 +67,8 @@ def schedules(function: Callable[..., Any], inputs: tuple[torch.Tensor, ...], op
 def gain(case: Case, option: str) -> float:
     name, function, inputs = case
     torch.compiler.reset()
-    ways = {"default": {"freeze": True}, "tuned": {"freeze": True, option: True}}
-    calls = {
+    ways: dict[str, dict[str, Any]] = {"default": {"freeze": True}, "tuned": {"freeze": True, option: True}}
+    calls: dict[str, Callable[[], Any]] = {
         way: functools.partial(torch.compile(function, backend="fuse", dynamic=False, options=options), *inputs)
         for way, options in ways.items()
     }

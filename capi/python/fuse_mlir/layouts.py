@@ -32,7 +32,7 @@ def hint(size: int | torch.SymInt) -> int:
         return size
     if size.node.hint is None and not depends_on_data(size):
         # A hint below 2 says that the size is that, and no guard would keep it so.
-        return max(int(size.node.shape_env.optimization_hint(size.node.expr, fallback=_UNBACKED_HINT)), 2)
+        return max(int(cast(Any, size.node.shape_env).optimization_hint(size.node.expr, fallback=_UNBACKED_HINT)), 2)
     return cast(int, size.node.hint)
 
 
@@ -48,7 +48,7 @@ def depends_on_data(size: Any) -> bool:
     if not isinstance(size, torch.SymInt):
         return False
     unbacked = free_unbacked_symbols(size)
-    return not unbacked <= size.node.shape_env.unbacked_inputs if unbacked else size.node.hint is None
+    return not unbacked <= cast(Any, size.node.shape_env).unbacked_inputs if unbacked else size.node.hint is None
 
 
 def why_opaque(value: Any) -> str | None:

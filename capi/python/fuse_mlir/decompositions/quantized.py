@@ -56,4 +56,5 @@ def _int4_weights(x: Tensor, packed: Tensor, group: int, scales_and_zeros: Tenso
         raise KeptWholeError
     codes = torch.cat([*_unpacked_blocks(packed, *layout)]).view(rows, -1, group)
     scales, zeros = scales_and_zeros.transpose(0, 1).split(1, -1)
-    return x @ ((codes.float() - 8) * scales + zeros).flatten(1).t()
+    weights: Tensor = (codes.float() - 8) * scales + zeros
+    return x @ weights.flatten(1).t()
