@@ -9,7 +9,8 @@ const DotInstruction INTEGER_DOTS[] = {
     {X86("avx512.vpdpbusd.256"), "avxvnni", 256, FUSE_U8, FUSE_I8, FUSE_I32, 4, true},
     {X86("avx512.pmaddw.d.512"), "avx512bw", 512, FUSE_I16, FUSE_I16, FUSE_I32, 2, false},
     {X86("avx2.pmadd.wd"), "avx2", 256, FUSE_I16, FUSE_I16, FUSE_I32, 2, false},
-    {X86("sse2.pmadd.wd"), "sse2", 128, FUSE_I16, FUSE_I16, FUSE_I32, 2, false},
+    // Every x86-64 has SSE2, so LLVM does not always list it.
+    {X86("sse2.pmadd.wd"), "sse", 128, FUSE_I16, FUSE_I16, FUSE_I32, 2, false},
     // These saturate, so they serve only factors that are known to be small.
     {X86("avx512.pmaddubs.w.512"), "avx512bw", 512, FUSE_U8, FUSE_I8, FUSE_I16, 4, false},
     {X86("avx2.pmadd.ub.sw"), "avx2", 256, FUSE_U8, FUSE_I8, FUSE_I16, 4, false},

@@ -1,5 +1,7 @@
 // Quantized linalg is vector code.
 // RUN: %run-each %s --check 2>&1 | FileCheck %s --implicit-check-not=warning
+// RUN: %if x86_64 %{ %run-each %s --check --cpu x86-64 %}
+// RUN: %if x86_64 %{ %run-each %s --check --cpu nehalem %}
 // CHECK: agrees with the reference
 
 #nk = affine_map<(n, k) -> (n, k)>
@@ -32,6 +34,7 @@ func.func @two_bits(%x: tensor<19x64xi8>, %q: tensor<64x40xi2> {fuse.frozen}) ->
 
 // The code for another CPU is printed, and then cannot run.
 // DEFINE: %{assembly} = fuse-run %s --function zero_points --print assembly > %t.s --cpu
+// RUN: %{assembly} x86-64; grep -c 'pmaddwd.*xmm' %t.s
 // RUN: %{assembly} haswell; grep -c 'vpmaddwd.*ymm' %t.s
 // RUN: %{assembly} alderlake; grep -c 'vpdpbusd.*ymm' %t.s
 // RUN: %{assembly} cascadelake; grep -c 'vpdpbusd.*zmm' %t.s
