@@ -181,7 +181,8 @@ bool packDecoder(Panels *panels) {
   if (!root.ptr) root = readElement(&nest, own.tensor, &nest.shape, own.index);
   c.formula = structuredSource(r, finishMap(&nest, root));
   if (!c.formula || choose(&c, root)->bits >= 8 * typeBytes(typeOf(root))) return false;
-  if (choose(&c, root)->bits >= 8) widenPanels(panels);
+  // Two streams side by side are the quicker, unless each is short.
+  if (choose(&c, root)->bits >= 8 && c.steps * panels->nr <= r->machine->caches.l1Bytes) widenPanels(panels);
   nest = beginView(panels);
   Replay view = beginReplay(c.a, &nest, visitOf(c.formula));
   packCuts(&c, &view, root, &(Table){.arena = arena});
