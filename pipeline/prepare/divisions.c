@@ -12,13 +12,9 @@ static bool isDivision(MlirOperation op, bool signedOnly) {
   return false;
 }
 
-static unsigned bitsIn(MlirType type) {
-  return mlirTypeIsAIndex(elementOf(type)) ? 64 : mlirIntegerTypeGetWidth(elementOf(type));
-}
-
 static bool mayBe(MlirValue value, int64_t number) {
   MlirAttribute constant = constantOf(value);
-  return !constant.ptr || !mlirAttributeIsAInteger(constant) || bitsIn(typeOf(value)) > 64 ||
+  return !constant.ptr || !mlirAttributeIsAInteger(constant) || typeBits(typeOf(value)) > 64 ||
          constant.ptr == wrappedInteger(typeOf(value), number).ptr;
 }
 

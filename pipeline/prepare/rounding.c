@@ -7,11 +7,6 @@
 /// The values of `roundingmode`.
 enum { TO_NEAREST_EVEN, DOWNWARD, UPWARD, TOWARD_ZERO, TO_NEAREST_AWAY };
 
-static unsigned bitsIn(MlirType type) {
-  type = elementOf(type);
-  return mlirTypeIsAFloat(type) ? mlirFloatTypeGetWidth(type) : mlirIntegerTypeGetWidth(type);
-}
-
 static MlirValue convert(Builder *b, const char *name, MlirValue x, MlirType element) {
   MlirType type = shapedLike(typeOf(x), element);
   return mlirTypeEqual(type, typeOf(x)) ? x : buildValue(b, name, type, VALUES(x));
@@ -19,7 +14,7 @@ static MlirValue convert(Builder *b, const char *name, MlirValue x, MlirType ele
 
 /// Applies an integer op to the bits of `x` and to 1 where `condition` holds, or else 0.
 static MlirValue changeBits(Builder *b, const char *name, MlirValue x, MlirValue condition) {
-  MlirType whole = integerType(b, bitsIn(typeOf(x)));
+  MlirType whole = integerType(b, typeBits(typeOf(x)));
   MlirValue bits = convert(b, "arith.bitcast", x, whole);
   bits = buildBinary(b, name, bits, convert(b, "arith.extui", condition, whole));
   return convert(b, "arith.bitcast", bits, elementOf(typeOf(x)));
@@ -35,7 +30,7 @@ static MlirValue toOdd(Builder *b, MlirValue rounded, MlirValue isAbove, MlirVal
 }
 
 static MlirValue toNearest(Builder *b, MlirValue x, MlirType element) {
-  if (bitsIn(typeOf(x)) > 32 && bitsIn(element) < 32) {
+  if (typeBits(typeOf(x)) > 32 && typeBits(element) < 32) {
     MlirValue rounded = convert(b, "arith.truncf", x, mlirF32TypeGet(b->context));
     MlirValue size = buildUnary(b, "math.absf", x), back = magnitudeAs(b, rounded, typeOf(x));
     MlirValue isAbove = compareFloats(b, FLOAT_OGT, back, size);
@@ -66,7 +61,7 @@ static MlirValue inDirection(Builder *b, MlirValue x, MlirType element, int64_t 
 static MlirValue nearlyExact(Builder *b, const char *name, MlirValue x, bool isSigned) {
   enum { DROPPED = 0x7FF };
   MlirType type = typeOf(x);
-  if (bitsIn(type) == 64) {
+  if (typeBits(type) == 64) {
     MlirValue dropped = buildInteger(b, type, DROPPED), limit = buildInteger(b, type, INT64_C(1) << 53);
     MlirValue carry = buildBinary(b, "arith.addi", buildBinary(b, "arith.andi", x, dropped), dropped);
     MlirValue odd = buildBinary(b, "arith.ori", x, carry);
@@ -94,13 +89,13 @@ MlirValue expandRounding(Builder *b, MlirOperation op) {
   MlirType element = elementOf(typeOf(resultAt(op, 0)));
   if (!mlirTypeIsAFloat(element) || !operandCount(op)) return (MlirValue){0};
   MlirValue x = operandAt(op, 0);
-  if (opIs(op, "math.fma") && bitsIn(element) == 16) return toNearest(b, narrowFma(b, op), element);
+  if (opIs(op, "math.fma") && typeBits(element) == 16) return toNearest(b, narrowFma(b, op), element);
   bool isSigned = opIs(op, "arith.sitofp");
   // An integer that f32 would round is beyond the range of f16.
-  if ((isSigned || opIs(op, "arith.uitofp")) && mlirTypeIsABF16(element) && bitsIn(typeOf(x)) > 24)
+  if ((isSigned || opIs(op, "arith.uitofp")) && mlirTypeIsABF16(element) && typeBits(typeOf(x)) > 24)
     return toNearest(b, nearlyExact(b, opName(op), x, isSigned), element);
   MlirAttribute mode = attributeOf(op, "roundingmode");
-  if (opIs(op, "arith.truncf") && (mode.ptr || (bitsIn(typeOf(x)) > 32 && bitsIn(element) < 32)))
+  if (opIs(op, "arith.truncf") && (mode.ptr || (typeBits(typeOf(x)) > 32 && typeBits(element) < 32)))
     return inDirection(b, x, element, integerOf(mode));
   return (MlirValue){0};
 }
