@@ -5,7 +5,7 @@
 
 #include <dlpack/dlpack.h>
 
-/// Native code for a graph. It never changes, so any number of threads may use it at once.
+/// Native code for a graph. Any number of threads may use it at once.
 typedef struct FuseExecutable FuseExecutable;
 
 typedef enum {
@@ -136,6 +136,9 @@ FUSE_API bool fuseExecutableWritesInput(const FuseExecutable *executable, int in
 /// Scalar and size inputs have rank 0.
 FUSE_API const FuseType *fuseExecutableGetInputType(const FuseExecutable *executable, int index);
 FUSE_API const FuseType *fuseExecutableGetOutputType(const FuseExecutable *executable, int index);
+/// As the graph or the export has it; else such as `input0` and `output0`.
+FUSE_API const char *fuseExecutableGetInputName(const FuseExecutable *executable, int index);
+FUSE_API const char *fuseExecutableGetOutputName(const FuseExecutable *executable, int index);
 /// The symbol that a size input gives its value to; null for other inputs.
 FUSE_API const char *fuseExecutableGetInputSymbol(const FuseExecutable *executable, int index);
 

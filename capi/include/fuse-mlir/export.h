@@ -1,7 +1,7 @@
-// Compiling a graph ahead of time, and running the result with libfuse-mlir-runtime.a alone.
+// Compiling a graph ahead of time, and running the result without LLVM.
 //
-// That library has fuseExecutableLoad, the functions of types.h, and those of executable.h but for
-// fuseCompile.
+// libfuse-mlir-runtime.a has the functions of types.h, those of executable.h but for fuseCompile, and those
+// here but for fuseExport and fuseExecutableOpen. libfuse-mlir-runner.so has fuseExecutableOpen too.
 #pragma once
 
 #include "executable.h"
@@ -25,8 +25,29 @@ FUSE_API FuseStatus *fuseExport(FuseGraph *graph, const FuseCompileOptions *comp
 /// What an exported object defines. Every later release loads it.
 typedef struct FuseExported FuseExported;
 
-/// Reads the weights, and makes an executable whose inputs are those of the graph that are not frozen.
-/// `weightsPath` may be null if there are no others. It refuses code for a CPU with features that this one
-/// lacks, an object from a later format, and weights that are damaged or from another export.
+/// Maps the weights, and makes an executable whose inputs are those of the graph that are neither frozen nor
+/// state. `weightsPath` may be null if there are no others. It refuses code for a CPU with features that this
+/// one lacks, an object from a later format, and weights that are damaged or from another export.
 FUSE_API FuseStatus *fuseExecutableLoad(const FuseExported *exported, const char *weightsPath,
                                         FuseExecutable **executable);
+
+/// The same for an export that the program was not linked with. `path` is as in FuseExportOptions. The object
+/// is code, so it must be trusted as a shared library is.
+FUSE_API FuseStatus *fuseExecutableOpen(const char *path, FuseExecutable **executable);
+
+// An export may have state: tensors that each run reads and changes, and that the executable keeps. Runs of
+// one executable then take turns. If one fails after it may have changed the state, later ones fail with
+// FUSE_ERROR_STATE until the state is reset.
+
+/// Another executable with the same code and weights, and with state of its own, as it was exported. They may
+/// be destroyed in any order. Any executable has instances, also one without state.
+FUSE_API FuseStatus *fuseExecutableCreateInstance(const FuseExecutable *executable,
+                                                  FuseExecutable **instance);
+/// Puts the state back as it was exported. It waits for a run that is under way.
+FUSE_API void fuseExecutableResetState(const FuseExecutable *executable);
+
+FUSE_API int fuseExecutableGetStateCount(const FuseExecutable *executable);
+/// Both live as long as the executable, and are null for an index out of range. The tensor's elements may be
+/// read and written between runs.
+FUSE_API const char *fuseExecutableGetStateName(const FuseExecutable *executable, int index);
+FUSE_API const DLTensor *fuseExecutableGetState(const FuseExecutable *executable, int index);
