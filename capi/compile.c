@@ -196,6 +196,8 @@ static void fillExecutable(void *data) {
   FuseExecutable *executable = job->executable;
   job->status = readProgram(executable->arena, exprPoolCreate(job->c.arena), job->c.interface,
                             (Symbols){lookUp, executable->code}, &executable->program);
+  if (!job->status)
+    job->status = nameTensors(executable->arena, job->c.graph, &(FuseExportOptions){0}, &executable->program);
   if (!job->status) describeTensors(executable);
 }
 
@@ -234,8 +236,7 @@ static FuseStatus *compileOrRecall(Compilation *c) {
   }
   status = lowerModule(c);
   if (!status)
-    status = finishCode(
-        c, generateObjects(c->arena, c->module, &c->target, c->listings, (Finisher){0}, &c->objects));
+    status = finishCode(c, generateObjects(c->arena, c->module, &c->target, c->listings, &c->objects));
   if (status) return status;
   bytes = caches ? packEntry(&entry, c->interface, c->objects) : (MlirStringRef){0};
   status = loadCode(job);

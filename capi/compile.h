@@ -3,6 +3,8 @@
 
 #include "capi/handles.h"
 
+#include <fuse-mlir/export.h>
+
 typedef struct {
   FuseGraph *graph;
   FuseCompileOptions options;
@@ -26,5 +28,8 @@ FuseStatus *addSchedules(Compilation *c);
 FuseStatus *lowerModule(Compilation *c);
 /// Takes the status of generating code, and writes the listings.
 FuseStatus *finishCode(Compilation *c, FuseStatus *status);
+/// In names.c. Names the buffers of a program that was just read: as `given` does, or else as the graph does.
+FuseStatus *nameTensors(Arena *arena, const FuseGraph *graph, const FuseExportOptions *given,
+                        RunProgram *program);
 /// For a function that no pass took.
 FuseStatus *notAFunction(const FuseGraph *graph);

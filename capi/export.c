@@ -1,74 +1,21 @@
-// Exports a graph: names its files, writes its header, and gives the files their names once all are complete.
-#include "jit/export.h"
-
+// Exports a graph: compiles it for each CPU, and gives the files their names once all are complete.
 #include "capi/compile.h"
+#include "capi/export_header.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <fuse-mlir/export.h>
-#include <inttypes.h>
-#include <llvm-c/Core.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {
-  Compilation c;
+  Compilation c; ///< For one CPU at a time.
+  FuseCompileOptions compileOptions;
   FuseExportOptions options;
+  bool isLastCpu;
+  Export e;
+  FuseStatus *status;
 } Job;
-
-/// The name also stands in comments, where only such characters are sure to be harmless.
-static const char *identifierFor(Arena *arena, const char *name) {
-  char *identifier = arenaFormat(arena, "%s%s", isdigit((unsigned char)*name) ? "model_" : "", name);
-  for (char *at = identifier; *at; at++)
-    if (!isascii(*at) || !isalnum(*at)) *at = '_';
-  return identifier;
-}
-
-static void describeSizes(Text *text, const RunProgram *program, const RunSize *sizes, int count) {
-  for (int i = 0; i < count; i++) {
-    if (sizes[i].slot < 0) textFormat(text, "%s%" PRId64, i ? ", " : "", sizes[i].value);
-    else textFormat(text, "%s%s", i ? ", " : "", program->sizeNames[sizes[i].slot]);
-  }
-}
-
-static void describeTensor(Text *text, const RunProgram *program, const RunBuffer *buffer, const char *role,
-                           int position) {
-  textFormat(text, "//   %s %d: %s[", role, position, fuseDTypeGetName(buffer->dtype));
-  describeSizes(text, program, buffer->sizes, buffer->rank);
-  textFormat(text, "]%s",
-             buffer->hasStrides            ? ", strides ["
-             : buffer->kind == BUFFER_SIZE ? ", the size "
-                                           : "");
-  if (buffer->hasStrides) describeSizes(text, program, buffer->strides, buffer->rank);
-  else if (buffer->kind == BUFFER_SIZE) describeSizes(text, program, &buffer->value, 1);
-  bool isChanged = buffer->isWritten && buffer < program->buffers + program->inputCount;
-  textFormat(text, "%s%s\n", buffer->hasStrides ? "]" : "", isChanged ? ", which a run changes" : "");
-}
-
-static Text headerOf(const Export *e) {
-  const RunProgram *program = &e->program;
-  Text text = {.arena = e->arena};
-  textFormat(&text,
-             "// Exported by fuse-mlir " FUSE_VERSION
-             " for the CPU '%s'. Tensors are row-major unless they have strides.\n//\n",
-             e->target.cpu);
-  for (int i = 0, weights = 0; i < program->inputCount; i++) {
-    if (weights < program->frozen.count && program->frozen.items[weights] == i) weights++;
-    else describeTensor(&text, program, &program->buffers[i], "input", i - weights);
-  }
-  for (int i = 0; i < program->outputCount; i++)
-    describeTensor(&text, program, &program->buffers[program->inputCount + i], "output", i);
-  textFormat(&text,
-             "//\n// Pass it to fuseExecutableLoad with the path of its weights, and the result to fuseRun.\n"
-             "// Link its object with: -lfuse-mlir-runtime -lsleef -lm -fopenmp\n"
-             "#pragma once\n\n#include <fuse-mlir/export.h>\n\n"
-             "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\nextern const FuseExported %s;\n\n#ifdef "
-             "__cplusplus\n}\n#endif\n",
-             e->name);
-  return text;
-}
 
 typedef struct {
   const char *suffix, *bytes;
@@ -107,32 +54,65 @@ static FuseStatus *writeFiles(Arena *arena, const char *path, File *files, int c
   return status;
 }
 
-static FuseStatus *exportModule(Compilation *c) {
-  const FuseExportOptions *options = &((Job *)c)->options;
-  Export e = {.arena = c->arena, .target = c->target};
-  e.name = arenaFormat(c->arena, "%s_exported", identifierFor(c->arena, basename(options->path)));
-  FuseStatus *status = lowerModule(c);
-  if (!status) status = readExport(&e, c->interface);
-  if (!status) status = packWeights(&e, options->weights, options->weightCount);
-  if (!status) status = finishCode(c, generateExport(&e, c->module, c->listings, &c->objects));
+static FuseStatus *finishExport(Job *job) {
+  Compilation *c = &job->c;
+  Export *e = &job->e;
+  const char *prefix = identifierFor(c->arena, basename(job->options.path));
+  Text object = {.arena = c->arena};
+  e->name = arenaFormat(c->arena, "%s_exported", prefix);
+  FuseStatus *status = finishCode(c, generateExport(e, c->listings, &c->objects, &object));
   if (status) return status;
-  Text header = headerOf(&e);
-  File files[] = {
-      {".weights", e.weights.bytes, .length = e.weights.length},
-      {".o", LLVMGetBufferStart(c->objects.items[0]), .length = LLVMGetBufferSize(c->objects.items[0])},
-      {".h", header.bytes, .length = header.length}};
-  return writeFiles(c->arena, options->path, files, LENGTH(files));
+  Text header = headerOf(e, prefix);
+  File files[] = {{".weights", e->weights, .length = e->weightBytes},
+                  {".o", object.bytes, .length = object.length},
+                  {".h", header.bytes, .length = header.length}};
+  return writeFiles(c->arena, job->options.path, files, LENGTH(files));
 }
+
+static FuseStatus *exportForCpu(Compilation *c) {
+  Job *job = (Job *)c;
+  Export *e = &job->e;
+  FuseStatus *status = lowerModule(c);
+  if (!status) status = withDiagnostics(c->graph, addVersion(e, c->module, c->interface, &c->target));
+  if (status) return status;
+  Version *version = &e->versions.items[e->versions.count - 1];
+  status = nameTensors(c->arena, c->graph, &job->options, &version->program);
+  if (!status) status = prepareWeights(e, version, &job->options);
+  return status || !job->isLastCpu ? status : finishExport(job);
+}
+
+static void exportForEachCpu(Arena *arena, void *data) {
+  Job *job = data;
+  const char *list = job->compileOptions.cpu;
+  char *rest = arenaFormat(arena, "%s", list ? list : "");
+  job->e.arena = arena;
+  job->status = beginWeights(&job->e);
+  while (!job->status && rest) {
+    job->compileOptions.cpu = strsep(&rest, ",");
+    job->isLastCpu = !rest;
+    job->c = (Compilation){job->c.graph, .arena = arena};
+    job->status = *job->compileOptions.cpu || !list || !*list
+                      ? runCompilation(&job->c, &job->compileOptions, exportForCpu)
+                      : statusFormat(FUSE_ERROR_ARGUMENT, "the list of CPUs '%s' has an empty name", list);
+  }
+  disposeExport(&job->e);
+}
+
+static bool isList(const void *items, int count) { return !count || (count > 0 && items); }
 
 FuseStatus *fuseExport(FuseGraph *graph, const FuseCompileOptions *compileOptions,
                        const FuseExportOptions *options) {
   if (!graph || !options) return nullArgument(__func__);
   Job job = {.c = {.graph = graph}};
+  const FuseExportOptions *own = &job.options;
   FuseStatus *status = readOptions(options, &job.options, sizeof job.options);
+  if (!status) status = readOptions(compileOptions, &job.compileOptions, sizeof job.compileOptions);
   if (status) return status;
-  if (!job.options.path || (job.options.weightCount && !job.options.weights)) return nullArgument(__func__);
-  if (!*basename(job.options.path))
-    return statusFormat(FUSE_ERROR_ARGUMENT, "the path '%s' must end with a name for the files",
-                        job.options.path);
-  return runCompilation(&job.c, compileOptions, exportModule);
+  job.compileOptions.structSize = sizeof job.compileOptions;
+  if (!own->path || !isList(own->weights, own->weightCount) || !isList(own->states, own->stateCount) ||
+      !isList(own->inputNames, own->inputNameCount) || !isList(own->outputNames, own->outputNameCount))
+    return nullArgument(__func__);
+  if (!*basename(own->path))
+    return statusFormat(FUSE_ERROR_ARGUMENT, "the path '%s' must end with a name for the files", own->path);
+  return withArena(exportForEachCpu, &job) ? job.status : statusOutOfMemory();
 }

@@ -17,7 +17,10 @@ function(fuse_as_runtime target)
   fuse_warnings(${target})
 endfunction()
 
-add_library(fuse-runtime-parts OBJECT ${runtime_sources})
+# fuseExecutableOpen looks for Sleef and libm by name, and a linker would drop them from a program that does not call them.
+set(static_sources ${runtime_sources})
+list(FILTER static_sources EXCLUDE REGEX "/(object|open|relocations|symbols)\\.c$")
+add_library(fuse-runtime-parts OBJECT ${static_sources})
 fuse_as_runtime(fuse-runtime-parts)
 target_compile_options(fuse-runtime-parts PRIVATE -fvisibility=hidden)
 

@@ -91,7 +91,8 @@ FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Listings l
   LLVMDisposeTargetData(layout);
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function))
-    if (isArm(target) && !LLVMIsDeclaration(function))
+    if (isArm(target) && !LLVMIsDeclaration(function) &&
+        !LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, "tune-cpu", strlen("tune-cpu")))
       LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", target->cpu);
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   FuseStatus *status = statusOfError(LLVMRunPasses(module, OPTIMIZATIONS, machine, options));
@@ -159,15 +160,11 @@ static int largestFirst(const void *a, const void *b) {
 static int divideFunctions(Arena *arena, LLVMModuleRef module, int most, const int **owners) {
   LIST(int) parts = {0};
   LIST(Sized) functions = {0};
-  LLVMContextRef context = LLVMGetModuleContext(module);
-  LLVMAttributeRef neverThrows =
-      LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind")), 0);
   for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
        function = LLVMGetNextFunction(function)) {
     bool isShared = LLVMIsDeclaration(function) || LLVMGetFirstUse(function);
     if (!isShared) PUSH(arena, functions, (Sized){parts.count, instructionCount(function)});
     PUSH(arena, parts, -1);
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, neverThrows);
     if (isShared && !LLVMIsDeclaration(function)) LLVMSetLinkage(function, LLVMInternalLinkage);
   }
   if (functions.count) qsort(functions.items, (size_t)functions.count, sizeof(Sized), largestFirst);
@@ -187,8 +184,8 @@ static int divideFunctions(Arena *arena, LLVMModuleRef module, int most, const i
 }
 
 static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target *target, Listings listings,
-                                Finisher finisher, Objects *objects) {
-  int cores = listings.ir || listings.assembly || finisher.finish ? 1 : availableCores();
+                                Objects *objects) {
+  int cores = listings.ir || listings.assembly ? 1 : availableCores();
   const int *owners;
   int count = divideFunctions(arena, module, cores < MAX_PARTS ? cores : MAX_PARTS, &owners);
   LLVMMemoryBufferRef bitcode = count > 1 ? LLVMWriteBitcodeToMemoryBuffer(module) : NULL;
@@ -200,7 +197,6 @@ static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target
     started[i] = i && pthread_create(&threads[i], NULL, compilePart, &parts[i]) == 0;
   }
   keepPart(module, &parts[0]);
-  if (finisher.finish) finisher.finish(module, finisher.data);
   FuseStatus *status = compileModule(module, target, listings, &parts[0].object);
   for (int i = 1; i < count; i++) {
     if (started[i]) pthread_join(threads[i], NULL);
@@ -214,14 +210,24 @@ static FuseStatus *compileParts(Arena *arena, LLVMModuleRef module, const Target
   return status;
 }
 
-FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
-                            Finisher finisher, Objects *objects) {
+FuseStatus *translateModule(MlirOperation module, LLVMContextRef context, LLVMModuleRef *result) {
   initializeTargets();
+  if (!(*result = mlirTranslateModuleToLLVMIR(module, context)))
+    return statusFormat(FUSE_ERROR_GRAPH, "the program cannot be translated to LLVM IR");
+  LLVMAttributeRef neverThrows =
+      LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind")), 0);
+  for (LLVMValueRef function = LLVMGetFirstFunction(*result); function;
+       function = LLVMGetNextFunction(function))
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, neverThrows);
+  return NULL;
+}
+
+FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
+                            Objects *objects) {
   LLVMContextRef context = LLVMContextCreate();
-  LLVMModuleRef translated = mlirTranslateModuleToLLVMIR(module, context);
-  FuseStatus *status = translated
-                           ? compileParts(arena, translated, target, listings, finisher, objects)
-                           : statusFormat(FUSE_ERROR_GRAPH, "the program cannot be translated to LLVM IR");
+  LLVMModuleRef translated;
+  FuseStatus *status = translateModule(module, context, &translated);
+  if (!status) status = compileParts(arena, translated, target, listings, objects);
   LLVMContextDispose(context);
   return status;
 }

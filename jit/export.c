@@ -1,140 +1,81 @@
-// Writes the runtime's tables into the LLVM module, beside the code that they describe.
+// Joins the code for each CPU and the runtime's tables in one object.
 #include "jit/export.h"
 
 #include "jit/runtime/abi.h"
 #include "jit/runtime/format.h"
 
 #include <llvm-c/Core.h>
+#include <llvm-c/Linker.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <stdlib.h>
 #include <string.h>
 
-static FuseStatus *noteSymbol(void *data, const char *name, void **address) {
-  Export *e = data;
-  PUSH(e->arena, e->symbols, name);
-  *address = (void *)(uintptr_t)e->symbols.count;
-  return NULL;
+static LLVMValueRef symbolNamed(LLVMModuleRef module, const char *name) {
+  LLVMValueRef function = LLVMGetNamedFunction(module, name);
+  return function ? function : LLVMGetNamedGlobal(module, name);
 }
 
-FuseStatus *readExport(Export *e, MlirAttribute interface) {
-  FuseStatus *status =
-      readProgram(e->arena, exprPoolCreate(e->arena), interface, (Symbols){noteSymbol, e}, &e->program);
-  for (const RunStep *step = e->program.steps; !status && step < e->program.steps + e->program.stepCount;
-       step++) {
-    const FuseStep *call = &step->description;
-    if (call->kind != FUSE_STEP_CALL_OUT) continue;
-    status = statusFormat(FUSE_ERROR_GRAPH,
-                          "%s: a graph with call-outs cannot be exported, and this calls out to %s%s%s",
-                          step->place, call->name, *call->reason ? ": " : "", call->reason);
-  }
+static void hideDefinitions(LLVMModuleRef module) {
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+       function = LLVMGetNextFunction(function))
+    if (!LLVMIsDeclaration(function)) LLVMSetLinkage(function, LLVMInternalLinkage);
+  for (LLVMValueRef global = LLVMGetFirstGlobal(module); global; global = LLVMGetNextGlobal(global))
+    if (!LLVMIsDeclaration(global)) LLVMSetLinkage(global, LLVMInternalLinkage);
+}
+
+FuseStatus *keepSymbols(LLVMModuleRef module, const char *const *names, int count) {
+  hideDefinitions(module);
+  for (int i = 0; i < count; i++) LLVMSetLinkage(symbolNamed(module, names[i]), LLVMExternalLinkage);
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  FuseStatus *status = statusOfError(LLVMRunPasses(module, "globaldce", NULL, options));
+  LLVMDisposePassBuilderOptions(options);
   return status;
 }
 
-typedef struct {
-  const Export *e;
-  const char *features; ///< Those that the runtime must check.
-  LIST(int64_t) words;
-  Text texts;
-  Interner offsets; ///< From a text to its offset, plus one.
-} Tables;
-
-static void word(Tables *t, int64_t value) { PUSH(t->e->arena, t->words, value); }
-static void address(Tables *t, const void *symbol) { word(t, (intptr_t)symbol - 1); }
-
-static void text(Tables *t, const char *string) {
-  void **slot = internerSlot(&t->offsets, string, strlen(string) + 1);
-  if (!*slot) {
-    *slot = (void *)(t->texts.length + 1);
-    textAppend(&t->texts, string, strlen(string) + 1);
-  }
-  word(t, (intptr_t)*slot - 1);
+/// Gives the symbols of later versions other names than the first one's.
+static FuseStatus *nameSymbol(void *data, const char *name, void **address) {
+  const Export *e = data;
+  int number = e->versions.count - 1;
+  Version *version = &e->versions.items[number];
+  char *own = *address =
+      number ? arenaFormat(e->arena, "cpu%d.%s", number, name) : arenaFormat(e->arena, "%s", name);
+  LLVMValueRef symbol = symbolNamed(version->module, name);
+  if (symbol) LLVMSetValueName2(symbol, own, strlen(own));
+  PUSH(e->arena, version->symbols, own);
+  return NULL;
 }
 
-static void size(Tables *t, RunSize value) {
-  word(t, value.value);
-  word(t, value.slot);
+static FuseStatus *refuseCallOuts(const RunProgram *program) {
+  for (const RunStep *step = program->steps; step < program->steps + program->stepCount; step++) {
+    const FuseStep *call = &step->description;
+    if (call->kind == FUSE_STEP_CALL_OUT)
+      return statusFormat(FUSE_ERROR_GRAPH,
+                          "%s: a graph with call-outs cannot be exported, and this calls out to %s%s%s",
+                          step->place, call->name, *call->reason ? ": " : "", call->reason);
+  }
+  return NULL;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared.
-/// Writes a list's length, and then runs the statement that follows for each item.
-#define LISTING(t, item, items, count)                                                                       \
-  word(t, count);                                                                                            \
-  for (__typeof__(*(items)) *item = (items); item && item < (items) + (count); item++)
-// NOLINTEND(bugprone-macro-parentheses)
-
-static void writeCheck(Tables *t, const RunCheck *check) {
-  word(t, check->code);
-  text(t, check->message);
-}
-
-static void writeBuffer(Tables *t, const RunBuffer *buffer) {
-  word(t, buffer->kind);
-  word(t, buffer->dtype);
-  word(t, buffer->isWritten);
-  word(t, buffer->hasStrides);
-  size(t, buffer->value);
-  address(t, buffer->global);
-  word(t, buffer->rank);
-  for (int i = 0; i < buffer->rank; i++) {
-    size(t, buffer->sizes[i]);
-    size(t, buffer->strides[i]);
-  }
-}
-
-static void writeOrigin(Tables *t, const FuseOrigin *origin) {
-  text(t, origin->name);
-  text(t, origin->target);
-  text(t, origin->module);
-  LISTING(t, frame, origin->frames, origin->frameCount) {
-    text(t, frame->file);
-    word(t, frame->line);
-    word(t, frame->column);
-    text(t, frame->function);
-  }
-}
-
-static void writeStep(Tables *t, const RunStep *step) {
-  word(t, step->description.kind);
-  word(t, step->description.runsOnce);
-  text(t, step->description.name);
-  text(t, step->description.reason);
-  text(t, step->place);
-  LISTING(t, operand, step->operands.items, step->operands.count) word(t, *operand);
-  LISTING(t, phase, step->phases, step->phaseCount) {
-    address(t, (const void *)phase->function);
-    size(t, phase->tasks);
-    size(t, phase->work);
-    size(t, phase->scratchBytes);
-    word(t, phase->slices);
-  }
-  LISTING(t, check, step->checks, step->checkCount) writeCheck(t, check);
-  LISTING(t, origin, step->description.origins, step->description.originCount) writeOrigin(t, origin);
-}
-
-static void writeTables(Tables *t) {
-  const Export *e = t->e;
-  const RunProgram *program = &e->program;
-  text(t, e->target.cpu);
-  text(t, t->features);
-  word(t, (int64_t)e->weights.length);
-  word(t, (int64_t)weightsChecksum(e->weights.bytes, e->weights.length));
-  address(t, (const void *)program->run);
-  address(t, (const void *)program->evaluate);
-  word(t, program->inputCount);
-  word(t, program->outputCount);
-  word(t, program->symbolCount);
-  size(t, program->arenaBytes);
-  word(t, program->cachedBytes);
-  LISTING(t, name, program->sizeNames, program->sizeCount) text(t, *name);
-  LISTING(t, buffer, program->buffers, program->bufferCount) writeBuffer(t, buffer);
-  LISTING(t, requirement, program->requirements, program->requirementCount) {
-    writeCheck(t, &requirement->check);
-    size(t, requirement->value);
-    word(t, requirement->isEquality);
-  }
-  LISTING(t, step, program->steps, program->stepCount) writeStep(t, step);
-  LISTING(t, input, program->frozen.items, program->frozen.count) {
-    word(t, *input);
-    word(t, e->offsets[input - program->frozen.items]);
-  }
+FuseStatus *addVersion(Export *e, MlirOperation module, MlirAttribute interface, const Target *target) {
+  if (e->versions.count && isArm(target) != isArm(&e->versions.items->target))
+    return statusFormat(
+        FUSE_ERROR_ARGUMENT,
+        "the CPUs '%s' and '%s' have different architectures, so each needs an export of its own",
+        e->versions.items->target.cpu, target->cpu);
+  PUSH(e->arena, e->versions, (Version){.target = *target});
+  Version *version = &e->versions.items[e->versions.count - 1];
+  RunProgram *program = &version->program;
+  if (!e->context) e->context = LLVMContextCreate();
+  FuseStatus *status = translateModule(module, e->context, &version->module);
+  if (!status)
+    status = readProgram(e->arena, exprPoolCreate(e->arena), interface, (Symbols){nameSymbol, e}, program);
+  if (!status) status = keepSymbols(version->module, version->symbols.items, version->symbols.count);
+  if (status) return status;
+  program->buffers = version->buffers = COPY(e->arena, program->buffers, program->bufferCount);
+  program->steps = version->steps = COPY(e->arena, program->steps, program->stepCount);
+  version->places = NEW(e->arena, int64_t, program->bufferCount);
+  for (int i = 0; i < program->bufferCount; i++) version->places[i] = -1;
+  return refuseCallOuts(program);
 }
 
 static LLVMValueRef defineConstant(LLVMModuleRef module, const char *name, LLVMValueRef value) {
@@ -162,43 +103,64 @@ static void callStandIns(LLVMModuleRef module) {
   }
 }
 
-/// Only the FuseExported is visible, so that a program can link several exports.
-static void addTables(LLVMModuleRef module, void *data) {
-  const Tables *t = data;
-  const Export *e = t->e;
-  LLVMContextRef context = LLVMGetModuleContext(module);
-  for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
-       function = LLVMGetNextFunction(function))
-    if (!LLVMIsDeclaration(function)) LLVMSetLinkage(function, LLVMInternalLinkage);
-  for (LLVMValueRef global = LLVMGetFirstGlobal(module); global; global = LLVMGetNextGlobal(global))
-    if (!LLVMIsDeclaration(global)) LLVMSetLinkage(global, LLVMInternalLinkage);
-  callStandIns(module);
-  LLVMValueRef *addresses = NEW(e->arena, LLVMValueRef, e->symbols.count);
-  for (int i = 0; i < e->symbols.count; i++) {
-    addresses[i] = LLVMGetNamedFunction(module, e->symbols.items[i]);
-    if (!addresses[i]) addresses[i] = LLVMGetNamedGlobal(module, e->symbols.items[i]);
-  }
-  LLVMValueRef fields[6] = {LLVMConstStringInContext2(context, EXPORT_MAGIC, strlen(EXPORT_MAGIC), true),
-                            LLVMConstInt(LLVMInt64TypeInContext(context), EXPORT_FORMAT, false)};
+static void addTables(const Export *e, LLVMModuleRef module) {
+  StoredTables tables = writeTables(e);
+  LLVMValueRef *addresses = NEW(e->arena, LLVMValueRef, tables.symbols.count);
+  for (int i = 0; i < tables.symbols.count; i++) addresses[i] = symbolNamed(module, tables.symbols.items[i]);
+  LLVMValueRef fields[6] = {LLVMConstStringInContext2(e->context, EXPORT_MAGIC, strlen(EXPORT_MAGIC), true),
+                            LLVMConstInt(LLVMInt64TypeInContext(e->context), EXPORT_FORMAT, false)};
   fields[2] = defineBytes(module, FUSE_VERSION, strlen(FUSE_VERSION));
-  fields[3] = defineBytes(module, t->words.items, (size_t)t->words.count * sizeof(int64_t));
-  fields[4] = defineBytes(module, t->texts.bytes, t->texts.length);
+  fields[3] = defineBytes(module, tables.words.items, (size_t)tables.words.count * sizeof(int64_t));
+  fields[4] = defineBytes(module, tables.texts.bytes, tables.texts.length);
   fields[5] = defineConstant(
       module, "",
-      LLVMConstArray2(LLVMPointerTypeInContext(context, 0), addresses, (uint64_t)e->symbols.count));
-  defineConstant(module, e->name, LLVMConstStructInContext(context, fields, LENGTH(fields), false));
+      LLVMConstArray2(LLVMPointerTypeInContext(e->context, 0), addresses, (uint64_t)tables.symbols.count));
+  defineConstant(module, e->name, LLVMConstStructInContext(e->context, fields, LENGTH(fields), false));
 }
 
-/// Their names, with commas between them.
-static const char *neededFeatures(Arena *arena, const Target *target) {
-  Text needed = {.arena = arena};
-  for (const char *sign = strchr(target->features, '+'); sign; sign = strchr(sign + 1, '+'))
-    textFormat(&needed, "%s%.*s", needed.length ? "," : "", (int)strcspn(sign + 1, ","), sign + 1);
-  return textString(&needed);
+/// A function's own CPU overrides the one that the module is compiled for.
+static void markCpu(const Version *version) {
+  for (LLVMValueRef function = LLVMGetFirstFunction(version->module); function;
+       function = LLVMGetNextFunction(function)) {
+    if (LLVMIsDeclaration(function)) continue;
+    LLVMAddTargetDependentFunctionAttr(function, "target-cpu", baseCpu(&version->target));
+    LLVMAddTargetDependentFunctionAttr(function, "target-features", version->target.features);
+    LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", version->target.cpu);
+  }
 }
 
-FuseStatus *generateExport(Export *e, MlirOperation module, Listings listings, Objects *objects) {
-  Tables t = {e, neededFeatures(e->arena, &e->target), {0}, {.arena = e->arena}, internerIn(e->arena)};
-  writeTables(&t);
-  return generateObjects(e->arena, module, &e->target, listings, (Finisher){addTables, &t}, objects);
+static void seal(Text *object) {
+  static const char PADDING[WEIGHT_ALIGNMENT];
+  textAppend(object, PADDING, alignedForWeights(object->length) - object->length);
+  Seal seal = {.checksum = blockChecksum(object->bytes, object->length)};
+  memcpy(seal.magic, SEAL_MAGIC, sizeof seal.magic);
+  textAppend(object, (const char *)&seal, sizeof seal);
+}
+
+FuseStatus *generateExport(Export *e, Listings listings, Objects *objects, Text *object) {
+  const Version *first = e->versions.items;
+  EACH(version, e->versions) {
+    markCpu(version);
+    if (version != first && LLVMLinkModules2(first->module, version->module))
+      return statusFormat(FUSE_ERROR_GRAPH, "LLVM cannot join the code for the CPU '%s'",
+                          version->target.cpu);
+  }
+  callStandIns(first->module);
+  addTables(e, first->module);
+  // Only the FuseExported is visible, so that a program can link several exports.
+  FuseStatus *status = keepSymbols(first->module, &e->name, 1);
+  LLVMMemoryBufferRef file;
+  if (!status) status = compileModule(first->module, &first->target, listings, &file);
+  if (status) return status;
+  PUSH(e->arena, *objects, file);
+  textAppend(object, LLVMGetBufferStart(file), LLVMGetBufferSize(file));
+  seal(object);
+  return NULL;
+}
+
+void disposeExport(Export *e) {
+  if (e->jit) disposeJit(e->jit);
+  if (e->context) LLVMContextDispose(e->context);
+  EACH(memory, e->memory) free(memory->bytes);
+  free(e->weights);
 }

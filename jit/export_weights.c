@@ -2,10 +2,46 @@
 #include "jit/export.h"
 #include "jit/runtime/format.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-static size_t aligned(size_t bytes) {
-  return (bytes + WEIGHT_ALIGNMENT - 1) / WEIGHT_ALIGNMENT * WEIGHT_ALIGNMENT;
+static FuseStatus *checkWeight(const RunProgram *program, int input, const DLTensor *given, const char *role,
+                               int position) {
+  RunBuffer relaxed = program->buffers[input];
+  bool isSymbolic = relaxed.kind == BUFFER_SIZE;
+  for (int dim = 0; dim < relaxed.rank; dim++) {
+    isSymbolic |= relaxed.sizes[dim].slot >= 0 || relaxed.strides[dim].slot >= 0;
+    if (given->ndim == relaxed.rank && given->shape) relaxed.strides[dim].value = strideAt(given, dim);
+  }
+  if (isSymbolic)
+    return statusFormat(FUSE_ERROR_GRAPH, "input %d is %s %d, so its sizes and strides cannot be symbolic",
+                        input, role, position);
+  return checkTensor(program, NULL, &relaxed, given, role, position);
+}
+
+FuseStatus *matchWeights(Version *version, const FuseExportOptions *options, const DLTensor **given) {
+  const RunProgram *program = &version->program;
+  if (options->weightCount != program->frozen.count)
+    return statusFormat(FUSE_ERROR_ARGUMENT,
+                        "the graph has %d frozen inputs, but the number of weights is %d",
+                        program->frozen.count, options->weightCount);
+  FuseStatus *status = NULL;
+  for (int i = 0; !status && i < options->weightCount; i++) {
+    int input = program->frozen.items[i];
+    status = checkWeight(program, input, given[input] = &options->weights[i], "weight", i);
+  }
+  for (int i = 0; !status && i < options->stateCount; i++) {
+    int input = options->states[i].input;
+    if (input < 0 || input >= program->inputCount)
+      return statusFormat(FUSE_ERROR_ARGUMENT, "state %d is input %d, but the graph has %d inputs", i, input,
+                          program->inputCount);
+    if (given[input])
+      return statusFormat(FUSE_ERROR_ARGUMENT, "state %d is input %d, which is %s", i, input,
+                          version->buffers[input].isState ? "another state" : "frozen");
+    version->buffers[input].isState = true;
+    status = checkWeight(program, input, given[input] = &options->states[i].contents, "state", i);
+  }
+  return status;
 }
 
 static void copyFrom(int dim, const FuseLayout *layout, char *target, const DLTensor *given,
@@ -23,40 +59,37 @@ static void copyFrom(int dim, const FuseLayout *layout, char *target, const DLTe
       copyFrom(dim + 1, layout, target + i * to, given, source + i * from);
 }
 
-static FuseStatus *checkWeight(const RunProgram *program, int input, const DLTensor *given, int position) {
-  RunBuffer relaxed = program->buffers[input];
-  for (int dim = 0; dim < relaxed.rank; dim++) {
-    if (relaxed.sizes[dim].slot >= 0 || relaxed.strides[dim].slot >= 0)
-      return statusFormat(FUSE_ERROR_GRAPH,
-                          "input %d is a weight, so its sizes and strides cannot be symbolic", input);
-    if (given->ndim == relaxed.rank && given->shape) relaxed.strides[dim].value = strideAt(given, dim);
-  }
-  return checkTensor(program, NULL, &relaxed, given, "weight", position);
+char *fillMemory(Pool *memory, const RunBuffer *buffer, const DLTensor *given) {
+  size_t bytes = storedBytes(buffer);
+  if (!poolReserve(memory, bytes ? bytes : 1)) return NULL;
+  char *first = (char *)memset(memory->bytes, 0, bytes) - byteExtentOf(buffer, NULL).low;
+  FuseLayout layout = layoutOf(buffer, NULL);
+  if (given && bytes) copyFrom(0, &layout, first, given, dataOf(given));
+  return first;
 }
 
-FuseStatus *packWeights(Export *e, const DLTensor *weights, int count) {
-  const RunProgram *program = &e->program;
-  if (count != program->frozen.count)
-    return statusFormat(FUSE_ERROR_ARGUMENT,
-                        "the graph has %d frozen inputs, but the number of weights is %d",
-                        program->frozen.count, count);
-  size_t length = WEIGHT_ALIGNMENT;
-  e->offsets = NEW(e->arena, int64_t, count);
-  for (int i = 0; i < count; i++) {
-    FuseStatus *status = checkWeight(program, program->frozen.items[i], &weights[i], i);
-    if (status) return status;
-    Extent extent = byteExtentOf(&program->buffers[program->frozen.items[i]], NULL);
-    size_t bytes = (size_t)extent.high - (size_t)extent.low;
-    if (bytes > SIZE_MAX / 4 - length) return statusOutOfMemory();
-    e->offsets[i] = (int64_t)length - extent.low;
-    length += aligned(bytes);
-  }
-  e->weights = (Text){e->arena, NEW(e->arena, char, length), length, length};
-  memcpy(e->weights.bytes, WEIGHTS_MAGIC, sizeof WEIGHTS_MAGIC);
-  for (int i = 0; i < count; i++) {
-    FuseLayout layout = layoutOf(&program->buffers[program->frozen.items[i]], NULL);
-    if (layout.bytes)
-      copyFrom(0, &layout, e->weights.bytes + e->offsets[i], &weights[i], dataOf(&weights[i]));
-  }
+/// The C library grows a large block without copying it.
+static FuseStatus *appendToFile(Export *e, const char *bytes, size_t length) {
+  char *grown = realloc(e->weights, e->weightBytes + length);
+  if (!grown) return statusOutOfMemory();
+  e->weights = grown;
+  memcpy(grown + e->weightBytes, bytes, length);
+  e->weightBytes += length;
   return NULL;
+}
+
+FuseStatus *beginWeights(Export *e) {
+  static const char HEAD[WEIGHT_ALIGNMENT] = WEIGHTS_MAGIC;
+  e->places = internerIn(e->arena);
+  return appendToFile(e, HEAD, sizeof HEAD);
+}
+
+FuseStatus *storeWeight(Export *e, const RunBuffer *buffer, const Pool *memory, int64_t *place) {
+  size_t length = storedBytes(buffer);
+  uint64_t key[] = {length, blockChecksum(memory->bytes, length)};
+  void **start = internerSlot(&e->places, key, sizeof key);
+  bool isStored = *start && memcmp(e->weights + (uintptr_t)*start, memory->bytes, length) == 0;
+  if (!isStored) *start = (void *)e->weightBytes;
+  *place = (intptr_t)*start - byteExtentOf(buffer, NULL).low;
+  return isStored ? NULL : appendToFile(e, memory->bytes, length);
 }

@@ -14,21 +14,17 @@ typedef struct {
   Text *ir, *assembly;
 } Listings;
 
-/// A last change to a whole module, which then becomes one object.
-typedef struct {
-  void (*finish)(LLVMModuleRef module, void *data);
-  void *data;
-} Finisher;
-
 // In codegen.c.
 
 /// Only the first call does anything.
 void initializeTargets(void);
+/// The context owns the result.
+FuseStatus *translateModule(MlirOperation module, LLVMContextRef context, LLVMModuleRef *result);
 FuseStatus *compileModule(LLVMModuleRef module, const Target *target, Listings listings,
                           LLVMMemoryBufferRef *object);
 /// Adds to `objects`, which the caller then owns.
 FuseStatus *generateObjects(Arena *arena, MlirOperation module, const Target *target, Listings listings,
-                            Finisher finisher, Objects *objects);
+                            Objects *objects);
 
 // In debug.c.
 

@@ -1,13 +1,10 @@
 // Links objects into this process with Orc. Each executable has an LLJIT of its own, so no names clash
 // and all of its memory goes with it.
 #include "jit/jit.h"
-#include "jit/runtime/abi.h"
+#include "jit/runtime/symbols.h"
 
-#include <dlfcn.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/OrcEE.h>
-#include <stdlib.h>
-#include <string.h>
 
 FuseStatus *statusOfError(LLVMErrorRef error) {
   if (!error) return NULL;
@@ -17,26 +14,6 @@ FuseStatus *statusOfError(LLVMErrorRef error) {
   return status;
 }
 
-#define SYMBOL(name, function) {name, (void *)(function)},
-
-/// Null if it is not one of the runtime's functions.
-static void *findRuntimeSymbol(const char *name) {
-  static const struct {
-    const char *name;
-    void *address;
-  } SYMBOLS[] = {{RUNTIME_STEPS, (void *)fuseRuntimeSteps},
-                 {RUNTIME_TEST, (void *)fuseRuntimeTest},
-                 {RUNTIME_RELEASE, (void *)fuseRuntimeRelease},
-                 {RUNTIME_FAIL, (void *)fuseRuntimeFail},
-                 {RUNTIME_ABANDON, (void *)fuseRuntimeAbandon},
-                 {RUNTIME_SORT, (void *)fuseRuntimeSort},
-                 RUNTIME_STAND_INS(SYMBOL)};
-  for (int i = 0; i < LENGTH(SYMBOLS); i++)
-    if (strcmp(name, SYMBOLS[i].name) == 0) return SYMBOLS[i].address;
-  return NULL;
-}
-
-/// Finds the runtime's functions, and those of the libraries that this one links: Sleef, libm, libgcc.
 static LLVMErrorRef defineSymbols(LLVMOrcDefinitionGeneratorRef generator, void *data,
                                   LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,
                                   LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
@@ -44,8 +21,7 @@ static LLVMErrorRef defineSymbols(LLVMOrcDefinitionGeneratorRef generator, void 
   (void)generator, (void)data, (void)state, (void)kind, (void)flags;
   for (size_t i = 0; i < count; i++) {
     const char *name = LLVMOrcSymbolStringPoolEntryStr(wanted[i].Name);
-    void *address = findRuntimeSymbol(name);
-    if (!address) address = dlsym(RTLD_DEFAULT, name);
+    void *address = findSymbol(name);
     if (!address) continue;
     LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
     LLVMOrcCSymbolMapPair symbol = {

@@ -46,7 +46,7 @@ static void timeShare(void *observer, int thread, bool hasEnded) {
 }
 
 static bool describes(const Report *report, const FuseExecutable *executable) {
-  if (report->stepCount != fuseExecutableGetStepCount(executable) || executable->program.weights)
+  if (report->stepCount != fuseExecutableGetStepCount(executable) || executable->shared->program.weights)
     return false;
   EACH(step, report->steps) {
     const FuseStep *compiled = fuseExecutableGetStep(executable, (*step)->number);
@@ -99,7 +99,7 @@ FuseStatus *fuseExplanationRun(FuseExplanation *explanation, const FuseExecutabl
   explanation->threads = threadCount(observed.threads);
   memset(watch.tallies, 0, (size_t)explanation->report->stepCount * sizeof(Tally));
   status = fuseRun(executable, inputs, inputCount, outputs, outputCount, &observed);
-  if (!status) status = takeSizesOfCall(explanation, &executable->program, inputs);
+  if (!status) status = takeSizesOfCall(explanation, &executable->shared->program, inputs);
   if (!status) addTallies(explanation);
   return status;
 }

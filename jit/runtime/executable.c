@@ -1,6 +1,9 @@
 // Running and describing an executable.
 #include "jit/runtime/executable.h"
 
+#include "jit/runtime/state.h"
+#include "jit/runtime/weights.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,9 +17,13 @@ FuseStatus *readOptions(const void *given, void *options, size_t size) {
 
 FuseExecutable *createExecutable(void) {
   FuseExecutable *executable = calloc(1, sizeof *executable);
-  if (executable && (executable->arena = arenaCreate())) return executable;
-  free(executable);
-  return NULL;
+  if (!executable || !(executable->arena = arenaCreate())) {
+    free(executable);
+    return NULL;
+  }
+  executable->shared = executable;
+  executable->holders = 1;
+  return executable;
 }
 
 static FuseSizes publicSizes(const FuseExecutable *executable, const RunSize *sizes, int count) {
@@ -33,8 +40,12 @@ void describeTensors(FuseExecutable *executable) {
       NEW(executable->arena, PassedTensor, program->inputCount + program->outputCount);
   for (int i = 0; i < program->inputCount + program->outputCount; i++) {
     const RunBuffer *buffer = &program->buffers[i];
-    if (i < program->inputCount && isWeight(program, i)) continue;
-    executable->inputCount += i < program->inputCount;
+    bool isInput = i < program->inputCount;
+    if (isInput && !isPassed(buffer)) continue;
+    tensor->name = buffer->name ? buffer->name
+                   : isInput    ? arenaFormat(executable->arena, "input%d", executable->inputCount)
+                                : arenaFormat(executable->arena, "output%d", i - program->inputCount);
+    executable->inputCount += isInput;
     tensor->type =
         (FuseType){buffer->dtype, publicSizes(executable, buffer->sizes, buffer->rank),
                    publicSizes(executable, buffer->strides, buffer->hasStrides ? buffer->rank : 0)};
@@ -42,37 +53,46 @@ void describeTensors(FuseExecutable *executable) {
       tensor->symbol = publicSizes(executable, &buffer->value, 1).items->expression;
     tensor++->isWritten = buffer->isWritten;
   }
+  EACH(input, program->frozen) executable->tensors[*input].isFrozen = true;
 }
 
 bool fuseExecutableIsFromCache(const FuseExecutable *executable) {
-  return executable && executable->isFromCache;
+  return executable && executable->shared->isFromCache;
 }
 
 void fuseExecutableDropPacked(const FuseExecutable *executable, const uint64_t *weights) {
-  if (executable) dropCachedWeights(&executable->program, weights);
+  if (executable) dropCachedWeights(&executable->shared->program, weights);
 }
 
 void fuseExecutableDestroy(FuseExecutable *executable) {
   if (!executable) return;
-  fuseExecutableDropPacked(executable, NULL);
-  dropSpares(&executable->program);
-  if (executable->code) executable->freeCode(executable->code);
-  free(executable->weights.bytes);
-  arenaDestroy(executable->arena);
-  free(executable);
+  FuseExecutable *shared = executable->shared;
+  destroyState(executable->state);
+  if (executable != shared) free(executable);
+  if (--shared->holders) return;
+  fuseExecutableDropPacked(shared, NULL);
+  dropSpares(&shared->program);
+  if (shared->code) shared->freeCode(shared->code);
+  if (shared->program.weights) closeWeights(shared->program.weights);
+  arenaDestroy(shared->arena);
+  free(shared);
+}
+
+static FuseStatus *checkCount(const char *function, const void *tensors, int count, int wanted,
+                              const char *role) {
+  if (count && !tensors) return nullArgument(function);
+  return count == wanted
+             ? NULL
+             : statusFormat(FUSE_ERROR_ARGUMENT, "the graph has %d %s, not %d", wanted, role, count);
 }
 
 static FuseStatus *checkCall(const char *function, const FuseExecutable *executable, const void *inputs,
                              int inputCount, const void *outputs, int outputCount) {
-  if (!executable || (inputCount && !inputs) || (outputCount && !outputs)) return nullArgument(function);
-  const RunProgram *program = &executable->program;
-  if (inputCount != executable->inputCount)
-    return statusFormat(FUSE_ERROR_ARGUMENT, "the graph has %d inputs, not %d", executable->inputCount,
-                        inputCount);
-  if (outputCount != program->outputCount)
-    return statusFormat(FUSE_ERROR_ARGUMENT, "the graph has %d outputs, not %d", program->outputCount,
-                        outputCount);
-  return NULL;
+  if (!executable) return nullArgument(function);
+  FuseStatus *status = checkCount(function, inputs, inputCount, executable->shared->inputCount, "inputs");
+  return status
+             ? status
+             : checkCount(function, outputs, outputCount, executable->shared->program.outputCount, "outputs");
 }
 
 FuseStatus *fuseRun(const FuseExecutable *executable, const DLTensor *inputs, int inputCount,
@@ -80,48 +100,81 @@ FuseStatus *fuseRun(const FuseExecutable *executable, const DLTensor *inputs, in
   FuseRunOptions chosen = {0};
   FuseStatus *status = checkCall(__func__, executable, inputs, inputCount, outputs, outputCount);
   if (!status) status = readOptions(options, &chosen, sizeof chosen);
-  return status ? status : runProgram(&executable->program, inputs, outputs, chosen);
+  return status ? status
+                : runProgram(&executable->shared->program, executable->state, inputs, outputs, chosen);
+}
+
+FuseStatus *fuseExecutableInferInputs(const FuseExecutable *executable, const DLTensor *inputs,
+                                      int inputCount, FuseLayout *layouts) {
+  if (!executable || (inputCount && !layouts)) return nullArgument(__func__);
+  FuseStatus *status = checkCount(__func__, inputs, inputCount, executable->shared->inputCount, "inputs");
+  return status ? status : inferInputs(&executable->shared->program, inputs, layouts);
 }
 
 FuseStatus *fuseExecutableInferOutputs(const FuseExecutable *executable, const DLTensor *inputs,
                                        int inputCount, FuseLayout *outputs, int outputCount) {
   FuseStatus *status = checkCall(__func__, executable, inputs, inputCount, outputs, outputCount);
-  return status ? status : inferOutputs(&executable->program, inputs, outputs);
+  return status ? status : inferOutputs(&executable->shared->program, inputs, outputs);
 }
 
 int fuseExecutableGetInputCount(const FuseExecutable *executable) {
-  return executable ? executable->inputCount : 0;
+  return executable ? executable->shared->inputCount : 0;
 }
 int fuseExecutableGetOutputCount(const FuseExecutable *executable) {
-  return executable ? executable->program.outputCount : 0;
+  return executable ? executable->shared->program.outputCount : 0;
 }
 int fuseExecutableGetStepCount(const FuseExecutable *executable) {
-  return executable ? executable->program.stepCount : 0;
+  return executable ? executable->shared->program.stepCount : 0;
 }
 
-bool fuseExecutableWritesInput(const FuseExecutable *executable, int index) {
-  return index >= 0 && index < fuseExecutableGetInputCount(executable) &&
-         executable->tensors[index].isWritten;
-}
-
-const FuseType *fuseExecutableGetInputType(const FuseExecutable *executable, int index) {
-  return index >= 0 && index < fuseExecutableGetInputCount(executable) ? &executable->tensors[index].type
+static const PassedTensor *inputAt(const FuseExecutable *executable, int index) {
+  return index >= 0 && index < fuseExecutableGetInputCount(executable) ? &executable->shared->tensors[index]
                                                                        : NULL;
 }
 
-const FuseType *fuseExecutableGetOutputType(const FuseExecutable *executable, int index) {
+static const PassedTensor *outputAt(const FuseExecutable *executable, int index) {
   return index >= 0 && index < fuseExecutableGetOutputCount(executable)
-             ? &executable->tensors[executable->inputCount + index].type
+             ? &executable->shared->tensors[executable->shared->inputCount + index]
              : NULL;
 }
 
+bool fuseExecutableWritesInput(const FuseExecutable *executable, int index) {
+  const PassedTensor *input = inputAt(executable, index);
+  return input && input->isWritten;
+}
+
+bool fuseExecutableIsInputFrozen(const FuseExecutable *executable, int index) {
+  const PassedTensor *input = inputAt(executable, index);
+  return input && input->isFrozen;
+}
+
+const FuseType *fuseExecutableGetInputType(const FuseExecutable *executable, int index) {
+  const PassedTensor *input = inputAt(executable, index);
+  return input ? &input->type : NULL;
+}
+
+const FuseType *fuseExecutableGetOutputType(const FuseExecutable *executable, int index) {
+  const PassedTensor *output = outputAt(executable, index);
+  return output ? &output->type : NULL;
+}
+
+const char *fuseExecutableGetInputName(const FuseExecutable *executable, int index) {
+  const PassedTensor *input = inputAt(executable, index);
+  return input ? input->name : NULL;
+}
+
+const char *fuseExecutableGetOutputName(const FuseExecutable *executable, int index) {
+  const PassedTensor *output = outputAt(executable, index);
+  return output ? output->name : NULL;
+}
+
 const char *fuseExecutableGetInputSymbol(const FuseExecutable *executable, int index) {
-  return index >= 0 && index < fuseExecutableGetInputCount(executable) ? executable->tensors[index].symbol
-                                                                       : NULL;
+  const PassedTensor *input = inputAt(executable, index);
+  return input ? input->symbol : NULL;
 }
 
 const FuseStep *fuseExecutableGetStep(const FuseExecutable *executable, int index) {
   return index >= 0 && index < fuseExecutableGetStepCount(executable)
-             ? &executable->program.steps[index].description
+             ? &executable->shared->program.steps[index].description
              : NULL;
 }

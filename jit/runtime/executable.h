@@ -6,18 +6,23 @@
 
 typedef struct {
   FuseType type;
+  const char *name;
   const char *symbol; ///< Of a size input.
-  bool isWritten;
+  bool isWritten, isFrozen;
 } PassedTensor;
 
 struct FuseExecutable {
+  State *state;
+  /// The executable that this is an instance of, or itself. Only that has the fields below.
+  FuseExecutable *shared;
+  atomic_int holders;
   Arena *arena;
   RunProgram program;
-  int inputCount;        ///< Those that the caller passes: all but an export's weights.
+  int inputCount;        ///< Those that the caller passes: all but an export's weights and state.
   PassedTensor *tensors; ///< Those inputs and then the outputs.
   bool isFromCache;
-  Pool weights;
-  void *code; ///< Null if it is linked into the program.
+  const char *cpu; ///< Of an export.
+  void *code;      ///< Null if it is linked into the program.
   void (*freeCode)(void *code);
 };
 

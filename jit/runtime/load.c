@@ -3,15 +3,24 @@
 #include "dialect/support/features.h"
 #include "jit/runtime/executable.h"
 #include "jit/runtime/format.h"
+#include "jit/runtime/state.h"
+#include "jit/runtime/weights.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+/// A buffer whose contents are in the file of weights.
+typedef struct {
+  RunBuffer *buffer;
+  int64_t place;
+} Stored;
 
 typedef struct {
   const FuseExported *exported;
   const int64_t *next;
   const char *weightsPath;
   FuseExecutable *executable;
+  LIST(Stored) stored;
   FuseStatus *status;
 } Loader;
 
@@ -57,6 +66,13 @@ static void readBuffer(Loader *l, void *item) {
   buffer->hasStrides = word(l);
   buffer->value = size(l);
   buffer->global = address(l);
+  if (l->exported->format >= 3) {
+    const char *name = text(l);
+    buffer->name = *name ? name : NULL;
+    buffer->isState = word(l);
+    int64_t place = word(l);
+    if (place >= 0) PUSH(l->executable->arena, l->stored, (Stored){buffer, place});
+  }
   buffer->rank = (int)word(l);
   for (int i = 0; i < buffer->rank; i++) {
     buffer->sizes[i] = size(l);
@@ -111,52 +127,8 @@ static void readStep(Loader *l, void *item) {
   if (step->operands.count > program->widestStep) program->widestStep = step->operands.count;
 }
 
-static void readWeight(Loader *l, void *item) {
+static void readProgram(Loader *l) {
   RunProgram *program = &l->executable->program;
-  int input = *(int *)item = (int)word(l);
-  FuseLayout layout = layoutOf(&program->buffers[input], NULL),
-             *kept = COPY(l->executable->arena, &layout, 1);
-  program->weights[input] = (DLTensor){l->executable->weights.bytes + word(l),
-                                       {kDLCPU, 0},
-                                       kept->rank,
-                                       fuseDTypeToDLPack(kept->dtype),
-                                       kept->sizes,
-                                       kept->strides,
-                                       0};
-}
-
-static FuseStatus *checkFeatures(const char *cpu, const char *features) {
-  size_t length;
-  for (const char *name = features; *name; name += length + (name[length] == ',')) {
-    length = strcspn(name, ",");
-    if (!isKnownFeature(name, length))
-      return statusFormat(FUSE_ERROR_ARGUMENT,
-                          "the code needs the CPU feature %.*s, which only a later runtime can check",
-                          (int)length, name);
-  }
-  const char *missing = missingFeature(features);
-  if (!missing) return NULL;
-  return statusFormat(
-      FUSE_ERROR_ARGUMENT,
-      "the code was exported for the CPU '%s', and this one lacks %s; export it for an older CPU", cpu,
-      missing);
-}
-
-static FuseStatus *readHead(Loader *l) {
-  const char *cpu = text(l);
-  FuseStatus *status = checkFeatures(cpu, text(l));
-  size_t length = (size_t)word(l);
-  uint64_t checksum = (uint64_t)word(l);
-  if (status || (!l->weightsPath && length == WEIGHT_ALIGNMENT)) return status;
-  if (!l->weightsPath)
-    return statusFormat(FUSE_ERROR_ARGUMENT, "the code has weights, so their file must be named");
-  return readWeights(l->weightsPath, length, checksum, &l->executable->weights);
-}
-
-static void load(void *data) {
-  Loader *l = data;
-  RunProgram *program = &l->executable->program;
-  if ((l->status = readHead(l))) return;
   program->run = (void (*)(Frame *))address(l);
   program->evaluate = (void (*)(int64_t *))address(l);
   program->inputCount = (int)word(l);
@@ -165,12 +137,111 @@ static void load(void *data) {
   program->arenaBytes = size(l);
   program->cachedBytes = word(l);
   READ_LIST(l, program->sizeNames, program->sizeCount, readText);
-  READ_LIST(l, program->buffers, program->bufferCount, readBuffer);
+  RunBuffer *buffers;
+  program->buffers = READ_LIST(l, buffers, program->bufferCount, readBuffer);
   READ_LIST(l, program->requirements, program->requirementCount, readRequirement);
   READ_LIST(l, program->steps, program->stepCount, readStep);
-  program->weights = NEW(l->executable->arena, DLTensor, program->inputCount);
-  READ_LIST(l, program->frozen.items, program->frozen.count, readWeight);
-  describeTensors(l->executable);
+  for (int64_t left = l->exported->format < 3 ? word(l) : 0; left; left--) {
+    RunBuffer *weight = &buffers[word(l)];
+    weight->kind = BUFFER_GLOBAL;
+    PUSH(l->executable->arena, l->stored, (Stored){weight, word(l)});
+  }
+}
+
+/// What an export has for one CPU.
+typedef struct {
+  const char *cpu, *features;
+  const int64_t *program;
+} Version;
+
+static void readVersion(Loader *l, void *item) {
+  Version *version = item;
+  version->cpu = text(l);
+  version->features = text(l);
+  if (l->exported->format >= 3) version->program = l->exported->words + word(l);
+}
+
+static FuseStatus *checkFeatures(const Version *version) {
+  size_t length;
+  for (const char *name = version->features; *name; name += length + (name[length] == ',')) {
+    length = strcspn(name, ",");
+    if (!isKnownFeature(name, length))
+      return statusFormat(FUSE_ERROR_ARGUMENT,
+                          "the code needs the CPU feature %.*s, which only a later runtime can check",
+                          (int)length, name);
+  }
+  const char *missing = missingFeature(version->features);
+  if (!missing) return NULL;
+  return statusFormat(
+      FUSE_ERROR_ARGUMENT,
+      "the code was exported for the CPU '%s', and this one lacks %s; export it for an older CPU",
+      version->cpu, missing);
+}
+
+static int featureCount(const Version *version) {
+  int count = 1;
+  for (const char *at = version->features; *at; at++) count += *at == ',';
+  return count;
+}
+
+/// The first of those with most features that can run here. Failing that, one with fewest, for the message.
+static const Version *bestVersion(const Version *versions, int count) {
+  const Version *best = NULL, *oldest = versions;
+  for (const Version *version = versions; version < versions + count; version++) {
+    FuseStatus *refusal = checkFeatures(version);
+    if (!refusal && (!best || featureCount(version) > featureCount(best))) best = version;
+    if (featureCount(version) < featureCount(oldest)) oldest = version;
+    fuseStatusDestroy(refusal);
+  }
+  return best ? best : oldest;
+}
+
+/// All that comes before the programs.
+static Version readHead(Loader *l, WeightFile *file) {
+  Version only, *versions;
+  int count;
+  file->isWhole = l->exported->format < 3;
+  if (file->isWhole) readVersion(l, &only);
+  file->length = (size_t)word(l);
+  int64_t blocks = file->isWhole ? 1 : word(l);
+  file->checksums = l->next;
+  l->next += blocks;
+  if (file->isWhole) return (Version){only.cpu, only.features, l->next};
+  READ_LIST(l, versions, count, readVersion);
+  return *bestVersion(versions, count);
+}
+
+static FuseStatus *loadWeights(Loader *l, WeightFile *file) {
+  if (file->length == WEIGHT_ALIGNMENT) return NULL;
+  if (!l->weightsPath)
+    return statusFormat(FUSE_ERROR_ARGUMENT, "the code has weights, so their file must be named");
+  file->path = arenaFormat(l->executable->arena, "%s", l->weightsPath);
+  file->isUsed = NEW(l->executable->arena, bool, blockCount(file->length));
+  file->isUsed[0] = true;
+  EACH(stored, l->stored) {
+    Extent extent = byteExtentOf(stored->buffer, NULL);
+    int64_t first = (stored->place + extent.low) / WEIGHT_BLOCK;
+    for (int64_t block = first; block * WEIGHT_BLOCK < stored->place + extent.high; block++)
+      file->isUsed[block] = true;
+  }
+  FuseStatus *status = openWeights(file);
+  if (status) return status;
+  EACH(stored, l->stored) stored->buffer->global = file->bytes + stored->place;
+  return NULL;
+}
+
+static void load(void *data) {
+  Loader *l = data;
+  FuseExecutable *executable = l->executable;
+  WeightFile *file = executable->program.weights = NEW(executable->arena, WeightFile, 1);
+  Version version = readHead(l, file);
+  if ((l->status = checkFeatures(&version))) return;
+  executable->cpu = version.cpu;
+  l->next = version.program;
+  readProgram(l);
+  describeTensors(executable);
+  l->status = loadWeights(l, file);
+  if (!l->status) l->status = createState(&executable->program, &executable->state);
 }
 
 FuseStatus *fuseExecutableLoad(const FuseExported *exported, const char *weightsPath,
@@ -184,9 +255,13 @@ FuseStatus *fuseExecutableLoad(const FuseExported *exported, const char *weights
                         "the code was exported by fuse-mlir %s in format %" PRId64 ", and this runtime, of "
                         "version " FUSE_VERSION ", reads formats up to %d; link a later runtime",
                         exported->release, exported->format, EXPORT_FORMAT);
-  Loader l = {exported, exported->words, weightsPath, createExecutable(), NULL};
+  Loader l = {exported, exported->words, weightsPath, .executable = createExecutable()};
   if (!l.executable || !arenaGuard(l.executable->arena, load, &l)) l.status = statusOutOfMemory();
   if (l.status) fuseExecutableDestroy(l.executable);
   else *executable = l.executable;
   return l.status;
+}
+
+const char *fuseExecutableGetCpu(const FuseExecutable *executable) {
+  return executable ? executable->shared->cpu : NULL;
 }

@@ -7,8 +7,7 @@ enum { SHADOW_ALIGNMENT = 64 };
 
 static uint64_t magnitude(int64_t value) { return value < 0 ? -(uint64_t)value : (uint64_t)value; }
 
-/// Whether each stride steps past all that the smaller ones reach. The buffer must not be empty.
-static bool hasDistinctElements(const RunBuffer *buffer, const int64_t *sizes) {
+bool hasDistinctElements(const RunBuffer *buffer, const int64_t *sizes) {
   for (int i = 0; i < buffer->rank; i++) {
     uint64_t stride = magnitude(sizeIn(sizes, buffer->strides[i])), reach = 0;
     for (int j = 0; j < buffer->rank; j++) {
@@ -157,7 +156,8 @@ FuseStatus *separateTensors(Frame *frame) {
   Spans s = {frame, space, 0, space + tensors, 0};
   FuseStatus *status = separateWritten(&s, tensors);
   for (int i = 0; !status && i < program->inputCount; i++)
-    if (!program->buffers[i].isWritten) status = separateRead(&s, spanOf(frame, i));
+    if (!program->buffers[i].isWritten && !isWeight(&program->buffers[i]))
+      status = separateRead(&s, spanOf(frame, i));
   return status || !s.shadowedCount ? status : makeShadows(&s);
 }
 

@@ -1,7 +1,8 @@
 // One call of a compiled graph, in memory that the calling thread keeps.
 #include "jit/runtime/openmp.h"
 #include "jit/runtime/quota.h"
-#include "jit/runtime/runtime.h"
+#include "jit/runtime/state.h"
+#include "jit/runtime/weights.h"
 
 #include <pthread.h>
 #include <stdalign.h>
@@ -55,36 +56,48 @@ void returnContext(RunContext *context) {
   if (pthread_setspecific(idleContext, context)) destroyContext(context);
 }
 
-/// Puts an export's weights among the caller's inputs.
-static bool addWeights(const Frame *frame, const DLTensor **inputs) {
+/// Puts an export's state among the caller's inputs, and leaves gaps for its weights.
+static bool addOwnInputs(const Frame *frame, const State *state, const DLTensor **inputs) {
   const RunProgram *program = frame->program;
   Pool *pool = &frame->context->inputs;
   if (!poolReserve(pool, ((size_t)program->inputCount + 1) * sizeof(DLTensor)) || !pool->bytes) return false;
   DLTensor *all = (DLTensor *)pool->bytes;
-  for (int i = 0, given = 0; i < program->inputCount; i++)
-    all[i] = isWeight(program, i) ? program->weights[i] : (*inputs)[given++];
+  for (int i = 0, given = 0, kept = 0; i < program->inputCount; i++) {
+    if (isPassed(&program->buffers[i])) all[i] = (*inputs)[given++];
+    else if (state && program->buffers[i].isState) all[i] = state->tensors[kept++].tensor;
+    else all[i] = (DLTensor){0};
+  }
   *inputs = all;
   return true;
 }
 
-static FuseStatus *beginCall(Frame *frame, const DLTensor **inputs) {
+static FuseStatus *beginCall(Frame *frame, const State *state, const DLTensor **inputs, bool willBeCopied) {
   const RunProgram *program = frame->program;
   size_t words =
       (size_t)program->sizeCount + 2 * (size_t)program->bufferCount + (size_t)program->widestStep + 1;
   frame->context = takeContext();
   if (!frame->context || !poolReserve(&frame->context->tables, words * sizeof(void *)) ||
-      !frame->context->tables.bytes || (program->weights && !addWeights(frame, inputs)))
+      !frame->context->tables.bytes || (program->weights && !addOwnInputs(frame, state, inputs)))
     return statusOutOfMemory();
   frame->sizes = (int64_t *)frame->context->tables.bytes;
   frame->addresses = (void **)(frame->sizes + program->sizeCount);
   frame->owned = (DLManagedTensor **)(frame->addresses + program->bufferCount);
   frame->arguments = (void **)(frame->owned + program->bufferCount);
-  return bindInputs(program, *inputs, frame->sizes);
+  return (willBeCopied ? bindCopiedInputs : bindInputs)(program, *inputs, frame->sizes);
+}
+
+FuseStatus *inferInputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *layouts) {
+  Frame frame = {.program = program};
+  FuseStatus *status = beginCall(&frame, NULL, &inputs, true);
+  for (int i = 0; !status && i < program->inputCount; i++)
+    if (isPassed(&program->buffers[i])) *layouts++ = layoutOf(&program->buffers[i], frame.sizes);
+  returnContext(frame.context);
+  return status;
 }
 
 FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs) {
   Frame frame = {.program = program};
-  FuseStatus *status = beginCall(&frame, &inputs);
+  FuseStatus *status = beginCall(&frame, NULL, &inputs, false);
   for (int i = 0; !status && i < program->outputCount; i++)
     outputs[i] = layoutOf(&program->buffers[program->inputCount + i], frame.sizes);
   returnContext(frame.context);
@@ -110,25 +123,43 @@ void endCall(RunContext *context, const RunProgram *program) {
   countCall(context);
 }
 
-FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
-                       FuseRunOptions options) {
-  Frame frame = {.zeros = RUNTIME_ZEROS, .program = program, .options = options};
-  frame.status = beginCall(&frame, &inputs);
+static FuseStatus *checkState(const State *state) {
+  if (!state || !state->isSpoiled) return NULL;
+  return statusFormat(FUSE_ERROR_STATE,
+                      "an earlier run failed and may have changed only part of the state; reset the state");
+}
+
+/// Nothing has been written before this.
+static void runSteps(Frame *frame, State *state, const DLTensor *inputs) {
+  const RunProgram *program = frame->program;
+  uint64_t stamp = 0;
+  if ((frame->status = checkWeights(program->weights, &stamp)) || (frame->status = checkState(state))) return;
+  if (!frame->options.observeShare || frame->options.threads < 1)
+    frame->options.threads = threadCount(frame->options.threads);
+  memset((void *)frame->owned, 0, (size_t)program->bufferCount * sizeof *frame->owned);
+  if (state) state->isSpoiled = true;
+  program->run(frame);
+  for (int i = 0; frame->status && i < program->bufferCount; i++) fuseRuntimeRelease(frame, i);
+  if (!frame->status) frame->status = checkWeightsStayed(program->weights, stamp);
+  if (!frame->status) storeShadows(frame, inputs);
+  if (state) state->isSpoiled = frame->status != NULL;
+}
+
+FuseStatus *runProgram(const RunProgram *program, State *state, const DLTensor *inputs,
+                       const DLTensor *outputs, FuseRunOptions options) {
+  Frame frame = {.zeros = RUNTIME_ZEROS, .program = program, .options = options, .status = beginTurn(state)};
+  if (frame.status) return frame.status;
+  frame.status = beginCall(&frame, state, &inputs, false);
   if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
   if (!frame.status) frame.status = takeCachedWeights(&frame);
   size_t arenaBytes = frame.status ? 0 : (size_t)sizeIn(frame.sizes, program->arenaBytes);
   if (!frame.status && !spaceReserve(&frame.context->arena, arenaBytes, program))
     frame.status =
         statusFormat(FUSE_ERROR_MEMORY, "cannot allocate %zu bytes for intermediate tensors", arenaBytes);
-  if (!frame.status) {
-    if (!options.observeShare || options.threads < 1) frame.options.threads = threadCount(options.threads);
-    memset((void *)frame.owned, 0, (size_t)program->bufferCount * sizeof *frame.owned);
-    program->run(&frame);
-    for (int i = 0; frame.status && i < program->bufferCount; i++) fuseRuntimeRelease(&frame, i);
-    if (!frame.status) storeShadows(&frame, inputs);
-  }
+  if (!frame.status) runSteps(&frame, state, inputs);
   returnCachedWeights(&frame);
   if (frame.context) endCall(frame.context, program);
   returnContext(frame.context);
+  endTurn(state);
   return frame.status;
 }

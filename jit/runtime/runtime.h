@@ -20,8 +20,8 @@ typedef enum {
   BUFFER_GIVEN, ///< By the caller, or by a call-out.
   BUFFER_ARENA,
   BUFFER_CACHED, ///< Computed from frozen inputs, in an earlier call if there was one.
-  BUFFER_GLOBAL,
-  BUFFER_SIZE, ///< Not memory: `value` itself is passed.
+  BUFFER_GLOBAL, ///< A literal, or what an export stores: a weight, or a result of a step that ran once.
+  BUFFER_SIZE,   ///< Not memory: `value` itself is passed.
 } BufferKind;
 
 typedef struct {
@@ -31,9 +31,11 @@ typedef struct {
   int rank;
   bool hasStrides; ///< Other than row-major ones.
   RunSize sizes[FUSE_MAX_RANK], strides[FUSE_MAX_RANK];
-  RunSize value; ///< The offset in the arena or among what is kept, or the size.
-  void *global;
-  bool isWritten; ///< An output, or an input that the graph writes.
+  RunSize value;    ///< The offset in the arena or among what is kept, or the size.
+  void *global;     ///< For state, its first contents; null for zeros.
+  bool isWritten;   ///< An output, or an input that the graph writes.
+  bool isState;     ///< An input of an export that each instance has for itself.
+  const char *name; ///< Of an input or an output, if it was given one.
 } RunBuffer;
 
 typedef struct {
@@ -73,6 +75,8 @@ typedef struct {
 
 typedef struct Frame Frame;
 typedef struct CachedWeights CachedWeights;
+typedef struct WeightFile WeightFile;
+typedef struct State State;
 
 typedef struct {
   void (*run)(Frame *frame);
@@ -90,7 +94,7 @@ typedef struct {
   bool acceptsUnaligned;
   BufferNumbers frozen; ///< The inputs that what is kept follows from.
   BufferNumbers packed; ///< Those of them that a step which runs once reads.
-  DLTensor *weights;    ///< Of an export, by input: the frozen ones, which the caller does not pass.
+  WeightFile *weights;  ///< Null unless this is an export.
 } RunProgram;
 
 /// One allocation.
@@ -143,9 +147,9 @@ static inline int64_t sizeIn(const int64_t *sizes, RunSize size) {
   return size.slot < 0 ? size.value : sizes[size.slot];
 }
 
-static inline bool isWeight(const RunProgram *program, int input) {
-  return program->weights && program->weights[input].data;
-}
+/// Of an input: it is in an export's file, so calls have no tensor for it.
+static inline bool isWeight(const RunBuffer *buffer) { return buffer->kind == BUFFER_GLOBAL; }
+static inline bool isPassed(const RunBuffer *buffer) { return !isWeight(buffer) && !buffer->isState; }
 
 // In run.c.
 
@@ -158,8 +162,12 @@ void endCall(RunContext *context, const RunProgram *program);
 void returnContext(RunContext *context);
 /// The default for 0, and no more than the CPU quota.
 int threadCount(int asked);
-FuseStatus *runProgram(const RunProgram *program, const DLTensor *inputs, const DLTensor *outputs,
-                       FuseRunOptions options);
+
+// `inputs` are those that are passed. `state` is null if the program has none.
+
+FuseStatus *runProgram(const RunProgram *program, State *state, const DLTensor *inputs,
+                       const DLTensor *outputs, FuseRunOptions options);
+FuseStatus *inferInputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *layouts);
 FuseStatus *inferOutputs(const RunProgram *program, const DLTensor *inputs, FuseLayout *outputs);
 
 // In memory.c. Reserving more loses the contents.
@@ -178,6 +186,8 @@ void unlockSpares(void);
 
 /// Gives the symbols their values, evaluates the other sizes, and checks the inputs and the requirements.
 FuseStatus *bindInputs(const RunProgram *program, const DLTensor *inputs, int64_t *sizes);
+/// The same, but an input may lie anywhere and in any order, if a copy of it can have the graph's layout.
+FuseStatus *bindCopiedInputs(const RunProgram *program, const DLTensor *inputs, int64_t *sizes);
 /// `role` and `position` name the tensor in a message.
 FuseStatus *checkTensor(const RunProgram *program, const int64_t *sizes, const RunBuffer *buffer,
                         const DLTensor *tensor, const char *role, int position);
@@ -201,6 +211,8 @@ Extent byteExtentOf(const RunBuffer *buffer, const int64_t *sizes);
 
 // In overlap.c.
 
+/// Whether each stride steps past all that the smaller ones reach. The buffer must not be empty.
+bool hasDistinctElements(const RunBuffer *buffer, const int64_t *sizes);
 /// Refuses an output that overlaps another tensor. An input that overlaps a written one is given a copy, its
 /// shadow.
 FuseStatus *separateTensors(Frame *frame);

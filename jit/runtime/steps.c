@@ -138,7 +138,7 @@ static Upcoming weightsOf(const Frame *frame, const RunStep *step) {
        i++) {
     int number = step->operands.items[i];
     const RunBuffer *buffer = &frame->program->buffers[number];
-    if (buffer->kind != BUFFER_CACHED &&
+    if (buffer->kind != BUFFER_CACHED && buffer->kind != BUFFER_GLOBAL &&
         (number >= frame->program->inputCount || buffer->kind != BUFFER_GIVEN || buffer->isWritten))
       continue;
     Extent extent = byteExtentOf(buffer, frame->sizes);

@@ -1,37 +1,137 @@
-// Reads an export's file of weights. It is not mapped, since a mapped file that is cut short kills the
-// process.
+#include "jit/runtime/weights.h"
+
 #include "jit/runtime/format.h"
+#include "jit/runtime/openmp.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-/// The runtime links no library that has a hash. Each step is a bijection of the state and of the word.
-uint64_t weightsChecksum(const char *bytes, size_t length) {
-  static const uint64_t ODD_MULTIPLIER = 0x9E3779B97F4A7C15;
-  uint64_t state = length, word;
-  for (size_t at = 0; at + sizeof word <= length; at += sizeof word) {
-    memcpy(&word, bytes + at, sizeof word);
-    state = (state ^ word) * ODD_MULTIPLIER;
-    state ^= state >> 32;
-  }
-  return state;
+/// A smaller file is copied: sharing it would save little, and its runs may be as short as a system call.
+enum { LEAST_MAPPED_BYTES = 1 << 20 };
+/// Checking this many blocks takes about as long as starting a thread.
+enum { BLOCKS_FOR_A_THREAD = 16 };
+/// Problems are values of errno, or these.
+enum { DAMAGED = -1, NOT_WEIGHTS = -2 };
+
+static FuseStatus *statusOf(const WeightFile *file, int problem) {
+  if (!problem) return NULL;
+  return statusFormat(problem == ENOMEM ? FUSE_ERROR_MEMORY : FUSE_ERROR_FILE, "%s: %s", file->path,
+                      problem == DAMAGED ? "the weights are damaged, or were not exported with this code"
+                      : problem == NOT_WEIGHTS ? "this is not a file of weights"
+                                               : strerror(problem));
 }
 
-FuseStatus *readWeights(const char *path, size_t length, uint64_t checksum, Pool *pool) {
-  if (!poolReserve(pool, length))
-    return statusFormat(FUSE_ERROR_MEMORY, "%s: cannot allocate %zu bytes for the weights", path, length);
-  FILE *file = fopen(path, "rbe");
-  if (!file) return statusFormat(FUSE_ERROR_FILE, "%s: %s", path, strerror(errno));
-  size_t count = fread(pool->bytes, 1, length, file);
-  bool isLonger = count == length && fgetc(file) != EOF;
-  FuseStatus *status = ferror(file) ? statusFormat(FUSE_ERROR_FILE, "%s: %s", path, strerror(errno)) : NULL;
-  (void)fclose(file);
-  if (status) return status;
-  if (count < strlen(WEIGHTS_MAGIC) || memcmp(pool->bytes, WEIGHTS_MAGIC, strlen(WEIGHTS_MAGIC)) != 0)
-    return statusFormat(FUSE_ERROR_FILE, "%s: this is not a file of weights", path);
-  if (count < length || isLonger || weightsChecksum(pool->bytes, length) != checksum)
-    return statusFormat(FUSE_ERROR_FILE, "%s: the weights are damaged, or were not exported with this code",
-                        path);
-  return NULL;
+static int readAt(const WeightFile *file, char *bytes, size_t length, size_t offset) {
+  for (size_t done = 0; done < length;) {
+    ssize_t count = pread(file->descriptor, bytes + done, length - done, (off_t)(offset + done));
+    if (count > 0) done += (size_t)count;
+    else if (!count || errno != EINTR) return count ? errno : DAMAGED;
+  }
+  return 0;
+}
+
+/// A mapped file is read and not touched. That keeps unused rows of an embedding out of the process, and
+/// makes a failing disk an error instead of a signal.
+static int checkBlock(const WeightFile *file, size_t block, char *buffer) {
+  size_t offset = block * WEIGHT_BLOCK, length = blockBytes(file->length, block);
+  int problem = buffer ? readAt(file, buffer, length, offset) : 0;
+  if (problem) return problem;
+  return blockChecksum(buffer ? buffer : file->bytes + offset, length) == (uint64_t)file->checksums[block]
+             ? 0
+             : DAMAGED;
+}
+
+static int checkBlocks(const WeightFile *file) {
+  size_t blocks = blockCount(file->length), threads = (size_t)threadCount(0);
+  if (threads > 1 + blocks / BLOCKS_FOR_A_THREAD) threads = 1 + blocks / BLOCKS_FOR_A_THREAD;
+  char *buffers = file->isMapped ? malloc(threads * WEIGHT_BLOCK) : NULL;
+  atomic_int problem = file->isMapped && !buffers ? ENOMEM : 0;
+#pragma omp parallel for num_threads(threads) schedule(guided)
+  for (size_t block = 0; block < blocks; block++) {
+    char *buffer = buffers ? buffers + (size_t)omp_get_thread_num() * WEIGHT_BLOCK : NULL;
+    int found = !problem && file->isUsed[block] ? checkBlock(file, block, buffer) : 0;
+    if (found) problem = found;
+  }
+  free(buffers);
+  return problem;
+}
+
+/// Both stand for times. The inode's also moves when another file is renamed over this one, which is
+/// harmless.
+typedef struct {
+  uint64_t contents, inode;
+} Stamps;
+
+static int readStamps(const WeightFile *file, Stamps *stamps) {
+  struct stat facts;
+  if (fstat(file->descriptor, &facts)) return errno;
+  stamps->contents = weightsChecksum((const char *)&facts.st_mtim, sizeof facts.st_mtim);
+  stamps->inode = weightsChecksum((const char *)&facts.st_ctim, sizeof facts.st_ctim);
+  return (size_t)facts.st_size == file->length ? 0 : DAMAGED;
+}
+
+static int copyFile(WeightFile *file) {
+  if (!poolReserve(&file->copy, file->length)) return ENOMEM;
+  int problem = readAt(file, file->bytes = file->copy.bytes, file->length, 0);
+  if (problem || !file->isWhole) return problem ? problem : checkBlocks(file);
+  return weightsChecksum(file->bytes, file->length) == (uint64_t)*file->checksums ? 0 : DAMAGED;
+}
+
+static int mapFile(WeightFile *file) {
+  void *bytes = mmap(NULL, file->length, PROT_READ, MAP_SHARED, file->descriptor, 0);
+  if (bytes == MAP_FAILED) return errno == ENODEV ? copyFile(file) : errno;
+  file->bytes = bytes;
+  file->isMapped = true;
+  madvise(bytes, file->length, MADV_HUGEPAGE);
+  return checkBlocks(file);
+}
+
+FuseStatus *openWeights(WeightFile *file) {
+  if ((file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC)) < 0) return statusOf(file, errno);
+  char magic[sizeof WEIGHTS_MAGIC - 1];
+  Stamps stamps = {0};
+  int problem = readAt(file, magic, sizeof magic, 0);
+  if (problem == DAMAGED || (!problem && memcmp(magic, WEIGHTS_MAGIC, sizeof magic) != 0))
+    problem = NOT_WEIGHTS;
+  if (!problem) problem = readStamps(file, &stamps);
+  file->checkedStamp = stamps.inode;
+  if (!problem) problem = file->isWhole || file->length < LEAST_MAPPED_BYTES ? copyFile(file) : mapFile(file);
+  if (!file->isMapped) close(file->descriptor);
+  return statusOf(file, problem);
+}
+
+void closeWeights(WeightFile *file) {
+  if (file->isMapped) {
+    munmap(file->bytes, file->length);
+    close(file->descriptor);
+  }
+  free(file->copy.bytes);
+}
+
+static FuseStatus *rewritten(const WeightFile *file) {
+  return statusFormat(FUSE_ERROR_FILE,
+                      "%s: the weights were overwritten while in use; load them again, and replace such a "
+                      "file only by renaming another over it",
+                      file->path);
+}
+
+FuseStatus *checkWeights(WeightFile *file, uint64_t *stamp) {
+  if (!file || !file->isMapped) return NULL;
+  Stamps now = {0};
+  int problem = readStamps(file, &now);
+  if (!problem && now.inode != file->checkedStamp && !(problem = checkBlocks(file)))
+    file->checkedStamp = now.inode;
+  *stamp = now.contents;
+  return problem == DAMAGED ? rewritten(file) : statusOf(file, problem);
+}
+
+FuseStatus *checkWeightsStayed(const WeightFile *file, uint64_t stamp) {
+  Stamps now = {0};
+  return !file || !file->isMapped || (!readStamps(file, &now) && now.contents == stamp) ? NULL
+                                                                                        : rewritten(file);
 }

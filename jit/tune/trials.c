@@ -135,7 +135,7 @@ FuseStatus *compileTrials(Bench *bench, AttributeList schedules, Trials *trials)
   if (trials->count < 2) return NULL;
   if (!runPipeline(arena, module, KERNELS_TO_LLVM))
     return statusFormat(FUSE_ERROR_GRAPH, "a candidate of the tuner cannot be lowered");
-  FuseStatus *status = generateObjects(arena, module, &target, (Listings){0}, (Finisher){0}, &objects);
+  FuseStatus *status = generateObjects(arena, module, &target, (Listings){0}, &objects);
   if (!status) status = linkObjects(objects, FUSE_DEBUG_NONE, &bench->jit);
   else
     EACH(object, objects) LLVMDisposeMemoryBuffer(*object);

@@ -41,8 +41,10 @@ static const char HELP[] =
     "                    (the default), json, dot or html\n"
     "  --profile         explain, with measured times for kernels and source lines\n"
     "  --model-cores N   with --profile, model the times on a machine with N cores\n"
-    "  --export PATH     write PATH.o, PATH.h and PATH.weights, for a program without LLVM\n"
+    "  --export PATH     write PATH.o, PATH.h and PATH.weights, for a program without LLVM;\n"
+    "                    --cpu may then name several, with commas\n"
     "  --weight FILE.npy with --export, once for each frozen input, in order\n"
+    "  --state N=FILE.npy with --export, make input N state that starts with these contents\n"
     "  --print STAGES    print the program after graph, linalg, kernels, buffers,\n"
     "                    vector, llvm, llvm-ir or assembly (with commas), or all; or its\n"
     "                    schedules, or the tuner's candidates\n"
@@ -71,6 +73,7 @@ static const struct option OPTIONS[] = {
     {"profile", no_argument, NULL, 'P'},
     {"export", required_argument, NULL, 'E'},
     {"weight", required_argument, NULL, 'w'},
+    {"state", required_argument, NULL, 'a'},
     {"print", required_argument, NULL, 'p'},
     {"print-origins", no_argument, NULL, 'g'},
     {"help", no_argument, NULL, 'h'},
@@ -143,6 +146,15 @@ static void parseSize(Options *options, const char *text) {
              parseInteger("--size", equals + 1, 0, INT64_MAX));
 }
 
+static void parseState(Options *options, const char *text) {
+  char *end;
+  long input = strtol(text, &end, 10);
+  if (end == text || *end != '=' || input < 0 || input > INT_MAX)
+    fail("--state needs the position of an input and a file, such as 2=cache.npy, not '%s'", text);
+  options->stateInputs[options->states.count] = (int)input;
+  options->states.items[options->states.count++] = end + 1;
+}
+
 static void applyOption(Options *options, int option, const char *value) {
   switch (option) {
   case 'f': options->function = value; break;
@@ -172,6 +184,7 @@ static void applyOption(Options *options, int option, const char *value) {
   case 'P': options->explains = options->profiles = true; break;
   case 'E': options->exportPath = value; break;
   case 'w': options->weights.items[options->weights.count++] = value; break;
+  case 'a': parseState(options, value); break;
   case 'p': options->stages = value; break;
   case 'g': options->printsOrigins = true; break;
   case 'h': fputs(HELP, stdout); exit(EXIT_SUCCESS);
@@ -183,6 +196,8 @@ Options parseOptions(int argumentCount, char **arguments) {
   Options options = {.inputs = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
                      .outputs = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
                      .weights = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
+                     .states = {.items = (const char **)allocate((size_t)argumentCount, sizeof(char *))},
+                     .stateInputs = allocate((size_t)argumentCount, sizeof(int)),
                      .tolerance = -1};
   for (int option; (option = getopt_long(argumentCount, arguments, "h", OPTIONS, NULL)) != -1;)
     applyOption(&options, option, optarg);
@@ -192,6 +207,7 @@ Options parseOptions(int argumentCount, char **arguments) {
   options.file = arguments[optind];
   if (options.printsOrigins && !options.stages) fail("--print-origins needs --print");
   if (options.weights.count && !options.exportPath) fail("--weight needs --export");
+  if (options.states.count && !options.exportPath) fail("--state needs --export");
   if (options.tolerance >= 0 && !options.checks) fail("--tolerance needs --check");
   if (options.tuningSeconds && !options.tuning) fail("--tune-seconds needs --tune");
   if (options.modelledCores && !options.profiles) fail("--model-cores needs --profile");
@@ -210,6 +226,8 @@ void freeOptions(Options *options) {
   free((void *)options->inputs.items);
   free((void *)options->outputs.items);
   free((void *)options->weights.items);
+  free((void *)options->states.items);
+  free(options->stateInputs);
   free(options->schedules);
   freeSymbols(&options->sizes);
 }

@@ -15,7 +15,8 @@ typedef struct {
 typedef struct {
   const char *file, *function, *cpu, *stages, *exportPath, *schedulesPath;
   char *schedules; ///< The text of that file.
-  Paths inputs, outputs, weights;
+  Paths inputs, outputs, weights, states;
+  int *stateInputs; ///< The position of each of the states.
   Symbols sizes;
   uint32_t seed;
   int threads, modelledCores;

@@ -124,19 +124,25 @@ typedef struct {
 FUSE_API FuseStatus *fuseExecutableInferOutputs(const FuseExecutable *executable, const DLTensor *inputs,
                                                 int inputCount, FuseLayout *outputs, int outputCount);
 
+/// The layouts that these inputs must be copied to, if they do not have them. Their dtypes and sizes are
+/// checked. So are their strides, where the graph's make elements overlap and a copy would lose some.
+FUSE_API FuseStatus *fuseExecutableInferInputs(const FuseExecutable *executable, const DLTensor *inputs,
+                                               int inputCount, FuseLayout *layouts);
+
 /// Whether its code came from the disk cache.
 FUSE_API bool fuseExecutableIsFromCache(const FuseExecutable *executable);
 
 FUSE_API int fuseExecutableGetInputCount(const FuseExecutable *executable);
 FUSE_API int fuseExecutableGetOutputCount(const FuseExecutable *executable);
 FUSE_API bool fuseExecutableWritesInput(const FuseExecutable *executable, int index);
+FUSE_API bool fuseExecutableIsInputFrozen(const FuseExecutable *executable, int index);
 
 // What the functions below return lives as long as the executable, and is null for an index out of range.
 
 /// Scalar and size inputs have rank 0.
 FUSE_API const FuseType *fuseExecutableGetInputType(const FuseExecutable *executable, int index);
 FUSE_API const FuseType *fuseExecutableGetOutputType(const FuseExecutable *executable, int index);
-/// As the graph or the export has it; else such as `input0` and `output0`.
+/// From `{fuse.name = "x"}` in the text, or from FuseExportOptions; else such as `input0` and `output0`.
 FUSE_API const char *fuseExecutableGetInputName(const FuseExecutable *executable, int index);
 FUSE_API const char *fuseExecutableGetOutputName(const FuseExecutable *executable, int index);
 /// The symbol that a size input gives its value to; null for other inputs.

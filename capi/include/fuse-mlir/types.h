@@ -25,6 +25,7 @@ typedef enum {
   FUSE_ERROR_CALL_OUT,      ///< The host's callback failed, or there was none.
   FUSE_ERROR_CANCELLED,     ///< The run's `shouldCancel` said so.
   FUSE_ERROR_OVERFLOW,      ///< At run time, arithmetic on scalars gave an integer beyond 64 bits.
+  FUSE_ERROR_STATE,         ///< An export's state must be reset, or is in use by the calling thread.
 } FuseStatusCode;
 
 /// The outcome of a call. Null is success. Any other status belongs to the caller, who destroys it.
