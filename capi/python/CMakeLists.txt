@@ -1,7 +1,7 @@
 # The wheel's native parts: the extension, the library beside it, and the op table.
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 
-Python_add_library(_native MODULE WITH_SOABI call_outs.c executable.c explanation.c export.c graph.c module.c options.c overlaps.c profiler.c signals.c structure.c tensors.c weights.c)
+Python_add_library(_native MODULE WITH_SOABI call_outs.c executable.c explanation.c export.c graph.c module.c objects.c options.c overlaps.c profiler.c signals.c status.c structure.c tensors.c weights.c)
 target_link_libraries(_native PRIVATE fuse-mlir)
 fuse_warnings(_native)
 set_target_properties(_native PROPERTIES C_VISIBILITY_PRESET hidden INSTALL_RPATH "$ORIGIN")

@@ -9,19 +9,19 @@ static PyObject *borrowOperands(const Host *host, int64_t id, const DLTensor *in
   PyObject *operands = PyList_New(count);
   for (Py_ssize_t i = 0; operands && i < count; i++) {
     PyObject *tensor = borrowTensor(&inputs[i]);
-    if (tensor) PyList_SET_ITEM(operands, i, tensor);
+    if (tensor) PyList_SetItem(operands, i, tensor);
     else Py_CLEAR(operands);
   }
   return operands;
 }
 
 static bool retainResults(PyObject *results, DLManagedTensor **outputs, int outputCount) {
-  if (!PyList_Check(results) || PyList_GET_SIZE(results) != outputCount) {
+  if (!PyList_Check(results) || PyList_Size(results) != outputCount) {
     PyErr_Format(PyExc_TypeError, "a call-out must return a list of %d results", outputCount);
     return false;
   }
   for (int i = 0; i < outputCount; i++) {
-    PyObject *result = PyList_GET_ITEM(results, i);
+    PyObject *result = PyList_GetItem(results, i);
     outputs[i] = result == Py_None ? handleToken() : retainTensor(result);
     if (!outputs[i]) return false;
   }
@@ -31,14 +31,14 @@ static bool retainResults(PyObject *results, DLManagedTensor **outputs, int outp
 FuseStatus *callOut(void *user, const char *Py_UNUSED(target), int64_t id, const DLTensor *inputs,
                     int inputCount, DLManagedTensor **outputs, int outputCount) {
   Host *host = user;
-  PyEval_RestoreThread(host->thread);
+  PyEval_RestoreThread(host->caller.thread);
   PyObject *operands = borrowOperands(host, id, inputs, inputCount);
   PyObject *results = operands ? PyObject_CallFunction(host->callback, "LO", (long long)id, operands) : NULL;
   bool done = results && retainResults(results, outputs, outputCount);
   // The exception is put aside because deleters, which may run Python, are called before fuseRun returns.
-  if (!done) PyErr_Fetch(&host->errorType, &host->error, &host->traceback);
+  if (!done) PyErr_Fetch(&host->caller.errorType, &host->caller.error, &host->caller.traceback);
   Py_XDECREF(results);
   Py_XDECREF(operands);
-  host->thread = PyEval_SaveThread();
+  host->caller.thread = PyEval_SaveThread();
   return done ? NULL : fuseStatusCreate(FUSE_ERROR_CALL_OUT, "Python raised an exception");
 }

@@ -3,10 +3,10 @@
 
 #include <stddef.h>
 #include <string.h>
+#include <structmember.h>
 
 typedef struct {
   PyObject base;
-  vectorcallfunc call;
   FuseExecutable *executable;
   int inputCount, outputCount;
   PyObject *outputDTypes;   ///< A tuple of torch.dtype.
@@ -44,24 +44,14 @@ static bool readInput(PyObject *object, FuseDType dtype, DLTensor *input, Scalar
   return !PyErr_Occurred();
 }
 
-static PyObject *integerTuple(const int64_t *integers, int count) {
-  PyObject *tuple = PyTuple_New(count);
-  for (int i = 0; tuple && i < count; i++) {
-    PyObject *integer = PyLong_FromLongLong(integers[i]);
-    if (integer) PyTuple_SET_ITEM(tuple, i, integer);
-    else Py_CLEAR(tuple);
-  }
-  return tuple;
-}
-
 static PyObject *describeAllocations(const Executable *self, const FuseLayout *layouts) {
   PyObject *all = PyTuple_New(self->outputCount);
   for (int i = 0; all && i < self->outputCount; i++) {
     const FuseLayout *layout = &layouts[i];
     PyObject *sizes = integerTuple(layout->sizes, layout->rank);
     PyObject *strides = integerTuple(layout->strides, layout->rank);
-    PyObject *arguments = Py_BuildValue("NNO", sizes, strides, PyTuple_GET_ITEM(self->outputDTypes, i));
-    if (arguments) PyTuple_SET_ITEM(all, i, arguments);
+    PyObject *arguments = Py_BuildValue("NNO", sizes, strides, PyTuple_GetItem(self->outputDTypes, i));
+    if (arguments) PyTuple_SetItem(all, i, arguments);
     else Py_CLEAR(all);
   }
   return all;
@@ -88,7 +78,7 @@ static PyObject *allocationsFor(Executable *self, const DLTensor *inputs) {
   PyObject *allocations = describeAllocations(self, memcpy(own, next, bytes));
   if (allocations) {
     memcpy(self->layouts, own, bytes);
-    Py_XSETREF(self->allocations, Py_NewRef(allocations));
+    replaceReference(&self->allocations, Py_NewRef(allocations));
   }
   PyMem_Free(own);
   return allocations;
@@ -99,8 +89,8 @@ static PyObject *allocateOutputs(Executable *self, const DLTensor *inputs, DLTen
   if (!layouts) return NULL;
   PyObject *tensors = PyList_New(self->outputCount);
   for (int i = 0; tensors && i < self->outputCount; i++) {
-    PyObject *tensor = PyObject_Call(torch.emptyStrided, PyTuple_GET_ITEM(layouts, i), NULL);
-    PyList_SET_ITEM(tensors, i, tensor);
+    PyObject *tensor = PyObject_Call(torch.emptyStrided, PyTuple_GetItem(layouts, i), NULL);
+    PyList_SetItem(tensors, i, tensor);
     if (!tensor || !viewTensor(tensor, &outputs[i])) Py_CLEAR(tensors);
   }
   Py_DECREF(layouts);
@@ -127,25 +117,22 @@ static bool run(const Executable *self, const DLTensor *inputs, const DLTensor *
                             .watchesFrozen = true};
   Py_DECREF(isProfiling);
   Py_DECREF(threads);
-  host.thread = PyEval_SaveThread();
+  host.caller.thread = PyEval_SaveThread();
   FuseStatus *status =
       self->explanation
           ? fuseExplanationRun(explanationOf(self->explanation), self->executable, inputs, self->inputCount,
                                outputs, self->outputCount, &options)
           : fuseRun(self->executable, inputs, self->inputCount, outputs, self->outputCount, &options);
-  PyEval_RestoreThread(host.thread);
-  if (!host.errorType) return succeeded(status);
-  fuseStatusDestroy(status);
-  PyErr_Restore(host.errorType, host.error, host.traceback);
-  return false;
+  resumeCaller(&host.caller);
+  return succeeded(status) && !host.caller.errorType;
 }
 
 static bool acceptsOverlaps(const Executable *self, PyObject *inputs, const DLTensor *tensors) {
-  if (!PyBytes_GET_SIZE(self->isWritten)) return true;
+  if (!PyBytes_Size(self->isWritten)) return true;
   int reaches =
-      reachesWritten(tensors, PyBytes_AS_STRING(self->isWritten), (int)PyBytes_GET_SIZE(self->isWritten));
+      reachesWritten(tensors, PyBytes_AsString(self->isWritten), (int)PyBytes_Size(self->isWritten));
   if (reaches <= 0) return reaches == 0;
-  PyObject *result = PyObject_CallOneArg(self->checkOverlaps, inputs);
+  PyObject *result = PyObject_CallFunctionObjArgs(self->checkOverlaps, inputs, NULL);
   Py_XDECREF(result);
   return result != NULL;
 }
@@ -155,7 +142,7 @@ static PyObject *callWith(Executable *self, PyObject *inputs, PyObject *callback
                           Scalar *scalars) {
   for (int i = 0; i < self->inputCount; i++) {
     FuseDType dtype = fuseExecutableGetInputType(self->executable, i)->dtype;
-    if (!readInput(PyList_GET_ITEM(inputs, i), dtype, &tensors[i], &scalars[i])) return NULL;
+    if (!readInput(PyList_GetItem(inputs, i), dtype, &tensors[i], &scalars[i])) return NULL;
   }
   uint64_t weights = 0;
   if (!acceptsOverlaps(self, inputs, tensors) ||
@@ -166,30 +153,32 @@ static PyObject *callWith(Executable *self, PyObject *inputs, PyObject *callback
   return outputs;
 }
 
-static PyObject *call(PyObject *object, PyObject *const *arguments, size_t flaggedCount, PyObject *keywords) {
-  Executable *self = (Executable *)object;
-  Py_ssize_t count = PyVectorcall_NARGS(flaggedCount);
-  if (keywords || count < 1 || count > 2 || !PyList_Check(arguments[0]) ||
-      PyList_GET_SIZE(arguments[0]) != self->inputCount)
+static PyObject *callOnList(Executable *self, PyObject *inputs, PyObject *callback) {
+  if (!inputs || !PyList_Check(inputs) || PyList_Size(inputs) != self->inputCount)
     return PyErr_Format(PyExc_TypeError, "expected a list of %d inputs, and perhaps a callback",
                         self->inputCount);
-  PyObject *callback = count == 2 ? arguments[1] : NULL;
   size_t total = (size_t)self->inputCount + (size_t)self->outputCount;
   if (total <= STACK_TENSORS) {
     DLTensor tensors[STACK_TENSORS];
     Scalar scalars[STACK_TENSORS];
-    return callWith(self, arguments[0], callback, tensors, scalars);
+    return callWith(self, inputs, callback, tensors, scalars);
   }
   DLTensor *tensors = PyMem_Malloc(total * (sizeof(DLTensor) + sizeof(Scalar)));
   if (!tensors) return PyErr_NoMemory();
-  PyObject *outputs = callWith(self, arguments[0], callback, tensors, (Scalar *)(tensors + total));
+  PyObject *outputs = callWith(self, inputs, callback, tensors, (Scalar *)(tensors + total));
   PyMem_Free(tensors);
   return outputs;
 }
 
+static PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords) {
+  Py_ssize_t count = keywords && PyDict_Size(keywords) ? 0 : PyTuple_Size(arguments);
+  return callOnList((Executable *)object, count == 1 || count == 2 ? PyTuple_GetItem(arguments, 0) : NULL,
+                    count == 2 ? PyTuple_GetItem(arguments, 1) : NULL);
+}
+
 static PyObject *callSpread(PyObject *object, PyObject *arguments) {
   PyObject *inputs = PySequence_List(arguments);
-  PyObject *outputs = inputs ? call(object, &inputs, 1, NULL) : NULL;
+  PyObject *outputs = inputs ? callOnList((Executable *)object, inputs, NULL) : NULL;
   Py_XDECREF(inputs);
   return outputs;
 }
@@ -202,7 +191,7 @@ static PyObject *describeAll(const void *items, int count, size_t itemSize,
   PyObject *list = PyList_New(count);
   for (int i = 0; list && i < count; i++) {
     PyObject *description = describe((const char *)items + (size_t)i * itemSize);
-    if (description) PyList_SET_ITEM(list, i, description);
+    if (description) PyList_SetItem(list, i, description);
     else Py_CLEAR(list);
   }
   return list;
@@ -239,8 +228,8 @@ static PyObject *isFromCache(PyObject *object, PyObject *Py_UNUSED(arguments)) {
 
 static PyObject *profileInto(PyObject *object, PyObject *arguments) {
   PyObject *explanation;
-  if (!PyArg_ParseTuple(arguments, "O!", &ExplanationType, &explanation)) return NULL;
-  Py_XSETREF(((Executable *)object)->explanation, Py_NewRef(explanation));
+  if (!PyArg_ParseTuple(arguments, "O!", ExplanationType, &explanation)) return NULL;
+  replaceReference(&((Executable *)object)->explanation, Py_NewRef(explanation));
   Py_RETURN_NONE;
 }
 
@@ -250,8 +239,8 @@ static PyObject *watchWeights(PyObject *object, PyObject *arguments) {
   Executable *self = (Executable *)object;
   PyObject *positions, *watcher;
   if (!PyArg_ParseTuple(arguments, "O!O", &PyTuple_Type, &positions, &watcher)) return NULL;
-  Py_XSETREF(self->frozen, Py_NewRef(positions));
-  Py_XSETREF(self->watcher, Py_NewRef(watcher));
+  replaceReference(&self->frozen, Py_NewRef(positions));
+  replaceReference(&self->watcher, Py_NewRef(watcher));
   Py_RETURN_NONE;
 }
 
@@ -275,8 +264,8 @@ static bool compile(Executable *self, PyObject *graph) {
   self->outputCount = fuseExecutableGetOutputCount(self->executable);
   self->layouts = PyMem_Calloc(2 * (size_t)self->outputCount, sizeof *self->layouts);
   if (!self->layouts) return PyErr_NoMemory();
-  if (PyTuple_GET_SIZE(self->outputDTypes) == self->outputCount &&
-      PyBytes_GET_SIZE(self->isWritten) <= self->inputCount)
+  if (PyTuple_Size(self->outputDTypes) == self->outputCount &&
+      PyBytes_Size(self->isWritten) <= self->inputCount)
     return true;
   PyErr_SetString(PyExc_ValueError,
                   "there must be a dtype for each output, and at most a flag for each input");
@@ -286,12 +275,12 @@ static bool compile(Executable *self, PyObject *graph) {
 static PyObject *createExecutable(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
   PyObject *graph, *outputDTypes, *borrowedCounts, *isWritten, *checkOverlaps;
   int hasSymbols;
-  if (!PyArg_ParseTuple(arguments, "O!O!O!pSO", &GraphType, &graph, &PyTuple_Type, &outputDTypes,
-                        &PyTuple_Type, &borrowedCounts, &hasSymbols, &isWritten, &checkOverlaps))
+  if (!PyArg_ParseTuple(arguments, "O!O!O!pSO", GraphType, &graph, &PyTuple_Type, &outputDTypes,
+                        &PyTuple_Type, &borrowedCounts, &hasSymbols, &isWritten, &checkOverlaps) ||
+      !loadTorch())
     return NULL;
-  Executable *self = (Executable *)type->tp_alloc(type, 0);
+  Executable *self = (Executable *)PyType_GenericAlloc(type, 0);
   if (!self) return NULL;
-  self->call = call;
   self->outputDTypes = Py_NewRef(outputDTypes);
   self->borrowedCounts = Py_NewRef(borrowedCounts);
   self->isWritten = Py_NewRef(isWritten);
@@ -314,7 +303,7 @@ static void destroyExecutable(PyObject *object) {
   Py_XDECREF(self->checkOverlaps);
   Py_XDECREF(self->allocations);
   PyMem_Free(self->layouts);
-  Py_TYPE(object)->tp_free(object);
+  freeObject(object);
 }
 
 static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL},
@@ -325,15 +314,12 @@ static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL},
                                 {"call_spread", callSpread, METH_VARARGS, NULL},
                                 {0}};
 
-PyTypeObject ExecutableType = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "fuse_mlir._native.Executable",
-    .tp_basicsize = sizeof(Executable),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
-    .tp_new = createExecutable,
-    .tp_dealloc = destroyExecutable,
-    .tp_call = PyVectorcall_Call,
-    .tp_vectorcall_offset = offsetof(Executable, call),
-    .tp_weaklistoffset = offsetof(Executable, weakReferences),
-    .tp_methods = methods,
-};
+static PyMemberDef members[] = {
+    {"__weaklistoffset__", T_PYSSIZET, offsetof(Executable, weakReferences), READONLY, NULL}, {0}};
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, createExecutable}, {Py_tp_dealloc, destroyExecutable}, {Py_tp_call, call},
+    {Py_tp_members, members},      {Py_tp_methods, methods},           {0}};
+
+PyType_Spec executableSpec = {"fuse_mlir._native.Executable", sizeof(Executable), 0, Py_TPFLAGS_DEFAULT,
+                              slots};

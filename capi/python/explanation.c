@@ -32,13 +32,13 @@ static PyObject *writeAll(PyObject *Py_UNUSED(self), PyObject *arguments) {
   PyObject *list;
   int format;
   if (!PyArg_ParseTuple(arguments, "O!i", &PyList_Type, &list, &format)) return NULL;
-  int count = (int)PyList_GET_SIZE(list);
+  int count = (int)PyList_Size(list);
   for (int i = 0; i < count; i++)
-    if (!PyObject_TypeCheck(PyList_GET_ITEM(list, i), &ExplanationType))
+    if (!PyObject_TypeCheck(PyList_GetItem(list, i), ExplanationType))
       return PyErr_Format(PyExc_TypeError, "expected a list of explanations");
   FuseExplanation **all = (FuseExplanation **)PyMem_Calloc((size_t)count, sizeof *all);
   if (!all) return PyErr_NoMemory();
-  for (int i = 0; i < count; i++) all[i] = explanationOf(PyList_GET_ITEM(list, i));
+  for (int i = 0; i < count; i++) all[i] = explanationOf(PyList_GetItem(list, i));
   PyObject *bytes = PyBytes_FromString("");
   if (bytes && !succeeded(fuseExplanationWrite(all, count, (FuseFormat)format, appendText, (void *)&bytes)))
     Py_CLEAR(bytes);
@@ -48,8 +48,8 @@ static PyObject *writeAll(PyObject *Py_UNUSED(self), PyObject *arguments) {
 
 static PyObject *createExplanation(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
   PyObject *graph;
-  if (!PyArg_ParseTuple(arguments, "O!", &GraphType, &graph)) return NULL;
-  Explanation *self = (Explanation *)type->tp_alloc(type, 0);
+  if (!PyArg_ParseTuple(arguments, "O!", GraphType, &graph)) return NULL;
+  Explanation *self = (Explanation *)PyType_GenericAlloc(type, 0);
   FuseCompileOptions options = optionsOf(graph);
   if (self && !succeeded(fuseExplain(graphOf(graph), &options, &self->explanation))) Py_CLEAR(self);
   return (PyObject *)self;
@@ -57,7 +57,7 @@ static PyObject *createExplanation(PyTypeObject *type, PyObject *arguments, PyOb
 
 static void destroyExplanation(PyObject *self) {
   fuseExplanationDestroy(explanationOf(self));
-  Py_TYPE(self)->tp_free(self);
+  freeObject(self);
 }
 
 static PyMethodDef methods[] = {
@@ -68,12 +68,8 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-PyTypeObject ExplanationType = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "fuse_mlir._native.Explanation",
-    .tp_basicsize = sizeof(Explanation),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = createExplanation,
-    .tp_dealloc = destroyExplanation,
-    .tp_methods = methods,
-};
+static PyType_Slot slots[] = {
+    {Py_tp_new, createExplanation}, {Py_tp_dealloc, destroyExplanation}, {Py_tp_methods, methods}, {0}};
+
+PyType_Spec explanationSpec = {"fuse_mlir._native.Explanation", sizeof(Explanation), 0, Py_TPFLAGS_DEFAULT,
+                               slots};

@@ -7,16 +7,15 @@ PyObject *exportGraph(PyObject *Py_UNUSED(module), PyObject *arguments) {
   PyObject *graph, *weights;
   const char *cpu;
   FuseExportOptions options = {.structSize = sizeof options};
-  if (!PyArg_ParseTuple(arguments, "O!yzO!", &GraphType, &graph, &options.path, &cpu, &PyTuple_Type,
-                        &weights))
+  if (!PyArg_ParseTuple(arguments, "O!yzO!", GraphType, &graph, &options.path, &cpu, &PyTuple_Type, &weights))
     return NULL;
   FuseCompileOptions compileOptions = optionsOf(graph);
   compileOptions.cpu = cpu;
-  DLTensor *views = PyMem_Calloc((size_t)PyTuple_GET_SIZE(weights), sizeof *views);
+  DLTensor *views = PyMem_Calloc((size_t)PyTuple_Size(weights), sizeof *views);
   if (!views) return PyErr_NoMemory();
   bool isDone = true;
-  for (; isDone && options.weightCount < PyTuple_GET_SIZE(weights); options.weightCount++)
-    isDone = viewTensor(PyTuple_GET_ITEM(weights, options.weightCount), &views[options.weightCount]);
+  for (; isDone && options.weightCount < PyTuple_Size(weights); options.weightCount++)
+    isDone = viewTensor(PyTuple_GetItem(weights, options.weightCount), &views[options.weightCount]);
   options.weights = views;
   if (isDone) {
     PyThreadState *thread = PyEval_SaveThread();

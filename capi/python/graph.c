@@ -10,7 +10,7 @@ FuseGraph *graphOf(PyObject *graph) { return ((Graph *)graph)->graph; }
 void *allocate(Graph *self, Py_ssize_t count, size_t itemSize) {
   PyObject *owner = PyByteArray_FromStringAndSize(NULL, (count + 1) * (Py_ssize_t)itemSize);
   bool kept = owner && PyList_Append(self->temporaries, owner) == 0;
-  void *items = kept ? memset(PyByteArray_AS_STRING(owner), 0, (size_t)count * itemSize) : NULL;
+  void *items = kept ? memset(PyByteArray_AsString(owner), 0, (size_t)count * itemSize) : NULL;
   Py_XDECREF(owner);
   return items;
 }
@@ -20,10 +20,10 @@ void *readList(Graph *self, PyObject *list, Reader read, size_t itemSize, int *c
     PyErr_Format(PyExc_TypeError, "expected a list, not %R", list);
     return NULL;
   }
-  *count = (int)PyList_GET_SIZE(list);
+  *count = (int)PyList_Size(list);
   char *items = allocate(self, *count, itemSize);
   for (int i = 0; items && i < *count; i++)
-    if (!read(self, PyList_GET_ITEM(list, i), items + (size_t)i * itemSize)) return NULL;
+    if (!read(self, PyList_GetItem(list, i), items + (size_t)i * itemSize)) return NULL;
   return items;
 }
 
@@ -35,7 +35,7 @@ static bool readInteger(Graph *Py_UNUSED(self), PyObject *object, void *item) {
 static bool readSize(Graph *self, PyObject *object, void *item) {
   FuseSize *size = item;
   if (!PyUnicode_Check(object)) return readInteger(self, object, &size->value);
-  size->expression = PyUnicode_AsUTF8(object);
+  size->expression = PyUnicode_AsUTF8AndSize(object, NULL);
   return size->expression != NULL;
 }
 
@@ -115,7 +115,7 @@ PyObject *returnValues(Graph *self, const FuseValue *values, int count) {
   PyObject *list = PyList_New(count);
   for (int i = 0; list && i < count; i++) {
     PyObject *position = remember(self, values[i]);
-    if (position) PyList_SET_ITEM(list, i, position);
+    if (position) PyList_SetItem(list, i, position);
     else Py_CLEAR(list);
   }
   if (list && !finishCall(self)) Py_CLEAR(list);
@@ -175,7 +175,7 @@ static PyObject *addScalar(PyObject *object, PyObject *scalar) {
   FuseSize size = {0};
   if (PyBool_Check(scalar)) return returnValue(self, fuseGraphAddBool(self->graph, scalar == Py_True));
   if (PyFloat_Check(scalar))
-    return returnValue(self, fuseGraphAddReal(self->graph, PyFloat_AS_DOUBLE(scalar)));
+    return returnValue(self, fuseGraphAddReal(self->graph, PyFloat_AsDouble(scalar)));
   if (!readSize(self, scalar, &size)) return NULL;
   return returnValue(self, size.expression ? fuseGraphAddSize(self->graph, size)
                                            : fuseGraphAddInteger(self->graph, size.value));
@@ -240,7 +240,7 @@ static PyObject *printGraph(PyObject *object) {
 
 static PyObject *createGraph(PyTypeObject *type, PyObject *Py_UNUSED(arguments),
                              PyObject *Py_UNUSED(keywords)) {
-  Graph *self = (Graph *)type->tp_alloc(type, 0);
+  Graph *self = (Graph *)PyType_GenericAlloc(type, 0);
   if (!self) return NULL;
   self->temporaries = PyList_New(0);
   if (!self->temporaries || !succeeded(fuseGraphCreate(&self->graph))) Py_CLEAR(self);
@@ -253,7 +253,7 @@ static void destroyGraph(PyObject *object) {
   PyMem_Free(self->values);
   Py_XDECREF(self->temporaries);
   Py_XDECREF(self->optionArguments);
-  Py_TYPE(object)->tp_free(object);
+  freeObject(object);
 }
 
 static PyMethodDef methods[] = {
@@ -281,13 +281,10 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-PyTypeObject GraphType = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "fuse_mlir._native.Graph",
-    .tp_basicsize = sizeof(Graph),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = createGraph,
-    .tp_dealloc = destroyGraph,
-    .tp_str = printGraph,
-    .tp_methods = methods,
-};
+static PyType_Slot slots[] = {{Py_tp_new, createGraph},
+                              {Py_tp_dealloc, destroyGraph},
+                              {Py_tp_str, printGraph},
+                              {Py_tp_methods, methods},
+                              {0}};
+
+PyType_Spec graphSpec = {"fuse_mlir._native.Graph", sizeof(Graph), 0, Py_TPFLAGS_DEFAULT, slots};

@@ -1,11 +1,7 @@
 // What the files of the extension `fuse_mlir._native` share. `fuse_mlir/_native.pyi` describes it to Python.
-//
-// Unless a comment says otherwise, a function needs the GIL, and reports failure with null or false and a
-// Python exception.
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "common.h"
 
 #include <fuse-mlir/explain.h>
 
@@ -21,14 +17,14 @@ typedef struct {
 } Torch;
 
 extern Torch torch;
+extern PyTypeObject *GraphType, *ExecutableType, *ExplanationType;
 
-/// Whether `status` is success. Otherwise it is destroyed, and raised as the exception that fits its code,
-/// unless a callback has raised its own.
-bool succeeded(FuseStatus *status);
+/// Fills in `torch`, if that has not been done. The module itself does not need PyTorch.
+bool loadTorch(void);
 
 // graph.c
 
-extern PyTypeObject GraphType;
+extern PyType_Spec graphSpec;
 
 FuseGraph *graphOf(PyObject *graph);
 /// A FuseWriteFunction. `user` points to a bytes object, which is replaced, by null after a failure.
@@ -41,7 +37,7 @@ FuseCompileOptions optionsOf(PyObject *graph);
 
 // explanation.c
 
-extern PyTypeObject ExplanationType;
+extern PyType_Spec explanationSpec;
 
 FuseExplanation *explanationOf(PyObject *explanation);
 
@@ -51,7 +47,7 @@ PyObject *exportGraph(PyObject *module, PyObject *arguments);
 
 // executable.c
 
-extern PyTypeObject ExecutableType;
+extern PyType_Spec executableSpec;
 
 // weights.c
 
@@ -82,11 +78,9 @@ int reachesWritten(const DLTensor *inputs, const char *isWritten, int count);
 
 /// One run's link to Python, while the GIL is released.
 typedef struct {
-  PyThreadState *thread;
+  Caller caller;
   PyObject *callback;       ///< (id, borrowed operands) -> results, with None for a handle.
   PyObject *borrowedCounts; ///< For each id, how many leading operands Python does not already hold.
-  PyObject *errorType, *error, *traceback; ///< What the callback or a signal's handler raised.
-  int64_t lastPoll;                        ///< In milliseconds.
   const FuseExecutable *executable;
   PyObject *event; ///< The profiler's, while a kernel runs.
 } Host;
@@ -94,11 +88,6 @@ typedef struct {
 /// A FuseCallOutFunction whose `user` is a Host. It takes the GIL itself.
 FuseStatus *callOut(void *user, const char *target, int64_t id, const DLTensor *inputs, int inputCount,
                     DLManagedTensor **outputs, int outputCount);
-
-// signals.c
-
-/// The `shouldCancel` of FuseRunOptions, whose `user` is a Host. It takes the GIL itself.
-bool isInterrupted(void *user);
 
 // profiler.c
 

@@ -22,7 +22,7 @@ PyObject *setOptions(PyObject *object, PyObject *arguments) {
     return NULL;
   options.tuning = (FuseTuning)tuning;
   self->options = options;
-  Py_XSETREF(self->optionArguments, Py_NewRef(arguments));
+  replaceReference(&self->optionArguments, Py_NewRef(arguments));
   Py_RETURN_NONE;
 }
 

@@ -19,7 +19,7 @@ void recordStep(void *observer, int number, bool hasEnded) {
   Host *host = observer;
   const FuseStep *step = fuseExecutableGetStep(host->executable, number);
   if (step->kind == FUSE_STEP_CALL_OUT || (hasEnded && !host->event)) return;
-  PyEval_RestoreThread(host->thread);
+  PyEval_RestoreThread(host->caller.thread);
   PyObject *outcome;
   if (hasEnded) {
     outcome = PyObject_CallMethod(host->event, "__exit__", "OOO", Py_None, Py_None, Py_None);
@@ -30,5 +30,5 @@ void recordStep(void *observer, int number, bool hasEnded) {
   if (!outcome) PyErr_WriteUnraisable(torch.profilerEvent); // A lost event is no reason to fail the call.
   if (hasEnded || !outcome) Py_CLEAR(host->event);
   Py_XDECREF(outcome);
-  host->thread = PyEval_SaveThread();
+  host->caller.thread = PyEval_SaveThread();
 }

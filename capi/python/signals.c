@@ -1,5 +1,5 @@
 // Runs Python's signal handlers during a long call, so that Ctrl-C stops it.
-#include "native.h"
+#include "common.h"
 
 #include <time.h>
 
@@ -7,16 +7,21 @@
 enum { POLL_MILLISECONDS = 100 };
 
 bool isInterrupted(void *user) {
-  Host *host = user;
+  Caller *caller = user;
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   int64_t now = time.tv_sec * 1000 + time.tv_nsec / 1000000;
-  if (!host->lastPoll) host->lastPoll = now;
-  if (now - host->lastPoll < POLL_MILLISECONDS) return false;
-  host->lastPoll = now;
-  PyEval_RestoreThread(host->thread);
+  if (!caller->lastPoll) caller->lastPoll = now;
+  if (now - caller->lastPoll < POLL_MILLISECONDS) return false;
+  caller->lastPoll = now;
+  PyEval_RestoreThread(caller->thread);
   bool hasRaised = PyErr_CheckSignals() < 0;
-  if (hasRaised) PyErr_Fetch(&host->errorType, &host->error, &host->traceback);
-  host->thread = PyEval_SaveThread();
+  if (hasRaised) PyErr_Fetch(&caller->errorType, &caller->error, &caller->traceback);
+  caller->thread = PyEval_SaveThread();
   return hasRaised;
+}
+
+void resumeCaller(Caller *caller) {
+  PyEval_RestoreThread(caller->thread);
+  if (caller->errorType) PyErr_Restore(caller->errorType, caller->error, caller->traceback);
 }

@@ -36,13 +36,15 @@ bool loadExchange(void) {
   Py_XDECREF(capsule);
   while (exchange && exchange->version.major != DLPACK_MAJOR) exchange = exchange->older;
   if (exchange && exchange->view) return true;
+  exchange = NULL;
   PyErr_SetString(PyExc_ImportError, "fuse-mlir needs PyTorch 2.16 or later, with its DLPack exchange API");
   return false;
 }
 
 static bool requireTensor(PyObject *object) {
+  if (!exchange && !loadTorch()) return false;
   if (PyObject_TypeCheck(object, (PyTypeObject *)torch.tensorType)) return true;
-  PyErr_Format(PyExc_TypeError, "expected a tensor, not %s", Py_TYPE(object)->tp_name);
+  PyErr_Format(PyExc_TypeError, "expected a tensor, not %R", Py_TYPE(object));
   return false;
 }
 

@@ -6,8 +6,8 @@ static PyObject *sumOfVersions(PyObject *inputs, PyObject *positions) {
   static PyObject *name;
   if (!name && !(name = PyUnicode_InternFromString("_version"))) return NULL;
   long long sum = 0;
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(positions); i++) {
-    PyObject *tensor = PyList_GetItem(inputs, PyLong_AsSsize_t(PyTuple_GET_ITEM(positions, i)));
+  for (Py_ssize_t i = 0; i < PyTuple_Size(positions); i++) {
+    PyObject *tensor = PyList_GetItem(inputs, PyLong_AsSsize_t(PyTuple_GetItem(positions, i)));
     PyObject *version = tensor ? PyObject_GetAttr(tensor, name) : NULL;
     if (!version) return NULL;
     sum += PyLong_AsLongLong(version);
@@ -19,8 +19,8 @@ static PyObject *sumOfVersions(PyObject *inputs, PyObject *positions) {
 bool nameWeights(PyObject *watcher, const FuseExecutable *executable, PyObject *positions, PyObject *inputs,
                  uint64_t *name) {
   *name = 0;
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(positions); i++) {
-    PyObject *tensor = PyList_GetItem(inputs, PyLong_AsSsize_t(PyTuple_GET_ITEM(positions, i)));
+  for (Py_ssize_t i = 0; i < PyTuple_Size(positions); i++) {
+    PyObject *tensor = PyList_GetItem(inputs, PyLong_AsSsize_t(PyTuple_GetItem(positions, i)));
     if (!tensor) return false;
     *name = (*name ^ *name >> 32 ^ (uintptr_t)tensor) * UINT64_C(0x9E3779B97F4A7C15);
   }

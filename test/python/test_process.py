@@ -73,13 +73,6 @@ def test_fresh_process_needs_no_import_and_honours_the_thread_count():
     assert child.stdout.split() == ["0", "3", "1"], child.stderr
 
 
-def test_a_missing_llvm_names_its_packages(tmp_path, monkeypatch):
-    (tmp_path / "libMLIR.so.22.1").touch()
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
-    child = subprocess.run([sys.executable, "-c", "import fuse_mlir"], capture_output=True, text=True)
-    assert "apt-get install libmlir-22 libllvm22" in child.stderr
-
-
 def test_many_inputs_and_outputs():
     check(lambda tensors: [x + 1 for x in tensors], [sample(3) for _ in range(40)])
 

@@ -1,22 +1,16 @@
-"""The PyTorch backend of fuse-mlir. `torch.compile(f, backend="fuse")` finds it without an import."""
+"""A tensor fusion compiler for CPUs. `torch.compile(f, backend="fuse")` finds its backend without an import."""
 
-# PyTorch loads first, so that our library shares its OpenMP runtime and its libstdc++.
-import torch  # noqa: F401
+import importlib
+from typing import TYPE_CHECKING
 
-try:
-    from ._native import CheckError, DivisionError, GraphError, OutOfRangeError
-except ImportError as error:
-    raise ImportError(
-        f"{error}\nfuse-mlir needs the libraries of MLIR 22, LLVM 22, Sleef and Jansson. On Debian:\n"
-        "  apt-get install libmlir-22 libllvm22 libsleef3 libjansson4"
-    ) from error
+from .errors import CheckError, DivisionError, FallbackError, GraphError, OutOfRangeError
 
-from .errors import FallbackError
-from .explaining import Explanation, explain
-from .exporting import export
-from .freezing import drop_packed_weights
-from .strict import strict_fusion
-from .tally import Counters, counters, reset_counters
+if TYPE_CHECKING:
+    from .explaining import Explanation, explain
+    from .exporting import export
+    from .freezing import drop_packed_weights
+    from .strict import strict_fusion
+    from .tally import Counters, counters, reset_counters
 
 __all__ = [
     "CheckError",
@@ -33,3 +27,34 @@ __all__ = [
     "reset_counters",
     "strict_fusion",
 ]
+
+# A name's module is imported when the name is first used, so that a program loads only what it needs.
+_HOMES = {
+    "Counters": "tally",
+    "Explanation": "explaining",
+    "counters": "tally",
+    "drop_packed_weights": "freezing",
+    "explain": "explaining",
+    "export": "exporting",
+    "reset_counters": "tally",
+    "strict_fusion": "strict",
+}
+
+# Type checkers would take this to mean that every name exists.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        try:
+            home = importlib.import_module(f".{_HOMES[name]}", __name__)
+        except ModuleNotFoundError as error:
+            if error.name == "torch":
+                error.add_note(f"fuse_mlir.{name} needs PyTorch: pip install 'fuse-mlir[torch]'")
+            raise
+        globals()[name] = getattr(home, name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,10 +1,12 @@
-"""The C API of fuse-mlir, on PyTorch's tensors. <fuse-mlir/graph.h> documents the methods of Graph."""
+"""The compiler's C API, and calls on PyTorch's tensors. <fuse-mlir/graph.h> documents the methods of Graph."""
 
 import builtins
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
+
+from .errors import GraphError as GraphError
 
 _Value: TypeAlias = int
 _Type: TypeAlias = tuple[int, list[int | str], list[int | str]]
@@ -24,11 +26,6 @@ bf16: int
 f32: int
 f64: int
 handle: int
-
-class GraphError(RuntimeError): ...
-class OutOfRangeError(IndexError, RuntimeError): ...
-class DivisionError(ZeroDivisionError, RuntimeError): ...
-class CheckError(AssertionError, RuntimeError): ...
 
 class Graph:
     """A method that the C API refuses raises a RuntimeError and leaves the graph as it was."""
