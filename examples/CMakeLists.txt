@@ -4,10 +4,10 @@ foreach(name softmax regression)
   fuse_warnings(${name}-example)
 endforeach()
 
-# It can be linked only after export/resnet18.py has run.
-add_library(classify-example OBJECT export/classify.c)
-target_include_directories(classify-example PRIVATE ${public_folders})
-fuse_warnings(classify-example)
+# They can be linked only after the scripts beside them have run.
+add_library(export-examples OBJECT export/classify.c export/generate.c)
+target_include_directories(export-examples PRIVATE ${public_folders})
+fuse_warnings(export-examples)
 
 # A project of its own, which a test builds from an installation. This gives the linter its flags.
 add_library(compiler-example OBJECT compiler/compiler.c)

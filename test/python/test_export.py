@@ -168,7 +168,6 @@ def test_size_that_is_a_multiple_of_a_dim(tmp_path):
     ("model", "message"),
     [
         (Calls(torch.linalg.eigvalsh), r"test_export.py:\d+.* so the program cannot be exported"),
-        (torch.nn.BatchNorm1d(4), "changes its own 'running_mean'"),
         (torch.nn.Dropout(), "seed of a random op"),
         (Calls(lambda x: (x, 3)), "output 1 is not a tensor"),
     ],

@@ -111,4 +111,13 @@ class Explanation:
     @staticmethod
     def write(explanations: list[Explanation], form: int, /) -> bytes: ...
 
-def export(graph: Graph, path: bytes, cpu: str | None, weights: tuple[torch.Tensor, ...], /) -> None: ...
+def export(
+    graph: Graph,
+    path: bytes,
+    cpu: str | None,
+    states: tuple[torch.Tensor, ...],
+    weights: tuple[torch.Tensor, ...],
+    input_names: tuple[str | None, ...],
+    output_names: tuple[str | None, ...],
+    /,
+) -> None: ...

@@ -1,7 +1,8 @@
 """`export`: compiles a program of `torch.export` to files that a C program links, with nothing left for Python."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -16,6 +17,8 @@ from .decompositions import decompositions
 from .decompositions.composites import COMPOSITES, eager_composites
 from .decompositions.registry import IS_EXPORTING
 from .errors import FallbackError
+from .export_aliases import refuse_shared_state, without_twins
+from .export_names import input_names, output_names
 from .guards import add_guards, revive_guards
 from .layouts import why_opaque
 from .options import apply_options, read_options
@@ -25,7 +28,7 @@ from .values import traced
 
 aten = torch.ops.aten
 
-_WEIGHTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
+_CHANGES = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
 
 
 def _composites() -> dict[Any, Any]:
@@ -52,74 +55,102 @@ def _call(graph: Graph, like: Node, value: Any, target: Any, *arguments: Any, **
     return node
 
 
-def _add_outputs(graph: Graph, program: ExportedProgram, nodes: dict[str, Node]) -> None:
+@dataclass
+class _Standalone:
+    """A graph that takes the user's inputs, then the state and then the weights. Its outputs are its own and row-major."""
+
+    graph: Graph = field(default_factory=Graph)
+    copies: dict[str, Node] = field(default_factory=dict)
+    """By the names of the program's nodes."""
+    states: dict[str, torch.Tensor] = field(default_factory=dict)
+    weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    input_names: list[str | None] = field(default_factory=list)
+    output_names: list[str | None] = field(default_factory=list)
+
+    def add_input(self, node: Node, name: str | None) -> None:
+        if not isinstance(traced(node), torch.SymInt) and (reason := why_opaque(traced(node))):
+            raise GraphError(f"the program cannot be exported: its input '{node.name}' {reason}")
+        self.copies[node.name] = self.graph.node_copy(node)
+        # A parameter may have the name of an argument.
+        self.input_names.append(f"self.{name}" if name and name in self.input_names else name)
+
+
+def _add_inputs(made: _Standalone, program: ExportedProgram) -> None:
+    signature, own = program.graph_signature, program.state_dict | program.constants
+    inputs = list(zip(program.graph.find_nodes(op="placeholder"), signature.input_specs, strict=True))
+    passed = [node for node, spec in inputs if spec.kind == InputKind.USER_INPUT]
+    for node, name in zip(passed, input_names(program), strict=True):
+        if node.users or isinstance(traced(node), torch.Tensor | torch.SymInt):
+            made.add_input(node, name)
+    changed = {spec.target for spec in signature.output_specs if spec.kind in _CHANGES}
+    for node, spec in sorted(inputs, key=lambda each: each[1].target not in changed):
+        if spec.kind != InputKind.USER_INPUT and (node.users or spec.target in changed):
+            made.add_input(node, spec.target)
+            (made.states if spec.target in changed else made.weights)[spec.target] = own[spec.target].detach()
+
+
+def _add_outputs(made: _Standalone, program: ExportedProgram) -> None:
+    graph, signature, names = made.graph, program.graph_signature, iter(output_names(program))
+    placeholders = {spec.target: spec.arg.name for spec in signature.input_specs}
     outputs, writes = [], []
-    for position, spec in enumerate(program.graph_signature.output_specs):
-        node = nodes.get(spec.arg.name)
-        if spec.kind not in (OutputKind.USER_OUTPUT, OutputKind.USER_INPUT_MUTATION):
-            raise GraphError(
-                f"the program cannot be exported: it changes its own '{spec.target}', and weights are constant; "
-                "call the model's eval() first, or pass that tensor as an input"
-            )
+    for spec in signature.output_specs:
+        node = made.copies.get(spec.arg.name)
+        if node is not None and spec.kind in (*_CHANGES, OutputKind.USER_INPUT_MUTATION):
+            writes.append((made.copies[placeholders[spec.target] if spec.kind in _CHANGES else spec.target], node))
+            continue
+        if spec.kind != OutputKind.USER_OUTPUT:
+            raise GraphError(f"the program cannot be exported: it has an output of the kind {spec.kind.name}")
+        name = next(names)
         if node is None and getattr(spec.arg, "value", None) is None:
             continue
         if node is None or why_opaque(traced(node)):
-            raise GraphError(f"the program cannot be exported: its output {position} is not a tensor of known sizes")
-        if spec.kind == OutputKind.USER_INPUT_MUTATION:
-            writes.append((nodes[str(spec.target)], node))
-            continue
+            raise GraphError(
+                f"the program cannot be exported: its output {len(outputs)} is not a tensor of known sizes"
+            )
         with traced(node).fake_mode:
             dense = traced(node).clone(memory_format=torch.contiguous_format)
         outputs.append(_call(graph, node, dense, aten.clone.default, node, memory_format=torch.contiguous_format))
+        made.output_names.append(name)
     for target, value in writes:
         _call(graph, value, traced(target), aten.copy_.default, target, value)
     graph.output(tuple(outputs))
 
 
-def _standalone(program: ExportedProgram) -> tuple[GraphModule, list[torch.Tensor]]:
-    """A graph that takes the user's inputs and then the weights, and whose outputs are all its own and row-major."""
-    graph, weights = Graph(), []
-    copies: dict[Node, Node] = {}
-    placeholders = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
-    for spec in sorted(program.graph_signature.input_specs, key=lambda spec: spec.kind != InputKind.USER_INPUT):
-        node = placeholders[spec.arg.name]
-        is_passed = spec.kind == InputKind.USER_INPUT and isinstance(traced(node), torch.Tensor | torch.SymInt)
-        if not is_passed and not node.users:
-            continue
-        if not isinstance(traced(node), torch.SymInt) and (reason := why_opaque(traced(node))):
-            raise GraphError(f"the program cannot be exported: its input '{node.name}' {reason}")
-        if spec.kind in _WEIGHTS:
-            weights.append((program.state_dict | program.constants)[spec.target].detach())
-        copies[node] = graph.node_copy(node)
+def _standalone(program: ExportedProgram) -> _Standalone:
+    made = _Standalone()
+    _add_inputs(made, program)
+    refuse_shared_state(made.states, made.weights)
     for node in program.graph.nodes:
         if node.op not in ("placeholder", "output"):
-            copies[node] = graph.node_copy(node, copies.__getitem__)
-
-    _add_outputs(graph, program, {node.name: twin for node, twin in copies.items()})
-    return GraphModule(program.graph_module, graph), weights
+            made.copies[node.name] = made.graph.node_copy(node, lambda given: made.copies[given.name])
+    _add_outputs(made, program)
+    return made
 
 
 def export(
     program: ExportedProgram,
     path: str | os.PathLike[str],
     *,
-    cpu: str | None = None,
+    cpu: str | Sequence[str] | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> None:
     """Writes `path` with `.o`, `.h` and `.weights` added.
 
     The inputs are the program's tensors, flattened, with the strides of its examples. The outputs are row-major.
-    `cpu` is an LLVM name such as `haswell`; the default is `FUSE_CPU`, or this CPU. `options` are the backend's;
-    those for tuning and schedules apply.
+    Buffers that it changes become state, which starts as they are now. `cpu` is an LLVM name such as `haswell`, or
+    several; the default is `FUSE_CPU`, or this CPU. `options` are the backend's; those for tuning and schedules apply.
     """
     if not isinstance(program, ExportedProgram):
         raise TypeError(f"expected the result of torch.export.export, not {type(program).__name__}")
     settings = read_options(options)
     revive_guards(program)
-    module, weights = _standalone(_decomposed(program))
-    count = len(module.graph.find_nodes(op="placeholder"))
+    decomposed = _decomposed(without_twins(program))
+    made = _standalone(decomposed)
+    module, count = GraphModule(decomposed.graph_module, made.graph), len(made.input_names)
     try:
-        translation = Translation(module, allow_fallback=False, weights=frozenset(range(count - len(weights), count)))
+        translation = Translation(
+            module, allow_fallback=False, weights=frozenset(range(count - len(made.weights), count))
+        )
     except FallbackError as error:
         raise FallbackError(
             str(error).replace("but 'fallback' is False", "so the program cannot be exported")
@@ -134,4 +165,12 @@ def export(
     translation.native.pop_origin()
     apply_options(settings, translation.native)
     with progress("exporting"):
-        _native.export(translation.native, os.fsencode(path), cpu, tuple(weights))
+        _native.export(
+            translation.native,
+            os.fsencode(path),
+            cpu if cpu is None or isinstance(cpu, str) else ",".join(cpu),
+            tuple(made.states.values()),
+            tuple(made.weights.values()),
+            tuple(made.input_names),
+            tuple(made.output_names),
+        )
