@@ -30,7 +30,10 @@ static bool addDTypes(PyObject *module) {
   return true;
 }
 
-static PyMethodDef functions[] = {{"export", exportGraph, METH_VARARGS, NULL}, {0}};
+static PyMethodDef functions[] = {{"export", exportGraph, METH_VARARGS, NULL},
+                                  {"parse", parseGraph, METH_VARARGS, NULL},
+                                  {"compile", compileGraph, METH_VARARGS, NULL},
+                                  {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_methods = functions, .m_name = "fuse_mlir._native",
                                  .m_doc = "The compiler's C API, and calls on PyTorch's tensors.",

@@ -45,6 +45,11 @@ FuseExplanation *explanationOf(PyObject *explanation);
 
 PyObject *exportGraph(PyObject *module, PyObject *arguments);
 
+// text.c
+
+PyObject *parseGraph(PyObject *module, PyObject *arguments);
+PyObject *compileGraph(PyObject *module, PyObject *arguments);
+
 // executable.c
 
 extern PyType_Spec executableSpec;

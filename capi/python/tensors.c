@@ -1,23 +1,8 @@
 // Tensors cross between PyTorch and the C API through DLPack's exchange functions, without copies.
 #include "native.h"
+#include "versioned.h"
 
 #include <stdlib.h>
-
-// The structs of DLPack 1, under our own names because the system's dlpack.h may predate them.
-
-enum { DLPACK_MAJOR = 1 };
-
-typedef struct {
-  uint32_t major, minor;
-} Version;
-
-typedef struct VersionedTensor {
-  Version version;
-  void *context;
-  void (*deleter)(struct VersionedTensor *self);
-  uint64_t flags;
-  DLTensor tensor;
-} VersionedTensor;
 
 typedef struct Exchange {
   Version version;

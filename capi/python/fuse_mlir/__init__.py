@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from .explaining import Explanation, explain
     from .exporting import export
     from .freezing import drop_packed_weights
+    from .programs import Array, Port, Program, compile, load
     from .strict import strict_fusion
     from .tally import Counters, counters, reset_counters
 
 __all__ = [
+    "Array",
     "CheckError",
     "Counters",
     "DivisionError",
@@ -20,22 +22,31 @@ __all__ = [
     "FallbackError",
     "GraphError",
     "OutOfRangeError",
+    "Port",
+    "Program",
+    "compile",
     "counters",
     "drop_packed_weights",
     "explain",
     "export",
+    "load",
     "reset_counters",
     "strict_fusion",
 ]
 
 # A name's module is imported when the name is first used, so that a program loads only what it needs.
 _HOMES = {
+    "Array": "programs",
     "Counters": "tally",
     "Explanation": "explaining",
+    "Port": "programs",
+    "Program": "programs",
+    "compile": "programs",
     "counters": "tally",
     "drop_packed_weights": "freezing",
     "explain": "explaining",
     "export": "exporting",
+    "load": "programs",
     "reset_counters": "tally",
     "strict_fusion": "strict",
 }

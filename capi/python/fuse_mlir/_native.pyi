@@ -121,3 +121,8 @@ def export(
     output_names: tuple[str | None, ...],
     /,
 ) -> None: ...
+def parse(text: bytes | None, name: bytes, function: str | None, /) -> Graph:
+    """With no `text`, it reads the file `name`."""
+
+def compile(graph: Graph, /) -> tuple[object, list[str], list[str]]:
+    """An executable for `_runtime`, and for a `func.func`, the elements of its inputs and of its outputs."""
