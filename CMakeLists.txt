@@ -35,6 +35,7 @@ function(fuse_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
+include(cmake/Reuse.cmake)
 include(cmake/Sanitize.cmake)
 include(cmake/Runtime.cmake)
 if(FUSE_RUNTIME_ONLY)
@@ -50,9 +51,9 @@ include(cmake/Embed.cmake)
 
 # The dialect and the passes: all that fuse-opt and the plugin need.
 fuse_sources(compiler_sources dialect dialect/* pipeline pipeline/*)
-add_library(fuse-compiler OBJECT ${compiler_sources} ${PROJECT_BINARY_DIR}/generated/op_table.c
+add_library(fuse-compiler OBJECT ${PROJECT_BINARY_DIR}/generated/op_table.c
             ${PROJECT_BINARY_DIR}/generated/lowering_table.c)
-fuse_add_glue(fuse-compiler dialect/Dialect.cpp pipeline/Passes.cpp pipeline/explain/Glue.cpp)
+fuse_add_sources(fuse-compiler ${compiler_sources} dialect/Dialect.cpp pipeline/Passes.cpp pipeline/explain/Glue.cpp)
 add_dependencies(fuse-compiler fuse-generated)
 set(public_folders ${PROJECT_SOURCE_DIR}/capi/include ${PROJECT_BINARY_DIR}/include)
 target_include_directories(fuse-compiler PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${public_folders})
@@ -63,15 +64,17 @@ target_link_libraries(fuse-compiler PUBLIC fuse-llvm Threads::Threads m)
 fuse_warnings(fuse-compiler)
 
 fuse_sources(library_sources jit jit/runtime jit/tune capi capi/explain capi/lazy)
-add_library(fuse-mlir SHARED ${library_sources} ${generated_entry_points})
+add_library(fuse-mlir SHARED ${generated_entry_points})
+fuse_add_sources(fuse-mlir ${library_sources})
 target_include_directories(fuse-mlir PUBLIC "$<BUILD_INTERFACE:${public_folders}>")
 target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS}
                       ${JANSSON_LIBRARY})
-# Only generated code calls Sleef, so the linker must be told to keep it. The library cannot be
+# Only generated code calls these, so the linker must be told to keep them. The library cannot be
 # unloaded, because threads keep memory that it frees when they end. The disk cache tells builds apart by their ids.
-target_link_libraries(fuse-mlir PRIVATE -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)
-target_link_options(fuse-mlir PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/capi/exports.map LINKER:-z,defs
-                    LINKER:-z,nodelete LINKER:--build-id)
+set(libraries_of_generated_code -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} m gcc_s -Wl,--pop-state)
+target_link_libraries(fuse-mlir PRIVATE ${libraries_of_generated_code})
+set(exports ${PROJECT_SOURCE_DIR}/capi/$<$<BOOL:${SKBUILD}>:python/link/>exports.map)
+target_link_options(fuse-mlir PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs LINKER:-z,nodelete LINKER:--build-id)
 # libMLIR is only in LLVM's own folder. That may have a libgomp.so.1 that is really another OpenMP
 # runtime, so the folder of the real one is searched first.
 file(REAL_PATH "${OpenMP_gomp_LIBRARY}" openmp_runtime)
@@ -80,15 +83,18 @@ set_target_properties(fuse-mlir PROPERTIES LINKER_LANGUAGE CXX BUILD_WITH_INSTAL
                       INSTALL_RPATH "${openmp_folder};${LLVM_LIBRARY_DIR}")
 fuse_warnings(fuse-mlir)
 
-# libfuse-mlir-runner.so is the same for mlir-runner. It has a name of its own, so that -lfuse-mlir-runtime stays static. Only generated code
-# calls Sleef, and threads keep memory that the library frees when they end.
-add_library(fuse-mlir-runner SHARED ${runtime_sources})
+# libfuse-mlir-runner.so is the runtime as a shared library, for mlir-runner and for opening exports. It has a name of
+# its own, so that -lfuse-mlir-runtime stays static.
+add_library(fuse-mlir-runner SHARED)
+fuse_add_sources(fuse-mlir-runner ${runtime_sources})
+set_target_properties(fuse-mlir-runner PROPERTIES LINKER_LANGUAGE C)
 fuse_as_runtime(fuse-mlir-runner)
-target_link_libraries(fuse-mlir-runner PRIVATE Threads::Threads m -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)
+target_link_libraries(fuse-mlir-runner PRIVATE Threads::Threads ${libraries_of_generated_code})
 target_link_options(fuse-mlir-runner PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/jit/runtime/runner.map
                     LINKER:-z,defs LINKER:-z,nodelete)
 
 if(SKBUILD)
+  add_subdirectory(tools/fuse-run)
   add_subdirectory(capi/python)
   return()
 elseif(FUSE_BUILD_FUZZERS)
@@ -97,9 +103,9 @@ elseif(FUSE_BUILD_FUZZERS)
 endif()
 
 add_executable(fuse-opt)
-fuse_add_glue(fuse-opt tools/fuse-opt.cpp)
+fuse_add_sources(fuse-opt tools/fuse-opt.cpp)
 add_library(FusePlugin MODULE)
-fuse_add_glue(FusePlugin tools/plugin.cpp)
+fuse_add_sources(FusePlugin tools/plugin.cpp)
 set_target_properties(FusePlugin PROPERTIES PREFIX "")
 foreach(tool fuse-opt FusePlugin)
   target_link_libraries(${tool} PRIVATE fuse-compiler)

@@ -11,12 +11,21 @@ endif()
 find_package(Threads REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
-# libMLIR.so has no C API. The archives that do are linked as files, because their CMake targets would
-# bring static copies of all of MLIR.
-set(capi_parts RegisterEverything Target Affine Arith Bufferization ControlFlow Func Linalg LLVM Math MemRef SCF Tensor Vector IR)
 add_library(fuse-llvm INTERFACE)
-foreach(part ${capi_parts})
-  target_link_libraries(fuse-llvm INTERFACE $<TARGET_FILE:MLIRCAPI${part}>)
-endforeach()
-target_link_libraries(fuse-llvm INTERFACE MLIR LLVM)
 target_include_directories(fuse-llvm SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+
+# Archives are linked as files. Their CMake targets would bring both static and shared copies of LLVM's code.
+if(SKBUILD)
+  # The Python package holds the parts that it uses, and hides them from any other LLVM in the process.
+  find_library(ZLIB_LIBRARY NAMES z libz.so.1 REQUIRED)
+  find_library(ZSTD_LIBRARY NAMES zstd libzstd.so.1 REQUIRED)
+  file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+  target_link_libraries(fuse-llvm INTERFACE -Wl,--start-group ${archives} -Wl,--end-group ${ZLIB_LIBRARY} ${ZSTD_LIBRARY})
+  target_link_options(fuse-llvm INTERFACE LINKER:--gc-sections)
+else()
+  # libMLIR.so has no C API.
+  foreach(part RegisterEverything Target Affine Arith Bufferization ControlFlow Func Linalg LLVM Math MemRef SCF Tensor Vector IR)
+    target_link_libraries(fuse-llvm INTERFACE $<TARGET_FILE:MLIRCAPI${part}>)
+  endforeach()
+  target_link_libraries(fuse-llvm INTERFACE MLIR LLVM)
+endif()

@@ -2,7 +2,6 @@
 
 option(FUSE_SANITIZE "Check the C with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(FUSE_BUILD_FUZZERS "Also build the libFuzzer harnesses; needs FUSE_SANITIZE, and clang for C" OFF)
-set(FUSE_BASE_BUILD "" CACHE PATH "A finished build of the same sources, whose C++ objects this one takes")
 
 if(FUSE_SANITIZE)
   string(APPEND CMAKE_C_FLAGS " -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1")
@@ -17,16 +16,3 @@ if(FUSE_SANITIZE)
     add_link_options("SHELL:-lasan -lubsan")
   endif()
 endif()
-
-function(fuse_add_glue target)
-  if(FUSE_BASE_BUILD)
-    list(TRANSFORM ARGN REPLACE ".+" "${FUSE_BASE_BUILD}/CMakeFiles/${target}.dir/\\0.o")
-  endif()
-  # An object library does not pass on objects that it did not compile.
-  get_target_property(kind ${target} TYPE)
-  if(FUSE_BASE_BUILD AND kind STREQUAL OBJECT_LIBRARY)
-    target_sources(${target} INTERFACE ${ARGN})
-  else()
-    target_sources(${target} PRIVATE ${ARGN})
-  endif()
-endfunction()
