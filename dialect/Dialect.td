@@ -266,7 +266,10 @@ def Fuse_LaunchOp : Fuse_Op<"launch"> {
   let description = [{
     Each of `phases` names a `function`, the number of `tasks` that threads share, the `work` in them
     all, and the bytes of `scratch` that a thread needs. Each run of `slices` tasks, if that is given,
-    is quickest on one thread. `checks` describes what can fail.
+    is quickest on one thread. `checks` describes what can fail. It only reads the first `inputs` of its buffers.
+
+    `reaches` says which parts of some buffers each task touches, and `link` places it in a chain. Their words are
+    the fields of `Reach` and `ChainLink` in `jit/runtime/abi.h`.
   }];
   let arguments = (ins Variadic<AnyType>:$buffers, ArrayAttr:$phases, OptionalAttr<ArrayAttr>:$checks,
                        OptionalAttr<StrAttr>:$reference, OptionalAttr<StrAttr>:$boundary);

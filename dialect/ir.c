@@ -127,6 +127,13 @@ bool isI64(MlirAttribute attribute) {
          mlirTypeEqual(mlirAttributeGetType(attribute), mlirIntegerTypeGet(context, 64));
 }
 
+int64_t *wordsOf(Arena *arena, MlirAttribute array) {
+  int count = (int)mlirDenseArrayGetNumElements(array);
+  int64_t *words = NEW(arena, int64_t, count);
+  for (int i = 0; i < count; i++) words[i] = mlirDenseI64ArrayGetElement(array, i);
+  return words;
+}
+
 int elementCount(MlirAttribute array) {
   return array.ptr && mlirAttributeIsAArray(array) ? (int)mlirArrayAttrGetNumElements(array) : 0;
 }

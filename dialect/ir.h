@@ -82,6 +82,8 @@ MlirAttribute fieldOf(MlirAttribute dictionary, const char *name);
 const char *stringOf(MlirAttribute attribute);
 int64_t integerOf(MlirAttribute attribute);
 bool isI64(MlirAttribute attribute);
+/// A copy of the elements of an `array<i64>`.
+int64_t *wordsOf(Arena *arena, MlirAttribute array);
 /// 0 for a null attribute.
 int elementCount(MlirAttribute array);
 static inline MlirAttribute elementAt(MlirAttribute array, int i) {

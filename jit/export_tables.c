@@ -88,6 +88,7 @@ static void writeStep(Tables *t, const RunStep *step) {
   }
   LISTING(t, check, step->checks, step->checkCount) writeCheck(t, check);
   LISTING(t, origin, step->description.origins, step->description.originCount) writeOrigin(t, origin);
+  LISTING(t, field, (const int64_t *)step->link, step->link ? LINK_WORDS : 0) word(t, *field);
 }
 
 static void writeProgram(Tables *t, const Version *version) {

@@ -123,6 +123,8 @@ static RunStep readStep(Reader *r, MlirAttribute described) {
   step.place = keep(r, originString(r->pool->arena, originField(described)));
   step.operands = readNumbers(r, described, "operands");
   step.results = readNumbers(r, described, "results");
+  MlirAttribute link = fieldOf(described, LINK_ATTRIBUTE);
+  if (link.ptr) step.link = (const ChainLink *)wordsOf(r->lasting, link);
   return step;
 }
 

@@ -31,9 +31,11 @@ static const struct {
                         "fuse-arrange,fuse-form-kernels{mode=unfused}", "fuse-form-kernels{mode=reference}"}},
     [STAGE_BUFFERS] = {"buffers",
                        {"fuse-bufferize,fuse-hoist-frozen", NULL, "fuse-bufferize{in-place=false}"}},
-    [STAGE_VECTOR] = {"vector",
-                      {"fuse-select-schedules,fuse-vectorize,fuse-lower-reference,fuse-plan-memory", NULL,
-                       "fuse-lower-reference,fuse-plan-memory{reuse=false}"}},
+    [STAGE_VECTOR] =
+        {"vector",
+         {"fuse-select-schedules,fuse-vectorize,fuse-lower-reference,fuse-chain-kernels,fuse-plan-memory",
+          "fuse-select-schedules,fuse-vectorize,fuse-lower-reference,fuse-plan-memory",
+          "fuse-lower-reference,fuse-plan-memory{reuse=false}"}},
     [STAGE_LLVM] = {"llvm", {"fuse-lower-calls," KERNELS_TO_LLVM ",fuse-verify-origins"}},
 };
 
@@ -118,12 +120,12 @@ const PassInfo VERIFY_ORIGINS_PASS = {
 
 static void registerOnce(void) {
   static const PassInfo *const PASSES[] = {
-      &LEGALIZE_PASS,     &PARTITION_PASS,   &FUNCTIONALIZE_PASS,   &SIMPLIFY_PASS,
-      &LOWER_PASS,        &PREPARE_PASS,     &FORM_KERNELS_PASS,    &OUTLINE_PASS,
-      &BUFFERIZE_PASS,    &SET_TARGET_PASS,  &VECTORIZE_PASS,       &LOWER_REFERENCE_PASS,
-      &PLAN_MEMORY_PASS,  &LOWER_CALLS_PASS, &EXPLAIN_PASS,         &VERIFY_ORIGINS_PASS,
-      &FOLD_WEIGHTS_PASS, &ARRANGE_PASS,     &HOIST_FROZEN_PASS,    &MATCH_ATTENTION_PASS,
-      &CODEGEN_PASS,      &FINISH_PASS,      &SELECT_SCHEDULES_PASS};
+      &LEGALIZE_PASS,     &PARTITION_PASS,   &FUNCTIONALIZE_PASS,    &SIMPLIFY_PASS,
+      &LOWER_PASS,        &PREPARE_PASS,     &FORM_KERNELS_PASS,     &OUTLINE_PASS,
+      &BUFFERIZE_PASS,    &SET_TARGET_PASS,  &VECTORIZE_PASS,        &LOWER_REFERENCE_PASS,
+      &PLAN_MEMORY_PASS,  &LOWER_CALLS_PASS, &EXPLAIN_PASS,          &VERIFY_ORIGINS_PASS,
+      &FOLD_WEIGHTS_PASS, &ARRANGE_PASS,     &HOIST_FROZEN_PASS,     &MATCH_ATTENTION_PASS,
+      &CODEGEN_PASS,      &FINISH_PASS,      &SELECT_SCHEDULES_PASS, &CHAIN_PASS};
   for (int i = 0; i < LENGTH(PASSES); i++) glueRegisterPass(PASSES[i]);
   for (int i = 0; i < LENGTH(PIPELINES); i++) glueRegisterPipeline(&PIPELINES[i]);
 }

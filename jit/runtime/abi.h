@@ -4,6 +4,8 @@
 
 #include <fuse-mlir/types.h>
 
+enum { CACHE_LINE = 64 };
+
 #define RUNTIME_STEPS "fuseRuntimeSteps"
 #define RUNTIME_TEST "fuseRuntimeTest"
 #define RUNTIME_RELEASE "fuseRuntimeRelease"
@@ -17,6 +19,22 @@
   X("_mlir_memref_to_llvm_free", fuseRuntimeFree)                                                            \
   X("memrefCopy", fuseRuntimeCopyMemref)                                                                     \
   X("__truncsfbf2", fuseRuntimeFloatToBfloat) X("__truncdfbf2", fuseRuntimeDoubleToBfloat)
+
+/// Where a kernel reads or writes one operand. Its tasks come in bands, and band `j` stays within the
+/// bytes from `low` to before `high`, both moved by `j * advance / period`, rounded down.
+typedef struct {
+  int64_t operand, isWritten, bandTasks, advance, period, low, high;
+} Reach;
+
+/// A kernel's place in a chain, where each reads what the one before writes, and nothing else does. A thread
+/// may then run them all on one piece at a time, and keep what passes between them in its own cache.
+typedef struct {
+  int64_t previous, next; ///< How many steps away its neighbours are; 0 at the ends.
+  Reach read, write;
+  /// Of the last kernel's tasks: threads divide them in multiples of the first, and run the second at a time.
+  int64_t unit, piece;
+} ChainLink;
+enum { MAX_LINKS = 8, LINK_WORDS = sizeof(ChainLink) / sizeof(int64_t) };
 
 /// The start of a sorting kernel's scratch space. The last dimension is sorted.
 typedef struct {

@@ -1,5 +1,6 @@
 #include "jit/runtime/crew.h"
 
+#include "jit/runtime/abi.h"
 #include "jit/runtime/openmp.h"
 
 #include <limits.h>
@@ -10,7 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CACHE_LINE = 64 };
 /// A thread spins for some hundreds of microseconds, and then leaves its core to others.
 enum { SPINS = 1 << 13 };
 /// A waiting thread fetches its share in so many rounds, of which each takes about as long as a miss.

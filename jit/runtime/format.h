@@ -20,9 +20,8 @@
 //     place, and a list of (size, stride)
 //   a list of requirements: check, value, isEquality
 //   a list of steps: kind, runsOnce, name, reason, origin as text, and lists of operands, of phases
-//   (function,
-//     tasks, work, scratchBytes, and from format 2 slices), of checks, and of origins (name, target, module,
-//     and a list of frames: file, line, column, function)
+//     (function, tasks, work, scratchBytes, and from format 2 slices), of checks, of origins (name, target,
+//     module, and a list of frames: file, line, column, function), and from format 3 of its ChainLink's words
 //
 // Formats 1 and 2 have instead: a CPU's name and features, the bytes of the weights and their
 // weightsChecksum, one program, and a list of weights (input, place).

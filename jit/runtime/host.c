@@ -28,7 +28,7 @@ int64_t fuseRuntimePhase(Frame *frame, KernelFunction function, void **arguments
   frame->arguments = arguments;
   if (!frame->status && atomic_load(&frame->failedCheck) == INT_MAX) {
     if (isReference) runReferenceKernel(frame, function);
-    else runPhase(frame, &(RunPhase){function, {tasks, -1}, {work, -1}, {scratchBytes, -1}, slices});
+    else runPhase(frame, &(RunPhase){function, {tasks, -1}, {work, -1}, {scratchBytes, -1}, slices}, 0);
   }
   return frame->status ? -1 : atomic_load(&frame->failedCheck);
 }

@@ -112,6 +112,13 @@ static void readOrigin(Loader *l, void *item) {
   READ_LIST(l, origin->frames, origin->frameCount, readFrame);
 }
 
+/// It stays among the object's words.
+static const ChainLink *readLink(Loader *l) {
+  const ChainLink *link = (const ChainLink *)l->next;
+  l->next += LINK_WORDS;
+  return link;
+}
+
 static void readStep(Loader *l, void *item) {
   RunStep *step = item;
   RunProgram *program = &l->executable->program;
@@ -124,6 +131,7 @@ static void readStep(Loader *l, void *item) {
   READ_LIST(l, step->phases, step->phaseCount, readPhase);
   READ_LIST(l, step->checks, step->checkCount, readCheck);
   READ_LIST(l, step->description.origins, step->description.originCount, readOrigin);
+  if (l->exported->format >= 3 && word(l)) step->link = readLink(l);
   if (step->operands.count > program->widestStep) program->widestStep = step->operands.count;
 }
 

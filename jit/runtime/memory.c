@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20 };
 /// The largest block that a thread keeps.
 enum { OWN_BYTES = 4 << 20 };
 /// A spare serves a need down to this fraction of it.

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64, MAX_THREADS = 1024 };
+enum { MAX_THREADS = 1024 };
 
 const alignas(CACHE_LINE) char RUNTIME_ZEROS[2048] = {0};
 

@@ -2,6 +2,7 @@
 // calls. Nothing in this folder needs LLVM.
 #pragma once
 
+#include "jit/runtime/abi.h"
 #include "jit/runtime/crew.h"
 #include "jit/runtime/lateness.h"
 #include "jit/runtime/status.h"
@@ -70,7 +71,8 @@ typedef struct {
   int phaseCount;
   const RunCheck *checks;
   int checkCount;
-  int64_t id; ///< Of a call-out.
+  int64_t id;            ///< Of a call-out.
+  const ChainLink *link; ///< Null unless it is in a chain.
 } RunStep;
 
 typedef struct Frame Frame;
@@ -255,7 +257,14 @@ int64_t nanosecondsNow(void);
 bool isParallel(const Frame *frame, const RunPhase *phase);
 /// The threads for such a phase, as things are.
 int currentTeam(Frame *frame);
-void runPhase(Frame *frame, const RunPhase *phase);
+/// The first `clearedBytes` of each thread's scratch space start as zeros.
+void runPhase(Frame *frame, const RunPhase *phase, size_t clearedBytes);
+
+// In chain.c. Each takes a step that has a link.
+
+/// Whether its chain is run in pieces, with these sizes and threads. The last step then does the work of all.
+bool runsInPieces(const Frame *frame, const RunStep *step);
+void runChain(Frame *frame, const RunStep *last);
 
 // In steps.c.
 
@@ -263,6 +272,8 @@ void runPhase(Frame *frame, const RunPhase *phase);
 enum { POLL_WORK = 1 << 27 };
 /// Only for the thread that called fuseRun.
 void countWork(Frame *frame, int64_t work);
+/// Fills in what the step's functions take.
+void gatherArguments(Frame *frame, const RunStep *step, void **arguments);
 
 // What generated code calls there.
 

@@ -36,15 +36,22 @@ void countWork(Frame *frame, int64_t work) {
   atomic_store_explicit(&frame->isCancelled, true, memory_order_relaxed);
 }
 
+void gatherArguments(Frame *frame, const RunStep *step, void **arguments) {
+  arguments[0] = frame;
+  for (int i = 0; i < step->operands.count; i++) arguments[1 + i] = addressOf(frame, step->operands.items[i]);
+}
+
 static void runKernel(Frame *frame, const RunStep *step) {
-  frame->arguments[0] = frame;
-  for (int i = 0; i < step->operands.count; i++)
-    frame->arguments[1 + i] = addressOf(frame, step->operands.items[i]);
+  if (step->link && runsInPieces(frame, step)) {
+    if (!step->link->next) runChain(frame, step);
+    return;
+  }
+  gatherArguments(frame, step, frame->arguments);
   atomic_store_explicit(&frame->failedCheck, INT_MAX, memory_order_relaxed);
   for (int i = 0; i < step->phaseCount && !frame->status; i++) {
     if (step->description.kind == FUSE_STEP_REFERENCE_KERNEL)
       runReferenceKernel(frame, step->phases[i].function);
-    else runPhase(frame, &step->phases[i]);
+    else runPhase(frame, &step->phases[i], 0);
     int failed = atomic_load(&frame->failedCheck);
     if (failed != INT_MAX && !frame->status)
       frame->status = fuseStatusCreate(step->checks[failed].code, step->checks[failed].message);
@@ -117,14 +124,18 @@ typedef struct {
   int64_t next, end;
 } Steps;
 
+static bool isShared(const Frame *frame, const RunStep *step) {
+  bool shares = false;
+  for (int i = 0; i < step->phaseCount; i++) shares |= isParallel(frame, &step->phases[i]);
+  return shares && step->description.kind == FUSE_STEP_KERNEL && !isSkipped(frame, step);
+}
+
 /// The first kernel from `first` that threads share. There is none after a call-out, which needs them itself.
 static int64_t nextParallel(const Steps *steps, int64_t first) {
   for (; first < steps->end; first++) {
     const RunStep *step = &steps->frame->program->steps[first];
-    if (isSkipped(steps->frame, step)) continue;
-    if (step->description.kind != FUSE_STEP_KERNEL) break;
-    for (int i = 0; i < step->phaseCount; i++)
-      if (isParallel(steps->frame, &step->phases[i])) return first;
+    if (isShared(steps->frame, step)) return first;
+    if (step->description.kind != FUSE_STEP_KERNEL && !isSkipped(steps->frame, step)) break;
   }
   return -1;
 }
@@ -169,7 +180,7 @@ void fuseRuntimeSteps(Frame *frame, int64_t first, int64_t end) {
   if (frame->status && frame->escape) longjmp(*frame->escape, 1);
   bool mayShare = frame->options.threads > 1 && !frame->options.observeShare;
   for (Steps steps = {frame, first, end}; steps.next < end && !frame->status;) {
-    bool startsRun = mayShare && nextParallel(&(Steps){frame, steps.next, steps.next + 1}, steps.next) >= 0 &&
+    bool startsRun = mayShare && isShared(frame, &frame->program->steps[steps.next]) &&
                      nextParallel(&steps, steps.next + 1) >= 0;
     if (startsRun && (frame->crewSize = currentTeam(frame)) > 1) withCrew(frame->crewSize, leadCrew, &steps);
     else takeStep(frame, steps.next++);

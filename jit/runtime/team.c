@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdalign.h>
+#include <string.h>
 #include <time.h>
 
 /// Less work than this, in the units of the vectorizer's costs, takes a few microseconds: about as long as
@@ -127,7 +128,7 @@ int currentTeam(Frame *frame) {
   return teamSize(&frame->context->team, frame->options.threads, nanosecondsNow);
 }
 
-void runPhase(Frame *frame, const RunPhase *phase) {
+void runPhase(Frame *frame, const RunPhase *phase, size_t clearedBytes) {
   Job job = {frame,
              phase->function,
              sizeIn(frame->sizes, phase->tasks),
@@ -144,9 +145,13 @@ void runPhase(Frame *frame, const RunPhase *phase) {
   bool rehearses = threads > 1 && frame->options.observeShare;
   if (threads > 1 && !rehearses) threads = frame->crew ? frame->crewSize : currentTeam(frame);
   if (!spaceReserve(&frame->context->scratch, (size_t)job.scratchBytes * (size_t)(rehearses ? 1 : threads),
-                    frame->program))
+                    frame->program)) {
     frame->status = statusOutOfMemory();
-  else if (rehearses) rehearseTeam(&job, threads);
+    return;
+  }
+  for (int i = 0; clearedBytes && i < (rehearses ? 1 : threads); i++)
+    memset(frame->context->scratch.bytes + i * job.scratchBytes, 0, clearedBytes);
+  if (rehearses) rehearseTeam(&job, threads);
   else if (threads == 1) runTasks(&job, 0, 0, job.tasks);
   else runTeam(&job, threads);
 }

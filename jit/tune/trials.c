@@ -157,7 +157,7 @@ static bool runOnce(Bench *bench, Frame *frame, const Trial *trial) {
   }
   frame->arguments = trial->arguments;
   EACH(phase, trial->phases) {
-    runPhase(frame, phase);
+    runPhase(frame, phase, 0);
     if (frame->status || atomic_load(&frame->failedCheck) != INT_MAX) return false;
   }
   return true;

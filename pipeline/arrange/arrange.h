@@ -88,7 +88,8 @@ typedef struct {
   Access left, right;
   LoopSet rows, columns, batches; ///< The parallel loops of the left operand, of the right one, and of both.
   bool slides;                    ///< Whether the left one is read through a window.
-  const DotInstruction *dot;      ///< If set, the operands are in its types.
+  bool isTransformed; ///< The right one is computed for this product, and so may as well be stored in panels.
+  const DotInstruction *dot; ///< If set, the operands are in its types.
 } ContractionOp;
 
 bool matchContraction(Arranger *r, MlirOperation op, ContractionOp *product);

@@ -4,11 +4,16 @@
 
 #include "dialect/marks.h"
 
+#include <math.h>
+
 /// Narrower results are better served by dot products.
 static const double MIN_COLUMNS = 4;
 static const double MAX_WINDOW = 1024;
 /// The rows that pay for packing an operand in each call: for one product, and for a loop of them.
 static const double REPACKING_ROWS = 64, LOOP_PACKING_ROWS = 4;
+/// One operand is the one to pack if the other has so many times its rows or columns. The left one has no
+/// more rows than the second number.
+static const double SIDE_RATIO = 3, MOST_PACKED_ROWS = 128;
 /// The rows and columns from which a transposed copy pays, and the size from which it is needed.
 static const double TRANSPOSED_SIDE = 256, TRANSPOSED_ELEMENTS = 1 << 16;
 
@@ -103,12 +108,34 @@ static void arrangeDepthwise(Arranger *r, const ContractionOp *product) {
   transposeOperand(r, padding, padding->reads.items[0], channels);
 }
 
-/// Tiles broadcast each element of the left operand many times, so its padding is written out.
-static void storePadding(Arranger *r, const ContractionOp *product) {
+/// Tiles broadcast each element of the left operand many times, so its padding is written out. The dimensions
+/// along which `innermost` runs come last.
+static void storeLeft(Arranger *r, const ContractionOp *product, LoopSet innermost) {
   const Structured *view = structuredSource(r, product->left.tensor);
-  if (!view || !isCopy(view) || !throughViews(r, product->left).guarded) return;
-  noteLayout(r, view->op, true);
+  if (!view || !isCopy(view) || !throughViews(r, product->left).guarded) {
+    if (innermost) transposeOperand(r, product->s, product->left, innermost);
+    return;
+  }
+  if (innermost) chooseLayout(r, &product->left, 0, innermost);
+  else noteLayout(r, view->op, true);
   storeOperand(r, product->left.tensor);
+}
+
+/// If weights that may change are larger than the image, tasks copy them in the order in which they lie, and
+/// the image gets that order. Returns the loops that the image should then have innermost, or none.
+static LoopSet followWeights(Arranger *r, const ContractionOp *product) {
+  MlirValue weights = product->right.tensor;
+  int innermost = tensorLayout(r, weights).innermost;
+  LoopSet taps = 0;
+  if (!product->slides || product->isTransformed || product->dot || innermost < 0 || isFrozen(r, weights) ||
+      isDecoded(r, weights) || repeatingLoop(product).ptr ||
+      elementsOfTensor(r, weights) < elementsOfTensor(r, product->left.tensor))
+    return 0;
+  for (int dim = 0; dim < product->left.rank; dim++)
+    if (product->left.index[dim]->loops & product->rows)
+      taps |= product->left.index[dim]->loops & product->s->reduced;
+  LoopSet last = product->right.index[innermost]->loops & product->s->reduced;
+  return last & taps ? taps : last;
 }
 
 /// Tiles that step down the columns of a large matrix use a few bytes of each line and page that they touch.
@@ -140,6 +167,33 @@ static void arrangeRight(Arranger *r, const ContractionOp *product, bool packs) 
   }
 }
 
+/// Whether an operand with so many rows or columns is the smaller by far, and small enough to stay in cache.
+static bool isSmallSide(Arranger *r, const ContractionOp *product, double own, double other) {
+  double elements = own * tripsOfLoops(product->s, product->s->reduced);
+  return other >= SIDE_RATIO * own && other >= REPACKING_ROWS && !product->batches &&
+         elements <= (double)r->machine->caches.l2Bytes / 2;
+}
+
+/// Has the tiles broadcast the right operand from where it lies, and returns true, if it is better to pack
+/// the left one. The results are then transposed.
+static bool packLeft(Arranger *r, const ContractionOp *product) {
+  const Structured *s = product->s;
+  ContractionOp turned = {
+      s,     product->right, product->left, product->columns, product->rows, product->batches,
+      false, false,          NULL};
+  double rows = tripsOfLoops(s, product->rows), lanes = r->machine->lanes;
+  Panels panels;
+  // Copying each panel of the right operand costs as much as this many more rows would.
+  double copying = r->machine->costs.transpose * r->machine->pipes.fmasPerCycle;
+  if (product->slides || product->dot || product->left.guarded || rows < 1.5 * lanes ||
+      rows > MOST_PACKED_ROWS || ceil(rows / lanes) * lanes - rows > copying ||
+      !isSmallSide(r, product, rows, tripsOfLoops(s, product->columns)) || !contiguousK(r, &turned) ||
+      isDecoded(r, product->right.tensor) || !planPanels(r, &turned, &panels))
+    return false;
+  packPanels(&panels);
+  return true;
+}
+
 void arrangeContraction(Arranger *r, const ContractionOp *product) {
   const Structured *s = product->s;
   Access result = s->operands[s->inputCount];
@@ -151,7 +205,8 @@ void arrangeContraction(Arranger *r, const ContractionOp *product) {
     chooseLayout(r, &result, 0, product->batches);
     return;
   }
-  storePadding(r, product);
+  LoopSet followed = tripsOfLoops(s, product->columns) < MIN_COLUMNS ? 0 : followWeights(r, product);
+  storeLeft(r, product, followed);
   if (tripsOfLoops(s, product->columns) < MIN_COLUMNS) {
     if (product->slides && contiguousK(r, product))
       transposeOperand(r, s, product->right, contiguousK(r, product));
@@ -161,8 +216,10 @@ void arrangeContraction(Arranger *r, const ContractionOp *product) {
   // The schedule can copy a panel of one loop of steps itself, while it is in cache.
   bool packs = (repeatingLoop(product).ptr && tripsOfLoops(s, product->rows) >= LOOP_PACKING_ROWS) ||
                hasNarrowTiles(r, product, &result) || isFrozen(r, product->right.tensor) ||
-               (product->slides && __builtin_popcountll(s->reduced) > 1);
-  arrangeRight(r, product, packs);
+               (product->slides && __builtin_popcountll(s->reduced) > 1 && !followed) ||
+               isSmallSide(r, product, tripsOfLoops(s, product->columns), tripsOfLoops(s, product->rows)) ||
+               product->isTransformed;
+  if (packs || !packLeft(r, product)) arrangeRight(r, product, packs);
   bool isMatrix =
       __builtin_popcountll(product->rows) < 2 && (result.index[result.rank - 1]->loops & product->columns);
   if (!isMatrix && (packs || product->slides || tensorLayout(r, product->left.tensor).isChosen))

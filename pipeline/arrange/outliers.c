@@ -17,9 +17,10 @@ static MlirAttribute zeroOf(MlirValue like) {
 
 static MlirValue channelScales(Arranger *r, const Convolution *c, const Shape *shape) {
   Nest nest = beginNest(r->function, *shape);
-  Expr filter = addReducedLoop(&nest, lengthOf(c->filter)), y = addReducedLoop(&nest, lengthOf(c->taps[0]));
-  Expr x = addReducedLoop(&nest, lengthOf(c->taps[1]));
-  MlirValue size = buildUnary(&nest.b, "math.absf", readWeight(r, &nest, c, nest.index[0], filter, y, x));
+  Expr index[MAX_RANK];
+  for (int i = 0; i < c->weightShape.rank; i++)
+    index[i] = i == 1 ? nest.index[0] : addReducedLoop(&nest, c->weightShape.sizes[i]);
+  MlirValue size = buildUnary(&nest.b, "math.absf", readElement(&nest, c->weights, &c->weightShape, index));
   size = buildBinary(&nest.b, "arith.addf", size, buildReal(&nest.b, typeOf(size), LEAST_WEIGHT));
   size = buildBinary(&nest.b, "arith.mulf", size, buildReal(&nest.b, typeOf(size), SCALE));
   return storeOperand(r, noteNew(r, finishReduction(&nest, size, "arith.maximumf", zeroOf(size))));

@@ -101,6 +101,18 @@ static MlirValue storePart(const Panels *panels, const Part *part, Shape packed)
                       noteNew(r, finishReduction(&nest, value, "arith.addi", wrappedInteger(part->type, 0))));
 }
 
+/// A transform stores to all the batches at once. If its result is the larger operand, each thread makes a
+/// whole panel and uses it while it is in cache.
+static void layOutTransformed(const Panels *panels, MlirValue tensor, int rank) {
+  const ContractionOp *product = panels->product;
+  Builder *b = &panels->r->function->b;
+  int64_t order[MAX_RANK];
+  for (int i = 0; i < rank; i++) order[i] = i > panels->batchCount ? i : i ? i - 1 : panels->batchCount;
+  if (tripsOfLoops(product->s, product->columns) > tripsOfLoops(product->s, product->rows))
+    setAttribute(definerOf(tensor), ORDER_ATTRIBUTE, mlirDenseI64ArrayGet(b->context, rank, order));
+  setAttribute(definerOf(tensor), SKEW_ATTRIBUTE, integerAttribute(b, panels->batchCount - 1));
+}
+
 MlirValue packPart(const Panels *panels, const Part *part, Nest *view) {
   Function *f = panels->r->function;
   Shape packed = packedShape(panels, part);
@@ -109,6 +121,8 @@ MlirValue packPart(const Panels *panels, const Part *part, Nest *view) {
   if (loop.ptr) f->b.block = mlirOperationGetBlock(loop), f->b.before = loop;
   MlirValue tensor = storePart(panels, part, packed);
   f->b = here;
+  if (panels->product->isTransformed && !isFrozen(panels->r, tensor))
+    layOutTransformed(panels, tensor, packed.rank);
 
   Expr index[MAX_RANK], digits[MAX_RANK], width = exprConstant(f->pool, panels->nr);
   Expr step = view->index[panels->lastStep];

@@ -1,97 +1,20 @@
-// Winograd's minimal filtering for 3x3 convolutions with frozen weights. A tile of m x m outputs follows from
+// Winograd's minimal filtering for 3x3 convolutions. A tile of m x m outputs follows from
 // (m + 2)^2 products of matrices, between transforms of the input's tile and of the weights: with m = 4 a
 // quarter of the multiplications, for four times the weights. A call whose input is not fit for it takes
 // the other side of a branch, with the direct convolution.
 #include "pipeline/arrange/winograd.h"
 
 #include "pipeline/linalg/layouts.h"
+#include "pipeline/machine/tile_shape.h"
 
 #include <math.h>
 
-enum { MAX_SIDE = 6 };
-
-/// Where the polynomials are evaluated, besides at infinity. These round less than 0, 1 and 2 do.
-static const double POINTS[][MAX_SIDE - 1] = {[2] = {0, 1, -1}, [4] = {0, 0.625, -0.625, 1.5, -1.5}};
-
 /// Transformed tensors beyond this would leave the caches, and take more memory than the layer is worth.
 static const double MAX_TRANSFORMED_ELEMENTS = 1 << 23;
-
-typedef struct {
-  int rows, columns;
-  double at[MAX_SIDE][MAX_SIDE];
-} Matrix;
-
-/// The transforms of the weights, the input and the products, by Toom and Cook's construction.
-typedef struct {
-  Matrix weights, input, output;
-} Transforms;
-
-static Transforms transformsFor(bool isLarge) {
-  int outputs = isLarge ? 4 : 2;
-  int side = outputs + TAPS - 1, finite = side - 1;
-  const double *points = POINTS[outputs];
-  Transforms t = {{side, TAPS, {{0}}}, {side, side, {{0}}}, {outputs, side, {{0}}}};
-  for (int i = 0; i < side; i++) {
-    double *polynomial = t.input.at[i], value = 1;
-    polynomial[0] = 1;
-    for (int root = 0; root < finite; root++) {
-      if (root == i) continue;
-      for (int k = finite; k >= 0; k--)
-        polynomial[k] = (k ? polynomial[k - 1] : 0) - points[root] * polynomial[k];
-      if (i < finite) value *= points[i] - points[root];
-    }
-    for (int k = 0; k < TAPS; k++)
-      t.weights.at[i][k] = i < finite ? pow(points[i], k) / value : k == TAPS - 1;
-    for (int k = 0; k < outputs; k++) t.output.at[k][i] = i < finite ? pow(points[i], k) : k == outputs - 1;
-  }
-  return t;
-}
-
-/// A row of a matrix times the values that are `step` apart.
-static MlirValue combine(Builder *b, const double *row, int count, const MlirValue *values, int step) {
-  MlirValue sum = {0};
-  for (int k = count - 1; k >= 0; k--) {
-    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): no matrix has more than MAX_SIDE rows or columns.
-    if (row[k] == 0) continue;
-    MlirValue x = values[(ptrdiff_t)k * step], factor = buildReal(b, typeOf(x), row[k]);
-    if (sum.ptr) sum = buildValue(b, "math.fma", typeOf(x), VALUES(x, factor, sum));
-    else sum = row[k] == 1 ? x : buildBinary(b, "arith.mulf", x, factor);
-  }
-  return sum;
-}
-
-static MlirValue pick(Nest *nest, Expr index, int count, const MlirValue *values) {
-  MlirValue picked = values[0], position = indexValue(nest, index);
-  for (int i = 1; i < count; i++) {
-    MlirValue reached =
-        compareIntegers(&nest->b, INT_SGE, position, indexValue(nest, exprConstant(index->pool, i)));
-    picked = buildSelect(&nest->b, reached, values[i], picked);
-  }
-  return picked;
-}
-
-/// The element `at` of `m * tile * transpose(m)`. The body computes them all and picks one; the vectorizer
-/// unrolls loops that only pick, so that a tile's work is done once.
-static MlirValue transform(Nest *nest, const Matrix *m, MlirValue tensor, const Shape *shape,
-                           const Expr *corner, const int *dims, const Expr *at) {
-  MlirValue half[MAX_SIDE][MAX_SIDE] = {0}, line[MAX_SIDE] = {0}, rows[MAX_SIDE] = {0};
-  Expr index[MAX_RANK];
-  for (int i = 0; i < shape->rank; i++) index[i] = corner[i];
-  for (int y = 0; y < m->columns; y++) {
-    index[dims[0]] = exprOffset(corner[dims[0]], y);
-    for (int x = 0; x < m->columns; x++) {
-      index[dims[1]] = exprOffset(corner[dims[1]], x);
-      line[x] = readElement(nest, tensor, shape, index);
-    }
-    for (int j = 0; j < m->rows; j++) half[y][j] = combine(&nest->b, m->at[j], m->columns, line, 1);
-  }
-  for (int i = 0; i < m->rows; i++) {
-    for (int j = 0; j < m->rows; j++)
-      line[j] = combine(&nest->b, m->at[i], m->columns, &half[0][j], MAX_SIDE);
-    rows[i] = pick(nest, at[1], m->rows, line);
-  }
-  return pick(nest, at[0], m->rows, rows);
-}
+/// A chain keeps only windows of them, but the arena has room for the whole.
+static const double MAX_CHAINED_ELEMENTS = 1 << 26;
+/// A transform takes so much longer if its tensor leaves the cache.
+static const double UNCHAINED = 2.5;
 
 static Expr onlyLoop(const Structured *s, LoopSet loops) {
   if (!loops) return exprConstant(s->extents[0]->pool, 0);
@@ -136,16 +59,22 @@ static bool findLoops(Convolution *c) {
 }
 
 /// The side of a tile of outputs, or 1 if the direct convolution is about as quick.
-static int chooseOutputs(const Costs *costs, const Convolution *c) {
+static int chooseOutputs(const Costs *costs, const Convolution *c, bool areFrozen) {
   double channels = exprEstimate(lengthOf(c->channel)), filters = exprEstimate(lengthOf(c->filter));
+  bool isChained = exprIsConstant(lengthOf(c->positions[0])) && exprIsConstant(lengthOf(c->positions[1]));
   double least = INFINITY;
   int best = 1;
   for (int outputs = 1; outputs <= 4; outputs *= 2) {
     double tiles = exprEstimate(lengthOf(c->images)), products = pow(outputs + TAPS - 1, 2);
     for (int axis = 0; axis < 2; axis++) tiles *= ceil(exprEstimate(lengthOf(c->positions[axis])) / outputs);
     double moved = outputs > 1 ? products * tiles * (channels + filters) : 0;
-    double cost = products * (tiles + costs->weightRead) * channels * filters + costs->transform * moved;
-    if (cost >= 0.9 * least || moved > MAX_TRANSFORMED_ELEMENTS) continue;
+    double weights = products * channels * filters;
+    // Weights are fetched while the tiles multiply. What is not in a chain goes through memory.
+    double cost =
+        weights * hypot(tiles, costs->weightRead) + costs->transform * moved * (isChained ? 1 : UNCHAINED);
+    if (!areFrozen && outputs > 1) cost += costs->transform * weights * 1.5;
+    if (cost >= 0.9 * least || moved > (isChained ? MAX_CHAINED_ELEMENTS : MAX_TRANSFORMED_ELEMENTS))
+      continue;
     least = cost;
     best = outputs;
   }
@@ -161,16 +90,36 @@ static void indexWith(const Access *access, int count, const Expr *loops, const 
   for (int i = 0; i < access->rank; i++) index[i] = exprSubstitute(access->index[i], ~(LoopSet)0, byLoop);
 }
 
-static void weightIndex(const Convolution *c, Expr channel, Expr filter, Expr y, Expr x, Expr *index) {
-  indexWith(&c->product->right, 4, (Expr[]){c->channel, c->filter, c->taps[0], c->taps[1]},
-            (Expr[]){channel, filter, y, x}, index);
+/// The panels are as wide as those of the products.
+static void transposeWeights(Arranger *r, Convolution *c) {
+  const Access *given = &c->product->right;
+  double tiles = exprEstimate(lengthOf(c->images)) * exprEstimate(c->tiles[0]) * exprEstimate(c->tiles[1]);
+  Expr filters = lengthOf(c->filter), index[MAX_RANK];
+  Expr width = exprConstant(filters->pool, chooseTileShape(r->machine, sizeof(float),
+                                                           isFrozen(r, given->tensor) ? ENDLESS_ROWS : tiles,
+                                                           exprEstimate(filters))
+                                               .nr);
+  c->weightShape = (Shape){5,
+                           {exprCeilDivide(filters, width), lengthOf(c->channel), lengthOf(c->taps[0]),
+                            lengthOf(c->taps[1]), width}};
+  Nest nest = beginNest(r->function, c->weightShape);
+  const Expr *at = nest.index, filter = exprAdd(exprMultiply(at[0], width), at[4]);
+  indexWith(given, 4, (Expr[]){c->channel, c->filter, c->taps[0], c->taps[1]},
+            (Expr[]){at[1], filter, at[2], at[3]}, index);
+  MlirValue zero = buildZero(&nest.b, elementOf(typeOf(given->tensor)));
+  Guard inside = beginGuard(&nest, 1, (Expr[]){exprSubtract(exprOffset(filters, -1), filter)});
+  MlirValue weight = endGuard(
+      &nest, inside, readElement(&nest, given->tensor, shapeOf(r->analysis, given->tensor), index), zero);
+  c->weights = storeOperand(r, noteNew(r, finishMap(&nest, weight)));
 }
 
-MlirValue readWeight(Arranger *r, Nest *nest, const Convolution *c, Expr channel, Expr filter, Expr y,
-                     Expr x) {
-  Expr index[MAX_RANK];
-  weightIndex(c, channel, filter, y, x, index);
-  return readElement(nest, c->product->right.tensor, shapeOf(r->analysis, c->product->right.tensor), index);
+static void weightIndex(const Convolution *c, Expr channel, Expr filter, Expr y, Expr x, Expr *index) {
+  Expr width = c->weightShape.sizes[4];
+  index[0] = exprFloorDivide(filter, width);
+  index[1] = channel;
+  index[2] = y;
+  index[3] = x;
+  index[4] = exprModulo(filter, width);
 }
 
 static void padToTiles(Arranger *r, Convolution *c) {
@@ -196,13 +145,15 @@ static void padToTiles(Arranger *r, Convolution *c) {
 /// Threads divide a tensor along its outermost dimensions. Dividing the tiles keeps each in one core's cache
 /// from transform to transform, but has every core read all the weights.
 static MlirValue storeTransformed(Arranger *r, const Convolution *c, MlirValue tensor) {
-  static const int64_t TILES_FIRST[] = {2, 3, 0, 1, 4, 5}, TILES_LAST[] = {0, 1, 2, 3, 4, 5};
+  static const int64_t TILES_FIRST[] = {2, 3, 4, 0, 1, 5}, TILES_LAST[] = {0, 1, 2, 3, 4, 5};
   double channels = exprEstimate(lengthOf(c->channel)), filters = exprEstimate(lengthOf(c->filter));
   double count = exprEstimate(lengthOf(c->images)) * exprEstimate(c->tiles[0]) * exprEstimate(c->tiles[1]);
-  bool dividesTiles = channels * filters < 2 * count * (channels + filters);
+  bool dividesTiles =
+      isFrozen(r, c->weights) ? channels * filters < 2 * count * (channels + filters) : filters <= count;
   setAttribute(definerOf(tensor), ORDER_ATTRIBUTE,
                mlirDenseI64ArrayGet(r->function->b.context, LENGTH(TILES_LAST),
                                     dividesTiles ? TILES_FIRST : TILES_LAST));
+  setAttribute(definerOf(tensor), SKEW_ATTRIBUTE, integerAttribute(&r->function->b, 1));
   return storeOperand(r, tensor);
 }
 
@@ -212,23 +163,20 @@ static MlirValue finishProduct(Arranger *r, Nest *nest, MlirValue x, MlirValue w
                                    mlirFloatAttrDoubleGet(after.context, typeOf(x), 0));
   ContractionOp product;
   r->function->b.before = definerOf(sums);
-  if (matchContraction(r, definerOf(sums), &product)) arrangeContraction(r, &product);
+  if (matchContraction(r, definerOf(sums), &product)) {
+    product.isTransformed = true;
+    arrangeContraction(r, &product);
+  }
   r->function->b = after;
   return sums;
 }
 
 static MlirValue transformWeights(Arranger *r, const Convolution *c, const Matrix *m, const Shape *shape) {
-  const Access *weights = &c->product->right;
   Nest nest = beginNest(r->function, *shape);
   Expr corner[MAX_RANK], none = exprConstant(r->function->pool, 0);
-  int dims[2] = {0};
   weightIndex(c, nest.index[2], nest.index[3], none, none, corner);
-  for (int dim = 0; dim < weights->rank; dim++)
-    for (int axis = 0; axis < 2; axis++)
-      if (weights->index[dim] == c->taps[axis]) dims[axis] = dim;
-  MlirValue element =
-      transform(&nest, m, weights->tensor, shapeOf(r->analysis, weights->tensor), corner, dims, nest.index);
-  return noteNew(r, finishMap(&nest, element));
+  return noteNew(r, finishMap(&nest, transformTile(&nest, m, c->weights, &c->weightShape, corner,
+                                                   (int[]){2, 3}, nest.index)));
 }
 
 /// The sums over the channels of the transformed input and weights: `[i, j, image, tile, tile, filter]`.
@@ -242,7 +190,7 @@ static MlirValue multiplyTransformed(Arranger *r, const Convolution *c, const Tr
 
   Nest nest = beginNest(f, inputShape);
   const Expr *at = nest.index;
-  MlirValue input = transform(
+  MlirValue input = transformTile(
       &nest, &t->input, c->input, &c->inputShape,
       (Expr[]){at[2], exprScale(at[3], c->outputs), exprScale(at[4], c->outputs), at[5]}, (int[]){1, 2}, at);
   input = storeTransformed(r, c, finishMap(&nest, input));
@@ -261,22 +209,30 @@ static MlirValue convolveTransformed(Arranger *r, const Convolution *c, const Sh
   MlirValue sums = multiplyTransformed(r, c, &t);
   Nest nest = beginNest(r->function, *tiled);
   const Expr *at = nest.index, none = exprConstant(r->function->pool, 0);
-  return finishMap(&nest, transform(&nest, &t.output, sums, shapeOf(r->analysis, sums),
-                                    (Expr[]){none, none, at[0], at[1], at[3], at[5]}, (int[]){0, 1},
-                                    (Expr[]){at[2], at[4]}));
+  return finishMap(&nest, transformTile(&nest, &t.output, sums, shapeOf(r->analysis, sums),
+                                        (Expr[]){none, none, at[0], at[1], at[3], at[5]}, (int[]){0, 1},
+                                        (Expr[]){at[2], at[4]}));
 }
 
 static MlirValue convolveDirectly(Arranger *r, const Convolution *c, const Shape *tiled) {
-  Nest nest = beginNest(r->function, *tiled);
+  Shape filters = {4,
+                   {lengthOf(c->channel), lengthOf(c->filter), lengthOf(c->taps[0]), lengthOf(c->taps[1])}};
+  Nest nest = beginNest(r->function, filters);
   const Expr *at = nest.index;
-  Expr taps[2], index[4] = {at[0]};
+  Expr taps[2], index[MAX_RANK];
+  weightIndex(c, at[0], at[1], at[2], at[3], index);
+  MlirValue weights = noteNew(r, finishMap(&nest, readElement(&nest, c->weights, &c->weightShape, index)));
+
+  nest = beginNest(r->function, *tiled);
+  index[0] = at[0];
   for (int axis = 0; axis < 2; axis++) {
     taps[axis] = addReducedLoop(&nest, lengthOf(c->taps[axis]));
     index[1 + axis] = exprAdd(exprAdd(exprScale(at[1 + 2 * axis], c->outputs), at[2 + 2 * axis]), taps[axis]);
   }
   index[3] = addReducedLoop(&nest, lengthOf(c->channel));
   MlirValue x = readElement(&nest, c->input, &c->inputShape, index);
-  return finishProduct(r, &nest, x, readWeight(r, &nest, c, index[3], at[5], taps[0], taps[1]));
+  return finishProduct(r, &nest, x,
+                       readElement(&nest, weights, &filters, (Expr[]){index[3], at[5], taps[0], taps[1]}));
 }
 
 static MlirValue convolveEitherWay(Arranger *r, const Convolution *c, const Shape *tiled) {
@@ -299,10 +255,11 @@ static MlirValue convolveEitherWay(Arranger *r, const Convolution *c, const Shap
 bool useWinograd(Arranger *r, const ContractionOp *product) {
   const Structured *s = product->s;
   Convolution c = {.product = product};
-  if (!r->machine->hasFma || !product->slides || !isFrozen(r, product->right.tensor) ||
-      !isPlainSumOfProducts(s) || !findLoops(&c) || (c.outputs = chooseOutputs(&r->machine->costs, &c)) == 1)
+  if (!r->machine->hasFma || !product->slides || !isPlainSumOfProducts(s) || !findLoops(&c) ||
+      (c.outputs = chooseOutputs(&r->machine->costs, &c, isFrozen(r, product->right.tensor))) == 1)
     return false;
   padToTiles(r, &c);
+  transposeWeights(r, &c);
   Expr outputs = exprConstant(r->function->pool, c.outputs);
   Shape tiled = {6, {lengthOf(c.images), c.tiles[0], outputs, c.tiles[1], outputs, lengthOf(c.filter)}};
   MlirValue result = convolveEitherWay(r, &c, &tiled);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "pipeline/arrange/arrange.h"
-
-enum { TAPS = 3 };
+#include "pipeline/arrange/toom_cook.h"
 
 typedef struct {
   const ContractionOp *product;
@@ -11,16 +10,15 @@ typedef struct {
   int outputs;                                         ///< Along each side of a tile.
   Expr tiles[2];
   MlirValue input; ///< `[image, y, x, channel]`, with zeros up to the end of the last tile.
-  Shape inputShape;
+  /// `[panel, channel, y, x, filter]`, with zeros after the last filter. This order of the taps is their
+  /// usual one, which can be transposed in whole vectors.
+  MlirValue weights;
+  Shape inputShape, weightShape;
 } Convolution;
 
 static inline Expr lengthOf(Expr loop) {
   return loop->kind == EXPR_LOOP ? loop->operands[0] : exprOffset(loop, 1);
 }
-
-/// In winograd.c.
-MlirValue readWeight(Arranger *r, Nest *nest, const Convolution *c, Expr channel, Expr filter, Expr y,
-                     Expr x);
 
 /// In outliers.c. Builds the i1 that says whether the method is accurate for this input.
 MlirValue hasNoOutliers(Arranger *r, const Convolution *c);

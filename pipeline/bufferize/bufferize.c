@@ -99,6 +99,22 @@ static void copy(Block *block, MlirValue like, MlirValue source, MlirValue targe
   buildOp(b, "fuse.kernel", (OpParts){VALUES(source, target), {0}, fields, BLOCKS(body.block)});
 }
 
+static void skew(ValueType *type, int64_t dim) {
+  enum { CLASHING_BYTES = 512 };
+  int order[MAX_RANK], bytes = dtypeBytes(type->dtype);
+  if (dim < 0 || dim >= type->shape.rank || !memoryOrder(type, order) ||
+      !exprIsConstant(type->strides[dim]) || type->strides[dim]->value % (CLASHING_BYTES / bytes))
+    return;
+  Expr stride = NULL;
+  for (int i = type->shape.rank - 1; i >= 0; i--) {
+    if (order[i] == dim) stride = exprOffset(type->strides[dim], BUFFER_ALIGNMENT / bytes);
+    if (!stride) continue;
+    type->strides[order[i]] = stride;
+    stride = exprMultiply(stride, type->shape.sizes[order[i]]);
+  }
+  type->hasStrides = true;
+}
+
 static MlirType layoutFor(Bufferizer *z, MlirValue result) {
   MlirOperation step = definerOf(result);
   int number = (int)mlirOpResultGetResultNumber(result);
@@ -108,6 +124,8 @@ static MlirType layoutFor(Bufferizer *z, MlirValue result) {
       opIs(step, "fuse.kernel") ? definerOf(operandAt(terminatorOf(step, 0), number)) : (MlirOperation){0};
   ValueType stored =
       storedType(z, result, producer.ptr ? attributeOf(producer, ORDER_ATTRIBUTE) : (MlirAttribute){0});
+  MlirAttribute skewed = producer.ptr ? attributeOf(producer, SKEW_ATTRIBUTE) : (MlirAttribute){0};
+  if (skewed.ptr && isI64(skewed)) skew(&stored, integerOf(skewed));
   if (layoutsOf(step).ptr) {
     int order[MAX_RANK];
     ValueType declared = valueType(z->analysis->pool, mlirFunctionTypeGetResult(layoutsOf(step), number));

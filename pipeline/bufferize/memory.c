@@ -1,5 +1,6 @@
 // fuse-plan-memory: places each `fuse.alloc` in one arena, reusing the space of buffers that are dead,
 // and releases each result of a call-out after its last use.
+#include "jit/runtime/abi.h"
 #include "pipeline/linalg/buffers.h"
 #include "pipeline/linalg/function.h"
 #include "pipeline/passes.h"
@@ -65,11 +66,19 @@ static void planBlock(Heap *heap, MlirBlock block, bool reuses) {
   Arena *arena = heap->pool->arena;
   OpList ops = opsOf(arena, block);
   Table lastUse = {.arena = arena}, places = {.arena = arena};
-  ValueList *touched = NEW(arena, ValueList, ops.count);
+  ValueList *touched = NEW(arena, ValueList, ops.count), chained = {0};
   for (int i = 0; i < ops.count; i++) {
     MlirOperation op = ops.items[i];
     touched[i] = regionCount(op) ? valuesUsedBy(arena, op) : operandsOf(arena, op);
     for (int j = 0; j < resultCount(op); j++) PUSH(arena, touched[i], resultAt(op, j));
+    // The kernels of a chain may all run at the place of the last.
+    const ChainLink *link = attributeOf(op, LINK_ATTRIBUTE).ptr
+                                ? (const ChainLink *)wordsOf(arena, attributeOf(op, LINK_ATTRIBUTE))
+                                : NULL;
+    if (link) {
+      for (int j = 0; link->previous && j < chained.count; j++) PUSH(arena, touched[i], chained.items[j]);
+      chained = touched[i];
+    }
     EACH(buffer, touched[i]) tableSet(&lastUse, buffer->ptr, op.ptr);
   }
   for (int i = 0; i < ops.count; i++) {

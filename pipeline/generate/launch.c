@@ -72,11 +72,13 @@ static void buildLaunch(Arena *arena, MlirOperation kernel, const KernelCode *co
          buildValue(&b, "fuse.size", glueSizeTypeGet(writeSize(b.context, *symbol)), (Values){0}));
   AttributeList checks = describeChecks(&b, assertionsOf(arena, kernel));
   EACH(check, code->addedChecks) PUSH(arena, checks, *check);
-  Fields fields = FIELDS({"phases", arrayAttribute(&b, code->phases)},
-                         {"checks", checks.count ? arrayAttribute(&b, checks) : (MlirAttribute){0}},
-                         {"reference", attributeOf(kernel, "reference")},
-                         {ONCE_ATTRIBUTE, attributeOf(kernel, ONCE_ATTRIBUTE)},
-                         {"boundary", attributeOf(kernel, "boundary")});
+  Fields fields = FIELDS(
+      {"phases", arrayAttribute(&b, code->phases)},
+      {"checks", checks.count ? arrayAttribute(&b, checks) : (MlirAttribute){0}},
+      {INPUTS_ATTRIBUTE, integerAttribute(&b, segmentSize(kernel, 0))},
+      {REACHES_ATTRIBUTE, code->reaches.count ? arrayAttribute(&b, code->reaches) : (MlirAttribute){0}},
+      {"reference", attributeOf(kernel, "reference")}, {ONCE_ATTRIBUTE, attributeOf(kernel, ONCE_ATTRIBUTE)},
+      {"boundary", attributeOf(kernel, "boundary")});
   buildOp(&b, "fuse.launch", (OpParts){.operands = ALL(operands), .attributes = fields});
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   AttributeList phases;
   LIST(ValueType) temporaries; ///< Buffers that the phases pass on; they follow the kernel's operands.
   SizeOperands sizes;
+  AttributeList reaches;
   AttributeList
       addedChecks;       ///< Numbered after the kernel's own. They have origins, so the code is not shared.
   const char *reference; ///< If set, why the kernel is left to the reference lowering instead.

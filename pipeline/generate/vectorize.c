@@ -2,6 +2,7 @@
 #include "pipeline/generate/launch.h"
 #include "pipeline/passes.h"
 #include "pipeline/schedule/versions.h"
+#include "pipeline/terms/reach.h"
 
 /// The phase has no tasks where its version does not apply.
 static void emitVersion(KernelCompiler *compiler, MlirOperation kernel, const Version *v, const Phase *phase,
@@ -13,6 +14,14 @@ static void emitVersion(KernelCompiler *compiler, MlirOperation kernel, const Ve
   addKernelPhase(compiler, code, &body, compiler->pass->module,
                  (PhaseSizes){exprScale(exprMultiply(tasks, v->applies), phase->slices), phase->work,
                               phase->scratchBytes, phase->slices});
+}
+
+static void addReaches(MlirOperation kernel, const Phase *phase, KernelCode *code) {
+  Reaches reaches = reachesOf(phase);
+  EACH(reach, reaches)
+    PUSH(phase->kernel->terms.arena, code->reaches,
+         mlirDenseI64ArrayGet(mlirOperationGetContext(kernel), sizeof *reach / sizeof(int64_t),
+                              (const int64_t *)reach));
 }
 
 static bool vectorizeKernel(KernelCompiler *compiler, MlirOperation kernel, KernelCode *code) {
@@ -31,6 +40,7 @@ static bool vectorizeKernel(KernelCompiler *compiler, MlirOperation kernel, Kern
     if ((*v)->context.terms.exprs->overflowed || (*v)->applies->pool->overflowed)
       return errorAt(arena, locationOf(kernel), "an index or a size overflows 64 bits");
   }
+  if (next == 1) addReaches(kernel, scheduled.selection.phases.items, code);
   return true;
 }
 

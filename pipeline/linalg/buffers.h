@@ -16,6 +16,10 @@
 #define CACHED_ATTRIBUTE "fuse.kept"
 /// The bytes that those take.
 #define CACHED_BYTES_ATTRIBUTE "fuse.kept_bytes"
+/// On a launch: how many of its operands it only reads, a list of the Reach of some, and its ChainLink.
+#define INPUTS_ATTRIBUTE "inputs"
+#define REACHES_ATTRIBUTE "reaches"
+#define LINK_ATTRIBUTE "link"
 /// On a module: its kernels' functions are named after their origins.
 #define DEBUG_ATTRIBUTE "fuse.debug"
 

@@ -11,6 +11,9 @@
 #define HINTS_ATTRIBUTE "fuse.hints"
 /// On a linalg op: the dimensions of its result from outermost to innermost, should it be stored.
 #define ORDER_ATTRIBUTE "fuse.memory_order"
+/// On a linalg op: a dimension of its result whose elements are accessed together, and so should not fall in
+/// one set of a cache. Should it be stored, that stride may get a line more.
+#define SKEW_ATTRIBUTE "fuse.skew"
 /// On a function: the arguments that it writes. Its last results, beyond the signature's, are their new
 /// contents.
 #define WRITES_ATTRIBUTE "fuse.writes"

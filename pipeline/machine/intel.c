@@ -17,7 +17,7 @@ const Family INTEL = {
               .nearbyGather = 1.5,
               .scatter = 4,
               .weightRead = 20,
-              .transform = 50,
+              .transform = 22,
               .tinyBody = 16},
     .blocking = {.kc = 1024,
                  .cachedMc = 48,

@@ -3,11 +3,10 @@
 // There is no count of cores, because results must not depend on threads.
 #pragma once
 
+#include "jit/runtime/abi.h"
 #include "pipeline/machine/target.h"
 
 #include <fuse-mlir/types.h>
-
-enum { CACHE_LINE = 64 };
 
 typedef struct {
   /// How much of each cache one operand of a loop can count on, beside the others.

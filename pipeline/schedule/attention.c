@@ -61,6 +61,7 @@ static void nestManyQueries(const Attention *a, NestList *nests, Expr features, 
                  .column = column,
                  .allRows = a->block.extent,
                  .mr = mr,
+                 .nr = (int)a->width,
                  .sums = a->scores,
                  .place = placeIn(a, a->scores, key, column)};
   nestUsualTiles(a, nests, tiles);

@@ -1,12 +1,13 @@
 // For depthwise convolutions: both factors are vectors along the channels, and a tile of neighbouring windows
 // shares the loads where they overlap.
 #include "pipeline/schedule/contraction.h"
-#include "pipeline/schedule/packing.h"
+#include "pipeline/schedule/epilogue.h"
+
 #include "pipeline/terms/unroll.h"
 
 #include <math.h>
 
-enum { UNROLLS_TAPS, WINDOWS, CHANNELS };
+enum { UNROLLS_TAPS, WINDOWS, CHANNELS, EPILOGUE };
 
 /// The longest window that is unrolled, and the channels of a task.
 enum { MAX_UNROLLED_TAPS = 11, USUAL_CHANNELS = 128, NEEDED_LOOPS = 12 };
@@ -95,57 +96,104 @@ static const char *complete(Program p, Schedule *s) {
   Expr channels = extentOf(w.channel);
   double even = exprEstimate(channels) / ceil(exprEstimate(channels) / USUAL_CHANNELS);
   knobOr(s, CHANNELS, exprIsConstant(channels) ? 16 * (int64_t)ceil(even / 16) : USUAL_CHANNELS);
-  return NULL;
+  bool isCheap = false;
+  refusal = exprIsConstant(extentOf(w.slide))
+                ? whyNotFromRegisters(&p, w.sum, LOOPS(p.kernel->terms.arena, w.channel), &isCheap)
+                : "the image's width is symbolic";
+  return completeEpilogue(&p, s, EPILOGUE, refusal, isCheap);
+}
+
+typedef struct {
+  Program *p;
+  Phase *phase;
+  Windows w;
+  Term sum;
+  int unrolled; ///< Taps.
+  Block tile, channels;
+  Expr channel;
+} Task;
+
+/// Has a rewriter name one window, and put its sum for the program's.
+static Rewriter *atWindow(const Task *task, Expr position) {
+  Terms *t = &task->p->kernel->terms;
+  Rewriter *r = rewriterCreate(t);
+  bindLoop(r, task->w.channel, exprAdd(task->channels.start, task->channel));
+  bindLoop(r, task->w.slide, position);
+  tableSet(&r->done, task->w.sum,
+           unrollSum(task->p, rewriteTerm(r, task->sum), task->unrolled, rewriterCreate(t)));
+  return r;
+}
+
+/// A short last tile has code of its own, and each kind is in a loop of one iteration or none.
+static void nestInRegisters(const Task *task, int64_t length) {
+  Terms *t = &task->p->kernel->terms;
+  int64_t windows = extentOf(task->w.slide)->value, whole = windows / length;
+  Expr isShort = exprMax(exprOffset(task->tile.loop, 1 - whole), exprConstant(t->exprs, 0));
+  for (int last = 0; last < 2; last++) {
+    Expr runs = last ? isShort : exprOffset(exprScale(isShort, -1), 1);
+    if (exprIs(runs, 0)) continue;
+    LoopNest around = {.loops = LOOPS(t->arena, task->channel), .needsRegisters = true};
+    for (int i = 0; i < (last ? windows % length : length); i++) {
+      Expr first = last ? exprConstant(t->exprs, whole * length) : task->tile.start;
+      StoreList stores = rewriteStores(atWindow(task, exprOffset(first, i)), task->p->stores);
+      EACH(store, stores) PUSH(t->arena, around.stores, *store);
+    }
+    LoopNest *outer = appendNest(t->arena, &task->phase->nests, LOOPS(t->arena, newLoop(task->p, runs)));
+    PUSH(t->arena, outer->inner, around);
+  }
+}
+
+static void nestInScratch(const Task *task, int64_t length, int64_t pitch) {
+  Program *p = task->p;
+  Terms *t = &p->kernel->terms;
+  Expr windows = extentOf(task->w.slide);
+  const Buffer *sums = addScratch(task->phase, task->sum->type, exprConstant(t->exprs, length * pitch));
+  // The last tile steps back to be whole. If the image may be narrower than a tile, it repeats a window.
+  bool isWide = windows->low >= length;
+  Expr first = isWide && !exprIs(task->tile.extent, length)
+                   ? exprMin(task->tile.start, exprOffset(windows, -length))
+                   : task->tile.start;
+  LoopNest around = {.loops = LOOPS(t->arena, task->channel), .needsRegisters = true};
+  for (int i = 0; i < length; i++) {
+    Expr position = isWide ? exprOffset(first, i) : exprMin(exprOffset(first, i), exprOffset(windows, -1));
+    Store store = {.buffer = sums,
+                   .offset = exprOffset(task->channel, i * pitch),
+                   .value = rewriteTerm(atWindow(task, position), task->w.sum)};
+    PUSH(t->arena, around.stores, store);
+  }
+  PUSH(t->arena, task->phase->nests, around);
+
+  Expr window = newLoop(p, task->tile.extent), position = exprAdd(task->tile.start, window);
+  Rewriter *r = atWindow(task, position);
+  Expr place = exprAdd(exprScale(exprSubtract(position, first), pitch), task->channel);
+  tableSet(&r->done, task->w.sum, termLoad(t, sums, place, t->always));
+  nestEpilogue(p, task->phase, &task->phase->nests, rewriteStores(r, p->stores), window, task->channel);
 }
 
 static void build(Program *p, const Schedule *s, Phase *phase) {
-  Terms *t = &p->kernel->terms;
-  Windows w;
-  if (findWindows(p, &w)) return;
-  phase->tasks = outerLoops(p, &w);
-  phase->blocksSums = mayBeLong(w.sum);
-  Term sum = skipPadding(p, &w, bitsOf(phase->tasks));
-  Expr windows = extentOf(w.slide), taps = extentOf(sum->over.items[sum->over.count - 1]);
-  int unrolled = s->knobs[UNROLLS_TAPS] ? (int)taps->value : 1;
-  int64_t length = s->knobs[WINDOWS], pitch = s->knobs[CHANNELS];
-  Block tile = cutIntoBlocks(p, windows, length), channels = cutIntoBlocks(p, extentOf(w.channel), pitch);
-  appendLoop(t->arena, &phase->tasks, tile.loop);
-  appendLoop(t->arena, &phase->tasks, channels.loop);
-  const Buffer *sums = addScratch(phase, sum->type, exprConstant(t->exprs, length * pitch));
-
-  // The last tile steps back to be whole. If the image may be narrower than a tile, it repeats a window.
-  bool isWide = windows->low >= length;
-  Expr first = isWide && tile.extent != exprConstant(t->exprs, length)
-                   ? exprMin(tile.start, exprOffset(windows, -length))
-                   : tile.start;
-  Expr channel = newVectorLoop(p, phase, channels.extent);
-  LoopNest around = {.loops = LOOPS(t->arena, channel), .needsRegisters = true};
-  for (int i = 0; i < length; i++) {
-    Rewriter *r = rewriterCreate(t);
-    bindLoop(r, w.channel, exprAdd(channels.start, channel));
-    bindLoop(r, w.slide,
-             isWide ? exprOffset(first, i) : exprMin(exprOffset(first, i), exprOffset(windows, -1)));
-    Store store = {.buffer = sums,
-                   .offset = exprOffset(channel, i * pitch),
-                   .value = unrollSum(p, rewriteTerm(r, sum), unrolled, rewriterCreate(t))};
-    PUSH(t->arena, around.stores, store);
-  }
-  PUSH(t->arena, phase->nests, around);
-
-  Rewriter *r = rewriterCreate(t);
-  Expr window = newLoop(p, tile.extent), position = exprAdd(tile.start, window);
-  bindLoop(r, w.channel, exprAdd(channels.start, channel));
-  bindLoop(r, w.slide, position);
-  Expr place = exprAdd(exprScale(exprSubtract(position, first), pitch), channel);
-  tableSet(&r->done, w.sum, termLoad(t, sums, place, t->always));
-  nestEpilogue(p, phase, &phase->nests, rewriteStores(r, p->stores), window, channel);
+  Arena *arena = p->kernel->terms.arena;
+  Task task = {.p = p, .phase = phase};
+  if (findWindows(p, &task.w)) return;
+  phase->tasks = outerLoops(p, &task.w);
+  phase->formula = p->stores;
+  phase->blocksSums = mayBeLong(task.w.sum);
+  task.sum = skipPadding(p, &task.w, bitsOf(phase->tasks));
+  task.unrolled =
+      s->knobs[UNROLLS_TAPS] ? (int)extentOf(task.sum->over.items[task.sum->over.count - 1])->value : 1;
+  task.tile = cutIntoBlocks(p, extentOf(task.w.slide), s->knobs[WINDOWS]);
+  task.channels = cutIntoBlocks(p, extentOf(task.w.channel), s->knobs[CHANNELS]);
+  task.channel = newVectorLoop(p, phase, task.channels.extent);
+  phase->rows = LOOPS(arena, task.tile.loop, task.channels.loop);
+  if (s->knobs[EPILOGUE] == FROM_REGISTERS) nestInRegisters(&task, s->knobs[WINDOWS]);
+  else nestInScratch(&task, s->knobs[WINDOWS], s->knobs[CHANNELS]);
 }
 
 const Strategy DEPTHWISE = {
     .name = "depthwise",
     .knobs = {[UNROLLS_TAPS] = {"unroll_taps", YES_OR_NO},
               [WINDOWS] = {"windows", 1, 16, .steps = BY_ONES},
-              [CHANNELS] = {"channels", 16, 2048}},
+              [CHANNELS] = {"channels", 16, 2048},
+              [EPILOGUE] = EPILOGUE_KNOB},
     .complete = complete,
     .build = build,
 };

@@ -2,20 +2,8 @@
 
 #include "pipeline/schedule/code_steps.h"
 #include "pipeline/schedule/packing.h"
-#include "pipeline/schedule/register_tiles.h"
 
-/// What a task works on.
-typedef struct {
-  Gemm g;
-  const int64_t *knobs;
-  Phase *phase;
-  int64_t rows, chunkRows;
-  Block block, chunk, panel; ///< Of M, of the block's rows, and of N.
-  Buffer *sums;
-  Expr firstSum; ///< The row of `sums` at which the chunk starts.
-} Task;
-
-static Rewriter *bindTask(const Task *task, Expr row, Expr column, Expr *place) {
+static Rewriter *bindTask(const GemmTask *task, Expr row, Expr column, Expr *place) {
   Rewriter *r = rewriterCreate(&task->g.p->kernel->terms);
   bindDelinearized(r, task->g.m, exprAdd(exprAdd(task->block.start, task->chunk.start), row));
   bindDelinearized(r, task->g.n, exprAdd(task->panel.start, column));
@@ -24,7 +12,7 @@ static Rewriter *bindTask(const Task *task, Expr row, Expr column, Expr *place) 
 }
 
 /// Adds the nests that copy a block of the panel, and returns the load of its column `wanted`.
-static Term copyBlock(const Task *task, NestList *nests, Expr wanted) {
+static Term copyBlock(const GemmTask *task, NestList *nests, Expr wanted) {
   const Gemm *g = &task->g;
   Terms *t = &g->p->kernel->terms;
   int64_t nr = task->knobs[NR];
@@ -37,27 +25,33 @@ static Term copyBlock(const Task *task, NestList *nests, Expr wanted) {
   return (decodesAlongK ? decodePanel : copyPanel)(g->p, task->phase, nests, right, g->k, column, nr, wanted);
 }
 
-/// While the tiles of a task go over one block, each fetches its share of the next.
-static Prefetch nextBlock(const Task *task, Term stream, Expr row) {
-  int64_t mr = task->knobs[MR], nr = task->knobs[NR], count;
-  int64_t tiles = (task->rows + mr - 1) / mr, share = (nr + tiles - 1) / tiles;
-  Expr step = paddedPosition(row->pool, task->g.k, &count),
-       tile = exprFloorDivide(row, exprConstant(row->pool, mr));
-  Rewriter *r = rewriterCreate(&task->g.p->kernel->terms);
-  EACH(loop, task->g.k) bindLoop(r, *loop, exprScale(row, 0));
-  Expr next = exprOffset(rewriteExpr(r, stream->expr), count * nr);
-  return (Prefetch){stream->buffer, exprAdd(next, exprScale(exprAdd(exprScale(tile, count), step), share)),
-                    FOR_LATER};
+/// If the last panel has narrower tiles of its own, each kind is in a loop of one iteration or none.
+static void nestPanel(const GemmTask *task, NestList *nests, Tiles tiles) {
+  Program *p = task->g.p;
+  Terms *t = &p->kernel->terms;
+  int64_t nr = task->knobs[NR], lanes = p->kernel->lanes;
+  if (task->knobs[EDGE_PANEL] <= 0) {
+    nestTiles(p, task->phase, nests, &tiles);
+    return;
+  }
+  int64_t n = flatExtent(t->exprs, task->g.n)->value;
+  Expr isLast = exprMax(exprOffset(task->panel.loop, 1 - n / nr), exprConstant(t->exprs, 0));
+  for (int last = 0; last < 2; last++) {
+    Expr runs = newLoop(p, last ? isLast : exprOffset(exprScale(isLast, -1), 1));
+    if (last) tiles.nr = (int)((n % nr + lanes - 1) / lanes * lanes);
+    nestTiles(p, task->phase, &appendNest(t->arena, nests, LOOPS(t->arena, runs))->inner, &tiles);
+  }
 }
 
 /// Adds the nests for one block of K: to `once` what its chunks share, and the rest to `each`.
-static void nestProducts(const Task *task, NestList *once, NestList *each) {
+static void nestProducts(const GemmTask *task, NestList *once, NestList *each) {
   const Gemm *g = &task->g;
   const int64_t *knobs = task->knobs;
   Program *p = g->p;
   Terms *t = &p->kernel->terms;
   Tiles tiles = {.allRows = flatExtent(t->exprs, g->m),
                  .mr = (int)knobs[MR],
+                 .nr = (int)knobs[NR],
                  .ku = (int)knobs[KU],
                  .hasEdgeTile = knobs[EDGE] > 0,
                  .sums = task->sums};
@@ -73,13 +67,18 @@ static void nestProducts(const Task *task, NestList *once, NestList *each) {
   tableSet(&copied->done, left, tiles.factor);
   tiles.sum = rewriteTerm(copied, rewriteTerm(r, g->c.sum));
   if (knobs[PREFETCH_PANEL] > 0) tiles.stream = right;
-  if (knobs[PREFETCH_NEXT] > 0) tiles.later = nextBlock(task, right, exprAdd(task->chunk.start, tiles.row));
+  if (knobs[PREFETCH_NEXT] > 0) prefetchNext(task, &tiles, right);
   if (g->blocks.count) tiles.start = termLoad(t, task->sums, tiles.place, t->always);
-  nestTiles(p, task->phase, each, &tiles);
+  if (knobs[EPILOGUE] == FROM_REGISTERS) {
+    r = bindTask(task, tiles.row, tiles.column, &tiles.place);
+    tableSet(&r->done, g->sum, tiles.sum);
+    tiles.results = rewriteStores(r, p->stores);
+  }
+  nestPanel(task, each, tiles);
 }
 
 /// All blocks of K are summed before the first epilogue.
-static void nestBlocks(const Task *task) {
+static void nestBlocks(const GemmTask *task) {
   Program *p = task->g.p;
   Phase *phase = task->phase;
   Terms *t = &p->kernel->terms;
@@ -93,7 +92,7 @@ static void nestBlocks(const Task *task) {
   PUSH(t->arena, phase->packing, eachBlock);
 }
 
-static void nestResults(const Task *task) {
+static void nestResults(const GemmTask *task) {
   Program *p = task->g.p;
   Terms *t = &p->kernel->terms;
   Expr row = newLoop(p, task->chunk.extent), column = newLoop(p, task->panel.extent), place;
@@ -104,7 +103,7 @@ static void nestResults(const Task *task) {
 
 static void build(Program *p, const Schedule *s, Phase *phase) {
   Terms *t = &p->kernel->terms;
-  Task task = {.knobs = s->knobs, .phase = phase};
+  GemmTask task = {.knobs = s->knobs, .phase = phase};
   const Gemm *g = &task.g;
   Schedule same = *s;
   if (planGemm(p, &same, &task.g)) return;
@@ -116,19 +115,26 @@ static void build(Program *p, const Schedule *s, Phase *phase) {
   task.panel = cutIntoBlocks(p, flatExtent(t->exprs, g->n), nr);
   task.sums = addScratch(phase, g->sum->type, exprConstant(t->exprs, nr * (isBlocked ? task.rows : chunk)));
   task.firstSum = exprScale(task.chunk.start, isBlocked);
+  if (s->knobs[OUTER] == OUTER_N) appendLoop(t->arena, &phase->tasks, task.panel.loop);
   if (rowsLead) appendLoop(t->arena, &phase->tasks, task.block.loop);
   EACH(batch, g->batch) PUSH(t->arena, phase->tasks, *batch);
   if (!rowsLead) appendLoop(t->arena, &phase->tasks, task.block.loop);
-  appendLoop(t->arena, &phase->tasks, task.panel.loop);
   phase->rows = LOOPS(t->arena, task.chunk.loop);
+  if (s->knobs[OUTER] != OUTER_N)
+    appendLoop(t->arena, s->knobs[INNER] == INNER_N ? &phase->rows : &phase->tasks, task.panel.loop);
+  Rewriter *r = rewriterCreate(t);
+  bindDelinearized(r, g->m, exprAdd(task.block.start, newLoop(p, task.block.extent)));
+  if (s->knobs[INNER] != INNER_N)
+    bindDelinearized(r, g->n, exprAdd(task.panel.start, newLoop(p, task.panel.extent)));
+  phase->formula = rewriteStores(r, p->stores);
   if (isBlocked) nestBlocks(&task);
   else nestProducts(&task, &phase->packing, &phase->nests);
-  nestResults(&task);
+  if (s->knobs[EPILOGUE] != FROM_REGISTERS) nestResults(&task);
 }
 
 static const char *complete(Program p, Schedule *s) { return planGemm(&p, s, &(Gemm){0}); }
 
-enum { TILE_KNOBS = 1 << KU | 1 << MC | 1 << EDGE | 1 << PREFETCH_NEXT };
+enum { TILE_KNOBS = 1 << KU | 1 << MC | 1 << EDGE | 1 << EDGE_PANEL | 1 << EPILOGUE | 1 << PREFETCH_NEXT };
 
 const Strategy GEMM = {
     .name = "gemm",
@@ -137,11 +143,16 @@ const Strategy GEMM = {
               [DOT] = {"dot", YES_OR_NO, .changesRounding = true, .dependents = 1 << KU},
               [NR] = {"nr", 4, 128, .steps = BY_VECTORS, .dependents = 1 << MR | TILE_KNOBS},
               [MR] = {"mr", 1, 14, .steps = BY_ONES, .dependents = TILE_KNOBS},
-              [KC] = {"kc", 16, MAX_RUNNING_SUM, .changesRounding = true, .dependents = 1 << KU},
+              [KC] = {"kc", 16, MAX_RUNNING_SUM, .changesRounding = true,
+                      .dependents = 1 << INNER | TILE_KNOBS},
               [KU] = {"ku", 1, 8},
               [MC] = {"mc", 1, 1 << 14},
               [EDGE] = {"edge_tile", YES_OR_NO},
-              [OUTER] = {"outer", WORDS("batch", "m"), .dependents = 1 << MC},
+              [EDGE_PANEL] = {"edge_panel", YES_OR_NO, .dependents = 1 << EPILOGUE},
+              [INNER] = {"inner", WORDS("m", "n"),
+                         .dependents = 1 << MC | 1 << PREFETCH_PANEL | 1 << PREFETCH_NEXT},
+              [EPILOGUE] = EPILOGUE_KNOB,
+              [OUTER] = {"outer", WORDS("batch", "m", "n"), .dependents = 1 << MC | 1 << INNER},
               [PREFETCH_PANEL] = {"prefetch", YES_OR_NO},
               [PREFETCH_NEXT] = {"prefetch_next", YES_OR_NO}},
     .complete = complete,

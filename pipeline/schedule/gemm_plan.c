@@ -5,7 +5,6 @@
 #include "pipeline/schedule/dot_products.h"
 #include "pipeline/schedule/gemm.h"
 #include "pipeline/schedule/panel_loads.h"
-#include "pipeline/schedule/register_tiles.h"
 #include "pipeline/schedule/tasks.h"
 
 #include <inttypes.h>
@@ -18,7 +17,11 @@ static const double LONG_DOT = 8;
 /// Tiles take so much longer when each step along K is in another line of the left operand. The model's
 /// estimates must differ by the second factor to count.
 static const double STRIDED_ROWS = 1.3, SURE_GAIN = 0.97;
-enum { NEEDED_LOOPS = 16 };
+/// The last panel is compiled apart if its unused vectors are more than this share of all.
+static const double TOLERATED_VECTORS = 0.04;
+/// With fewer chunks of rows, threads need the panels to divide too.
+static const double MANY_CHUNKS = 24;
+enum { NEEDED_LOOPS = 24 };
 
 static const Machine *machineOf(const Gemm *g) {
   const Machine *machine = g->p->kernel->machine;
@@ -210,10 +213,55 @@ static bool rowsLead(const Gemm *g) {
   return load;
 }
 
+/// Whether each panel holds all of its batches.
+static bool panelsLead(const Gemm *g, int64_t nr) {
+  Expr offset = g->stream->expr, starts[2];
+  if (tripsIn(g->n) <= (double)nr || !(offset->loops & bitsOf(g->batch))) return false;
+  for (int i = 0; i < 2; i++) {
+    Rewriter *r = rewriterCreate(&g->p->kernel->terms);
+    bindDelinearized(r, g->n, exprConstant(offset->pool, i * nr));
+    starts[i] = rewriteExpr(r, offset);
+  }
+  double stride = exprEstimate(exprSubtract(starts[1], starts[0]));
+  EACH(batch, g->batch)
+    if (firstStride(offset, *batch) > stride) return false;
+  return true;
+}
+
 int64_t chunkRows(const Gemm *g, const Schedule *s) {
   int64_t rows = s->knobs[MR];
   while (g->transposes && rows % g->p->kernel->lanes) rows += s->knobs[MR];
   return rows;
+}
+
+/// Of all the panels of one batch.
+static double panelBytes(const Gemm *g) {
+  return tripsIn(g->sum->over) * tripsIn(g->n) * typeBytes(g->c.right->type);
+}
+
+/// If the panels stay in cache, or are the smaller operand by far, rows are read once and results written in
+/// order.
+static bool suitsInnerN(const Gemm *g, const Schedule *s) {
+  double chunks = tripsIn(g->batch) * tripsIn(g->m) / (double)chunkRows(g, s);
+  double room = (double)machineOf(g)->caches.l2Bytes;
+  return (panelBytes(g) <= room && chunks >= MANY_CHUNKS) ||
+         (panelBytes(g) <= 2 * room && tripsIn(g->m) >= 3 * tripsIn(g->n));
+}
+
+static const char *chooseEpilogue(const Gemm *g, Schedule *s) {
+  Expr n = flatExtent(g->p->kernel->terms.exprs, g->n);
+  int64_t nr = s->knobs[NR], lanes = g->p->kernel->lanes;
+  int64_t unused = exprIsConstant(n) && n->value > nr ? (nr - n->value % nr) % nr / lanes * lanes : 0;
+  bool isCheap = false;
+  const char *refusal = g->blocks.count || !exprExactQuotient(n, exprConstant(n->pool, lanes))
+                            ? "that needs one block of K, and columns that are whole vectors"
+                            : whyNotFromRegisters(g->p, g->sum, g->n, &isCheap);
+  bool isWanted = s->knobs[EPILOGUE] == UNSET ? !refusal && isCheap : s->knobs[EPILOGUE];
+  if (unused) knobOr(s, EDGE_PANEL, isWanted || (double)unused > TOLERATED_VECTORS * (double)n->value);
+  else if (s->knobs[EDGE_PANEL] > 0) return "'edge_panel' needs a last panel that is a vector short or more";
+  if (!refusal && s->knobs[EDGE_PANEL] <= 0 && !exprExactQuotient(n, exprConstant(n->pool, nr)))
+    refusal = "that needs whole panels, or 'edge_panel'";
+  return completeEpilogue(g->p, s, EPILOGUE, refusal, isWanted);
 }
 
 static int64_t guessMc(const Gemm *g, const Schedule *s) {
@@ -221,11 +269,18 @@ static int64_t guessMc(const Gemm *g, const Schedule *s) {
   const Blocking *blocking = &machine->blocking;
   bool inPlace = s->knobs[PACK] == IN_PLACE;
   double m = tripsIn(g->m), n = tripsIn(g->n), unit = (double)chunkRows(g, s);
-  bool isCached = tripsIn(g->sum->over) * n * typeBytes(g->c.right->type) <= (double)machine->caches.l2Bytes;
+  bool isCached = s->knobs[INNER] == INNER_N || panelBytes(g) <= (double)machine->caches.l2Bytes;
   int64_t most = !inPlace   ? blocking->copiedMc / (g->blocks.count ? 2 : 1)
                  : isCached ? blocking->cachedMc
                             : blocking->streamedMc;
-  double others = s->knobs[OUTER] == OUTER_M ? 1 : tripsIn(g->batch) * ceil(n / (double)s->knobs[NR]);
+  // Where a task goes through a batch for its rows, those of all its operands and results should stay in
+  // cache.
+  double batch = s->knobs[OUTER] == OUTER_M ? tripsIn(g->batch) : 0, room = (double)machine->caches.l2Bytes;
+  if (batch > 1 && batch * panelBytes(g) <= 3 * room)
+    most =
+        (int64_t)fmin((double)most, fmax(room / 2 / (batch * (tripsIn(g->k) + n) * sumBytes(g)), 2 * unit));
+  double panels = s->knobs[INNER] == INNER_N ? 1 : ceil(n / (double)s->knobs[NR]);
+  double others = s->knobs[OUTER] == OUTER_M ? 1 : tripsIn(g->batch) * panels;
   double count = fmax(ceil(m / (double)most), 1),
          least = (double)(inPlace ? 2 * s->knobs[MR] : blocking->cachedMc);
   while (m / (count + 1) >= least &&
@@ -252,8 +307,12 @@ static void choosePrefetches(const Gemm *g, Schedule *s, bool hasManyTiles) {
   const Caches *caches = &machineOf(g)->caches;
   bool inPlace = s->knobs[PACK] == IN_PLACE;
   double bytes = tripsIn(g->k) * typeBytes(inPlace ? g->stream->type : g->c.right->type);
-  knobOr(s, PREFETCH_PANEL, bytes * (double)s->knobs[NR] > (double)caches->l1Bytes);
-  if (inPlace && hasManyTiles) knobOr(s, PREFETCH_NEXT, 4 * bytes * tripsIn(g->n) > (double)caches->l2Bytes);
+  bool isInnerN = s->knobs[INNER] == INNER_N;
+  knobOr(s, PREFETCH_PANEL,
+         bytes * (isInnerN ? tripsIn(g->n) : (double)s->knobs[NR]) > (double)caches->l1Bytes);
+  Term load = onlyLoad(g->p->kernel->terms.arena, g->c.right);
+  double all = bytes * tripsIn(g->n) * (load ? tripsOver(g->batch, load->loops) : 1);
+  if (hasManyTiles) knobOr(s, PREFETCH_NEXT, isInnerN || 4 * all > (double)caches->l2Bytes);
 }
 
 const char *planGemm(Program *p, Schedule *s, Gemm *g) {
@@ -270,14 +329,26 @@ const char *planGemm(Program *p, Schedule *s, Gemm *g) {
   Expr m = flatExtent(p->kernel->terms.exprs, g->m);
   int64_t mr = s->knobs[MR];
   bool inPlace = s->knobs[PACK] == IN_PLACE, hasManyTiles = m->high > mr;
-  cutK(g, knobOr(s, KC, hasManyTiles || !inPlace ? machineOf(g)->blocking.kc : MAX_RUNNING_SUM));
+  if (g->batch.count && g->m.count)
+    knobOr(s, OUTER,
+           !inPlace                                                    ? OUTER_BATCH
+           : panelsLead(g, s->knobs[NR]) && s->knobs[INNER] != INNER_N ? OUTER_N
+           : rowsLead(g)                                               ? OUTER_M
+                                                                       : OUTER_BATCH);
+  bool mayTakeAllPanels = inPlace && hasManyTiles && s->knobs[OUTER] != OUTER_N;
+  bool wantsInnerN = mayTakeAllPanels && (s->knobs[INNER] == UNSET ? suitsInnerN(g, s) : s->knobs[INNER]);
+  bool reusesPanel = (hasManyTiles || !inPlace) && !wantsInnerN;
+  cutK(g, knobOr(s, KC, reusesPanel ? machineOf(g)->blocking.kc : MAX_RUNNING_SUM));
   if (g->c.sum->kind != TERM_REDUCE) return "a block of K would have no loop";
+  if (mayTakeAllPanels && !g->blocks.count) knobOr(s, INNER, wantsInnerN);
+  else if (s->knobs[INNER] > 0)
+    return "'inner = n' needs 'pack = none', one block of K, several tiles, and another 'outer'";
+  if ((refusal = chooseEpilogue(g, s))) return refusal;
   int64_t ku = knobOr(s, KU, usualKu(p, g->c.sum, g->c.left, mr * s->knobs[NR] / p->kernel->lanes));
   if (!exprExactQuotient(extentOf(g->k.items[g->k.count - 1]), exprConstant(m->pool, ku)))
     return "'ku' must divide the last loop along K";
   if (hasEdge(m, mr)) knobOr(s, EDGE, isEdgeWorthATile(m, mr));
-  if (g->batch.count && g->m.count) knobOr(s, OUTER, inPlace && rowsLead(g) ? OUTER_M : OUTER_BATCH);
   knobOr(s, MC, guessMc(g, s));
   choosePrefetches(g, s, hasManyTiles);
-  return !inPlace && s->knobs[PREFETCH_NEXT] > 0 ? "'prefetch_next' needs 'pack = none'" : NULL;
+  return NULL;
 }

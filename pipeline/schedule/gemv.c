@@ -1,7 +1,8 @@
 #include "pipeline/schedule/gemv.h"
 
 #include "pipeline/linalg/scalar_ops.h"
-#include "pipeline/schedule/packing.h"
+#include "pipeline/schedule/epilogue.h"
+
 #include "pipeline/terms/tiling.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "pipeline/schedule/online_softmax.h"
 
 #include "pipeline/machine/tile_shape.h"
-#include "pipeline/schedule/packing.h"
+#include "pipeline/schedule/epilogue.h"
 
 #include <float.h>
 #include <math.h>

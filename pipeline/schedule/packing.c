@@ -36,9 +36,29 @@ void transposeLoads(Program *p, Phase *phase, NestList *nests, Term term, Expr a
   }
 }
 
+/// Returns one loop for all the steps, and rewrites the term for it, if its load is contiguous along that.
+static Expr mergeSteps(Program *p, Term *term, ExprList steps) {
+  Terms *t = &p->kernel->terms;
+  ExprList inner = loopList(t->arena, steps.count - 1, steps.items + 1);
+  if (!inner.count || !exprIsConstant(flatExtent(t->exprs, inner))) return NULL;
+  Expr step = newLoop(p, flatExtent(t->exprs, steps));
+  Rewriter *r = rewriterCreate(t);
+  bindDelinearized(r, steps, step);
+  Term merged = rewriteTerm(r, *term), load = onlyLoad(t->arena, merged);
+  if (!load || !isContiguous(load->expr, step)) return NULL;
+  *term = merged;
+  return step;
+}
+
 Term copyPanel(Program *p, Phase *phase, NestList *nests, Term term, ExprList steps, Expr column,
                int64_t width, Expr wanted) {
   Terms *t = &p->kernel->terms;
+  Expr merged = mergeSteps(p, &term, steps);
+  if (merged) {
+    Rewriter *r = rewriterCreate(t);
+    bindLoop(r, merged, paddedPosition(t->exprs, steps, &(int64_t){0}));
+    return rewriteTerm(r, copyPanel(p, phase, nests, term, LOOPS(t->arena, merged), column, width, wanted));
+  }
   Expr last = steps.items[steps.count - 1], used = iterationsOf(column);
   Rewriter *transposed = rewriterCreate(t);
   if (2 * exprEstimate(extentOf(last)) >= p->kernel->lanes)
@@ -98,28 +118,4 @@ Term decodePanel(Program *p, Phase *phase, NestList *nests, Term term, ExprList 
   Rewriter *r = rewriterCreate(t);
   bindLoop(r, step, position);
   return rewriteTerm(r, panel);
-}
-
-/// Whether some access has no stride along the loop, as where a view divides the columns into heads.
-static bool hasUnevenAccess(const Program *p, StoreList stores, Expr loop) {
-  TermList terms = programTerms(&(Program){.kernel = p->kernel, .stores = stores});
-  bool isUneven = false;
-  EACH(store, stores) isUneven |= !exprStride(store->offset, loop);
-  EACH(term, terms) isUneven |= (*term)->kind == TERM_LOAD && !exprStride((*term)->expr, loop);
-  return isUneven;
-}
-
-void nestEpilogue(Program *p, Phase *phase, NestList *nests, StoreList stores, Expr row, Expr column) {
-  Terms *t = &p->kernel->terms;
-  bool isTransposed =
-      row->kind == EXPR_LOOP && (column->kind != EXPR_LOOP || isContiguous(stores.items[0].offset, row));
-  Expr along = isTransposed ? row : column, across = isTransposed ? column : row;
-  Rewriter *transposed = rewriterCreate(t), *r = rewriterCreate(t);
-  EACH(store, stores) transposeLoads(p, phase, nests, store->value, along, across, 0, transposed);
-  stores = rewriteStores(transposed, stores);
-  bool isUneven = along->kind == EXPR_LOOP && hasUnevenAccess(p, stores, along);
-  Block vectors = cutIntoBlocks(p, iterationsOf(along), isUneven ? p->kernel->lanes : INT64_MAX);
-  Expr lane = newVectorLoop(p, phase, vectors.extent);
-  bindLoop(r, along, exprAdd(vectors.start, lane));
-  appendNest(t->arena, nests, LOOPS(t->arena, across, vectors.loop, lane))->stores = rewriteStores(r, stores);
 }

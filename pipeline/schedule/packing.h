@@ -1,4 +1,4 @@
-// Nests that copy operands into scratch space before a tile, and results out of it afterwards.
+// Nests that copy operands into scratch space before a tile.
 #pragma once
 
 #include "pipeline/terms/phase.h"
@@ -16,5 +16,3 @@ Term decodePanel(Program *p, Phase *phase, NestList *nests, Term term, ExprList 
                  int64_t width, Expr wanted);
 /// The same for rows that run along the steps, which tiles broadcast. A plain load needs no copy.
 Term copyRows(Program *p, Phase *phase, NestList *nests, Term term, ExprList loops);
-/// Adds the nests for stores over two loops, as vectors along the one on which they are contiguous.
-void nestEpilogue(Program *p, Phase *phase, NestList *nests, StoreList stores, Expr row, Expr column);

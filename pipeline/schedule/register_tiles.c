@@ -37,6 +37,7 @@ static Term loadByLanes(Program *p, Term sum, Term load, int steps, const Buffer
 int usualKu(const Program *p, Term sum, Term factor, int64_t products) {
   if (laneFactor(p, sum, factor)) return p->kernel->lanes;
   Expr extent = extentOf(sum->over.items[sum->over.count - 1]);
+  if (exprIs(extent, 3)) return 3;
   int count = 1;
   while (count < MAX_UNROLLED_STEPS && count * products < UNROLLED_PRODUCTS &&
          exprExactQuotient(extent, exprConstant(extent->pool, 2 * (int64_t)count)))
@@ -57,22 +58,22 @@ static void addPrefetchesTo(const Program *p, LoopNest *nest, const Tiles *tiles
   if (tiles->stream) {
     int bytes = typeBytes(tiles->stream->type);
     Expr offset = rewriteExpr(unrolled, rewriteExpr(atCorner, tiles->stream->expr));
-    for (int64_t at = 0; at < steps * extentOf(tiles->column)->value * bytes; at += CACHE_LINE)
+    for (int64_t at = 0; at < (int64_t)steps * tiles->nr * bytes; at += CACHE_LINE)
       PUSH(arena, nest->prefetches,
            (Prefetch){tiles->stream->buffer,
                       exprOffset(offset, (p->kernel->machine->caches.panelAhead + at) / bytes), FOR_READING});
   }
-  Prefetch later = tiles->later;
-  if (!later.buffer) return;
-  later.offset = rewriteExpr(unrolled, rewriteExpr(atCorner, later.offset));
-  PUSH(arena, nest->prefetches, later);
+  EACH(later, tiles->later)
+    PUSH(arena, nest->prefetches,
+         (Prefetch){later->buffer, rewriteExpr(unrolled, rewriteExpr(atCorner, later->offset)),
+                    later->purpose});
 }
 
 /// Adds tiles of `height` rows from `first`, one for each iteration of `group`. No row past `last` is read.
 static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *tiles, Expr group, Expr first,
                        int height, Expr last) {
   Terms *t = &p->kernel->terms;
-  int lanes = p->kernel->lanes, width = (int)extentOf(tiles->column)->value;
+  int lanes = p->kernel->lanes, width = tiles->nr;
   int steps = height == tiles->mr ? tiles->ku : usualKu(p, tiles->sum, tiles->factor, height * width / lanes);
   Expr lane = newVectorLoop(p, phase, exprConstant(t->exprs, lanes));
   LoopNest sums = {.needsRegisters = true}, around = {.loops = LOOPS(t->arena, group, lane)};
@@ -93,6 +94,10 @@ static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *t
       tableSet(&known, sum, sum);
       sums.loops = sum->over;
       if (tiles->start) sum = termCombine(t, tiles->sum->name, rewriteTerm(r, tiles->start), sum);
+      tableSet(&r->done, tiles->sum, sum);
+      StoreList results = rewriteStores(r, tiles->results);
+      EACH(result, results) PUSH(t->arena, around.stores, *result);
+      if (results.count) continue;
       Expr offset = exprSubstituteLoop(tiles->place, tiles->column, exprOffset(lane, column));
       if (tiles->row->kind == EXPR_LOOP) offset = exprSubstituteLoop(offset, tiles->row, position);
       PUSH(t->arena, around.stores, (Store){.buffer = tiles->sums, .offset = offset, .value = sum});

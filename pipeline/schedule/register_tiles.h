@@ -6,16 +6,18 @@
 
 /// `sums[place] = start + sum`, where the sum has one factor for each row and one for each column.
 typedef struct {
-  Term sum, start;  ///< `start` may be null.
-  Term factor;      ///< The rows'.
-  Expr row, column; ///< `column` has a constant extent of whole vectors.
+  Term sum, start; ///< `start` may be null.
+  Term factor;     ///< The rows'.
+  Expr row, column;
   Expr allRows;     ///< The extent that the rows are a block of; blocks start on whole tiles.
-  int mr, ku;       ///< `sums` has room for whole tiles. A loop takes `ku` steps along K at a time.
+  int mr, nr, ku;   ///< `sums` has room for whole tiles. A loop takes `ku` steps along K at a time.
   bool hasEdgeTile; ///< Whether a short last tile has code of its own. Otherwise it repeats its last row.
   const Buffer *sums;
-  Expr place;     ///< In `sums`.
-  Term stream;    ///< If set, the load of the columns' factor, which runs through memory in order.
-  Prefetch later; ///< If it has a buffer, what to fetch at each step; `row` is a tile's first.
+  Expr place;           ///< In `sums`.
+  Term stream;          ///< If set, the load of the columns' factor, which runs through memory in order.
+  LIST(Prefetch) later; ///< What to fetch at each step; `row` is a tile's first.
+  StoreList
+      results; ///< If there are any, stores of terms of `sum`, which are made in place of that to `sums`.
 } Tiles;
 void nestTiles(Program *p, Phase *phase, NestList *nests, const Tiles *tiles);
 

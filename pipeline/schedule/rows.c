@@ -69,6 +69,7 @@ static const char *completeRows(Program p, Schedule *s) {
 static void buildRows(Program *p, const Schedule *s, Phase *phase) {
   if (s->knobs[COLUMNS] != UNSET) tileColumns(p, s);
   phase->blocksSums = true;
+  if (!p->isOrdered) phase->formula = p->stores;
   divideIntoTasks(phase, p->shared);
   nestRows(p, phase);
   addPrefetches(s, phase);

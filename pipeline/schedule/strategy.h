@@ -7,7 +7,7 @@
 #include "pipeline/terms/phase.h"
 #include "pipeline/terms/tiling.h"
 
-enum { MAX_KNOBS = 12, UNSET = -1 };
+enum { MAX_KNOBS = 16, UNSET = -1 };
 
 typedef struct {
   const char *name;

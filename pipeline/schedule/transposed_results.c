@@ -1,7 +1,8 @@
 // For a kernel whose many loads lie in one order and whose few results lie in another, such as pooling from
 // channels last to channels first, or whose results lie in both. It computes a tile in the order of the
 // loads, and transposes that.
-#include "pipeline/schedule/packing.h"
+#include "pipeline/schedule/epilogue.h"
+
 #include "pipeline/schedule/strategy.h"
 #include "pipeline/terms/access.h"
 

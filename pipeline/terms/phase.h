@@ -47,6 +47,8 @@ typedef struct {
   Expr sliced;
   int64_t slices; ///< 1 if no loop is sliced.
   NestList packing, nests;
+  /// What a task computes, by the tasks' loops and any others, if the strategy says so.
+  StoreList formula;
   /// Every reduction, with those that can share its loops. One that no nest lists is emitted on first use.
   NestList reductions;
   Expr block;          ///< If set, the last of the rows' loops, which ends up inside each nest.

@@ -334,6 +334,15 @@ static void readOutput(Reader *r, int output, ExprList loops) {
   PUSH(t->arena, r->program->stores, store);
 }
 
+/// Gaps between the elements can be read too. Null if a stride might run backwards.
+static Expr readableLength(ExprPool *pool, const ValueType *type) {
+  int order[MAX_RANK];
+  if (memoryOrder(type, order)) return elementTotal(pool, &type->shape);
+  for (int i = 0; i < type->shape.rank; i++)
+    if (!exprIsConstant(type->strides[i]) || type->strides[i]->value < 0) return NULL;
+  return exprFloorDivide(byteSpan(pool, type), exprConstant(pool, dtypeBytes(type->dtype)));
+}
+
 const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context, Program *program) {
   Arena *arena = a->pool->arena;
   *program = (Program){.kernel = context};
@@ -348,7 +357,7 @@ const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context
     ValueType type = valueType(a->pool, typeOf(operandAt(kernel, i)));
     r.buffers[i] = (Buffer){.element = memoryType(dtypeStorage(r.t->context, type.dtype)),
                             .argument = i,
-                            .length = type.hasStrides ? NULL : elementTotal(a->pool, &type.shape)};
+                            .length = readableLength(a->pool, &type)};
   }
   EACH_OP(op, blockOf(kernel, 0)) {
     const Structured *view = packingOf(op).nr > 0 ? structuredOf(a, op) : NULL;
