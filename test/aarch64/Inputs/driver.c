@@ -7,15 +7,26 @@
 
 /// Up to one with no name.
 extern const struct Pair {
-  const char *name, *weights[2];
+  const char *name, *paths[2];
   const FuseExported *exports[2];
 } PAIRS[];
+
+/// It is built twice: with the objects and the static library, and with the runtime that opens them.
+static FuseStatus *load(const struct Pair *pair, int which, FuseExecutable **executable) {
+#ifdef OPENS
+  return fuseExecutableOpen(pair->paths[which], executable);
+#else
+  char weights[FILENAME_MAX];
+  (void)snprintf(weights, sizeof weights, "%s.weights", pair->paths[which]);
+  return fuseExecutableLoad(pair->exports[which], weights, executable);
+#endif
+}
 
 static bool agrees(const struct Pair *pair) {
   FuseExecutable *executables[2] = {0};
   bool agree = true;
   for (int i = 0; i < 2 && agree; i++) {
-    FuseStatus *status = fuseExecutableLoad(pair->exports[i], pair->weights[i], &executables[i]);
+    FuseStatus *status = load(pair, i, &executables[i]);
     agree = !status;
     if (status) puts(fuseStatusGetMessage(status));
     fuseStatusDestroy(status);
