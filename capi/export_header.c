@@ -72,14 +72,20 @@ Text headerOf(const Export *e, const char *prefix) {
              e->versions.count > 1 ? "s" : "");
   EACH(version, e->versions)
     textFormat(&text, "%s '%s'", version > e->versions.items ? "," : "", version->target.cpu);
+  textFormat(&text, ". Tensors are row-major unless they have strides.\n//\n%s", textString(&h.list));
+  EACH(version, e->versions)
+    if (version->program.cachedBytes)
+      textFormat(&text,
+                 "//\n// On '%s', the first run computes %" PRId64
+                 " bytes of weights that could not be stored.\n",
+                 version->target.cpu, version->program.cachedBytes);
   textFormat(&text,
-             ". Tensors are row-major unless they have strides.\n//\n%s"
              "//\n// Pass it to fuseExecutableLoad with the path of its weights, and the result to fuseRun.\n"
              "// Link its object with: -lfuse-mlir-runtime -lsleef -lm -fopenmp\n"
              "#pragma once\n\n#include <fuse-mlir/export.h>\n\n"
              "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\nextern const FuseExported %s;\n\n#ifdef "
              "__cplusplus\n}\n#endif\n",
-             textString(&h.list), e->name);
+             e->name);
   if (h.positions.length) textFormat(&text, "\nenum {\n%s};\n", textString(&h.positions));
   return text;
 }

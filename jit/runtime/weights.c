@@ -71,7 +71,7 @@ static int readStamps(const WeightFile *file, Stamps *stamps) {
   struct stat facts;
   if (fstat(file->descriptor, &facts)) return errno;
   stamps->contents = weightsChecksum((const char *)&facts.st_mtim, sizeof facts.st_mtim);
-  stamps->inode = weightsChecksum((const char *)&facts.st_ctim, sizeof facts.st_ctim);
+  stamps->inode = stamps->contents + 3 * weightsChecksum((const char *)&facts.st_ctim, sizeof facts.st_ctim);
   return (size_t)facts.st_size == file->length ? 0 : DAMAGED;
 }
 

@@ -145,10 +145,33 @@ TEST(dtypesHaveDLPacksCodes) {
   assert_int_equal(fuseDTypeToDLPack(FUSE_HANDLE).code, kDLOpaqueHandle);
 }
 
+TEST(inputsAreInferredForCopies) {
+  FuseGraph *graph = newGraph();
+  FuseValue x = fuseGraphAddInput(
+      graph, (FuseType){FUSE_F32, FUSE_SIZES(N, FUSE_SIZE(2)), FUSE_SIZES(FUSE_SIZE(1), N)});
+  FuseValue row = fuseGraphAddInput(
+      graph, (FuseType){FUSE_F32, FUSE_SIZES(N, FUSE_SIZE(2)), FUSE_SIZES(FUSE_SIZE(0), FUSE_SIZE(1))});
+  FuseExecutable *executable = finishWith(graph, fuseAdd(graph, x, row));
+  float data[6];
+  DLTensor inputs[] = {TENSOR(FUSE_F32, data, 3, 2), TENSOR(FUSE_F32, data, 3, 2)};
+  FuseLayout layouts[2];
+  // A copy of the second would keep only one of its rows.
+  ASSERT_FAILS(fuseExecutableInferInputs(executable, inputs, 2, layouts), FUSE_ERROR_ARGUMENT,
+               "input 1 has stride 2");
+  inputs[1].strides = (int64_t[]){0, 1};
+  ASSERT_OK(fuseExecutableInferInputs(executable, inputs, 2, layouts));
+  assert_memory_equal(layouts[0].strides, ((int64_t[]){1, 3}), 2 * sizeof(int64_t));
+  inputs[0].shape[1] = 1;
+  ASSERT_FAILS(fuseExecutableInferInputs(executable, inputs, 2, layouts), FUSE_ERROR_ARGUMENT,
+               "input 0 has size 1");
+  fuseExecutableDestroy(executable);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(oneExecutableServesEverySizeAndStaysInBounds),
       cmocka_unit_test(outputsAreInferredFromSizeInputs),
+      cmocka_unit_test(inputsAreInferredForCopies),
       cmocka_unit_test(theSignatureCanBeRead),
       cmocka_unit_test(stridesAndOffsetsAreFollowedAndGapsAreLeftAlone),
       cmocka_unit_test(everyDTypeIsAnInputALiteralAndAnOutput),

@@ -1,4 +1,5 @@
-// Usage: driver FAST.weights SLOW.weights. Runs two exports of sample.mlir, and prints all that it gets.
+// Usage: driver FAST.weights SLOW.weights. Runs two exports of sample.mlir, and prints all that it gets. With
+// OPENS it is linked with neither, and its arguments are their paths.
 #include <fuse-mlir/export.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -32,13 +33,20 @@ static void run(const FuseExecutable *model, int64_t rows, int64_t picks, int64_
   printf("; %.4f %.4f\n", sines[0], sines[1]);
 }
 
+static FuseStatus *load(int which, const char *path, FuseExecutable **model) {
+#ifdef OPENS
+  (void)which;
+  return fuseExecutableOpen(path, model);
+#else
+  return fuseExecutableLoad(which ? &slow_exported : &fast_exported, path, model);
+#endif
+}
+
 int main(int argumentCount, char **arguments) {
-  const FuseExported *exports[] = {&fast_exported, &slow_exported};
   for (int i = 0; i < 2; i++) {
     FuseExecutable *model;
     int64_t calls = 0;
-    if (!succeeded(fuseExecutableLoad(exports[i], i + 1 < argumentCount ? arguments[i + 1] : NULL, &model)))
-      return 1;
+    if (!succeeded(load(i, i + 1 < argumentCount ? arguments[i + 1] : NULL, &model))) return 1;
     printf("%d inputs, the first with %s rows; it writes the last: %d\n", fuseExecutableGetInputCount(model),
            fuseExecutableGetInputType(model, 0)->sizes.items[0].expression,
            fuseExecutableWritesInput(model, 2));
