@@ -1,7 +1,6 @@
 #include "jit/runtime/weights.h"
 
 #include "jit/runtime/format.h"
-#include "jit/runtime/openmp.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,38 +25,36 @@ static FuseStatus *statusOf(const WeightFile *file, int problem) {
                                                : strerror(problem));
 }
 
-static int readAt(const WeightFile *file, char *bytes, size_t length, size_t offset) {
+static int readStart(const WeightFile *file, char *bytes, size_t length) {
   for (size_t done = 0; done < length;) {
-    ssize_t count = pread(file->descriptor, bytes + done, length - done, (off_t)(offset + done));
+    ssize_t count = pread(file->descriptor, bytes + done, length - done, (off_t)done);
     if (count > 0) done += (size_t)count;
     else if (!count || errno != EINTR) return count ? errno : DAMAGED;
   }
   return 0;
 }
 
-/// A mapped file is read and not touched. That keeps unused rows of an embedding out of the process, and
-/// makes a failing disk an error instead of a signal.
-static int checkBlock(const WeightFile *file, size_t block, char *buffer) {
-  size_t offset = block * WEIGHT_BLOCK, length = blockBytes(file->length, block);
-  int problem = buffer ? readAt(file, buffer, length, offset) : 0;
-  if (problem) return problem;
-  return blockChecksum(buffer ? buffer : file->bytes + offset, length) == (uint64_t)file->checksums[block]
-             ? 0
-             : DAMAGED;
+/// Asking for a mapped block first makes a failing disk an error instead of a signal. It is let go again, so
+/// that the process holds only what runs touch, and not the unused rows of an embedding.
+static int checkBlock(const WeightFile *file, size_t block) {
+  enum { POPULATE_READ = 22 }; // Linux has it from 5.14, and glibc's headers from 2.35.
+  char *bytes = file->bytes + block * WEIGHT_BLOCK;
+  size_t length = blockBytes(file->length, block);
+  if (file->isMapped && madvise(bytes, length, POPULATE_READ) && errno == EFAULT) return EIO;
+  bool isSound = blockChecksum(bytes, length) == (uint64_t)file->checksums[block];
+  if (file->isMapped) madvise(bytes, length, MADV_DONTNEED);
+  return isSound ? 0 : DAMAGED;
 }
 
 static int checkBlocks(const WeightFile *file) {
   size_t blocks = blockCount(file->length), threads = (size_t)threadCount(0);
   if (threads > 1 + blocks / BLOCKS_FOR_A_THREAD) threads = 1 + blocks / BLOCKS_FOR_A_THREAD;
-  char *buffers = file->isMapped ? malloc(threads * WEIGHT_BLOCK) : NULL;
-  atomic_int problem = file->isMapped && !buffers ? ENOMEM : 0;
+  atomic_int problem = 0;
 #pragma omp parallel for num_threads(threads) schedule(guided)
   for (size_t block = 0; block < blocks; block++) {
-    char *buffer = buffers ? buffers + (size_t)omp_get_thread_num() * WEIGHT_BLOCK : NULL;
-    int found = !problem && file->isUsed[block] ? checkBlock(file, block, buffer) : 0;
+    int found = !problem && file->isUsed[block] ? checkBlock(file, block) : 0;
     if (found) problem = found;
   }
-  free(buffers);
   return problem;
 }
 
@@ -77,7 +74,7 @@ static int readStamps(const WeightFile *file, Stamps *stamps) {
 
 static int copyFile(WeightFile *file) {
   if (!poolReserve(&file->copy, file->length)) return ENOMEM;
-  int problem = readAt(file, file->bytes = file->copy.bytes, file->length, 0);
+  int problem = readStart(file, file->bytes = file->copy.bytes, file->length);
   if (problem || !file->isWhole) return problem ? problem : checkBlocks(file);
   return weightsChecksum(file->bytes, file->length) == (uint64_t)*file->checksums ? 0 : DAMAGED;
 }
@@ -87,7 +84,6 @@ static int mapFile(WeightFile *file) {
   if (bytes == MAP_FAILED) return errno == ENODEV ? copyFile(file) : errno;
   file->bytes = bytes;
   file->isMapped = true;
-  madvise(bytes, file->length, MADV_HUGEPAGE);
   return checkBlocks(file);
 }
 
@@ -95,7 +91,7 @@ FuseStatus *openWeights(WeightFile *file) {
   if ((file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC)) < 0) return statusOf(file, errno);
   char magic[sizeof WEIGHTS_MAGIC - 1];
   Stamps stamps = {0};
-  int problem = readAt(file, magic, sizeof magic, 0);
+  int problem = readStart(file, magic, sizeof magic);
   if (problem == DAMAGED || (!problem && memcmp(magic, WEIGHTS_MAGIC, sizeof magic) != 0))
     problem = NOT_WEIGHTS;
   if (!problem) problem = readStamps(file, &stamps);

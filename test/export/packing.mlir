@@ -1,9 +1,9 @@
 // Weights are stored as the kernels read them, also for a CPU that this one cannot stand in for.
 // REQUIRES: avx2
 // RUN: rm -rf %t && mkdir %t && cd %t
-// RUN: %python -c 'print(*(i * 37 % 251 for i in range(71 * 64)), sep=",", end="")' > codes
-// RUN: %npy write codes.npy '|u1' 71,64 %{readfile:codes}
-// RUN: %npy write reals.npy '<f4' 71,64 %{readfile:codes}
+// RUN: %python -c 'print(*(i * 37 % 251 - 125 for i in range(71 * 64)), sep=",", end="")' > codes
+// RUN: %npy write codes.npy '|i1' 71,64 -- %{readfile:codes}
+// RUN: %npy write reals.npy '<f4' 71,64 -- %{readfile:codes}
 // DEFINE: %{export} = fuse-run %s --function products --weight codes.npy --weight reals.npy
 // RUN: %{export} --export here --cpu haswell
 // RUN: env GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2 %{export} --export away --cpu haswell
@@ -33,7 +33,7 @@
 
 !x = !fuse.tensor<[3, 64], f32>
 !y = !fuse.tensor<[3, 71], f32>
-!codes = !fuse.tensor<[71, 64], ui8>
+!codes = !fuse.tensor<[71, 64], i8>
 !reals = !fuse.tensor<[71, 64], f32>
 !turned = !fuse.tensor<[64, 71], f32, strides [1, 64]>
 

@@ -4,7 +4,7 @@ import argparse
 import struct
 from pathlib import Path
 
-STRUCT_CODES = {"b1": "B", "i2": "h", "i4": "i", "i8": "q", "V2": "H", "f2": "e", "f4": "f", "f8": "d"}
+STRUCT_CODES = {"i1": "b", "b1": "B", "i2": "h", "i4": "i", "i8": "q", "V2": "H", "f2": "e", "f4": "f", "f8": "d"}
 STRUCT_CODES |= {"u4": "I", "V1": "B", "c8": "f"}
 ALIGNMENT = 64
 
