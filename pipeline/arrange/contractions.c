@@ -167,11 +167,13 @@ static void arrangeRight(Arranger *r, const ContractionOp *product, bool packs) 
   }
 }
 
-/// Whether an operand with so many rows or columns is the smaller by far, and small enough to stay in cache.
+/// Whether an operand with so many rows or columns is the smaller by far and stays in cache, while the other
+/// operand or the result does not.
 static bool isSmallSide(Arranger *r, const ContractionOp *product, double own, double other) {
-  double elements = own * tripsOfLoops(product->s, product->s->reduced);
-  return other >= SIDE_RATIO * own && other >= REPACKING_ROWS && !product->batches &&
-         elements <= (double)r->machine->caches.l2Bytes / 2;
+  double steps = tripsOfLoops(product->s, product->s->reduced),
+         cached = (double)r->machine->caches.l2Bytes / sizeof(float);
+  return other >= SIDE_RATIO * own && !product->batches && own * steps <= 2 * cached &&
+         other * fmax(steps, own) > cached;
 }
 
 /// Has the tiles broadcast the right operand from where it lies, and returns true, if it is better to pack

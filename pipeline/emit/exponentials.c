@@ -1,6 +1,7 @@
 // Exponentials, logarithms and powers.
 #include "pipeline/emit/functions.h"
 
+#include <float.h>
 #include <math.h>
 
 /// ln(2) in two parts; the first has few enough bits that its product with an exponent is exact.
@@ -52,14 +53,13 @@ typedef struct {
   MlirValue n, biased, rest;
 } Exponent;
 
-static Exponent nearestPower(Builder *b, MlirValue x, double factor) {
-  MlirValue rounder = real(b, x, ROUNDER + TWO_BIASES),
-            biased = multiplyAdd(b, x, real(b, x, factor), rounder);
+static Exponent nearestPower(Builder *b, MlirValue x, double factor, int bias) {
+  MlirValue rounder = real(b, x, ROUNDER + bias), biased = multiplyAdd(b, x, real(b, x, factor), rounder);
   return (Exponent){buildBinary(b, "arith.subf", biased, rounder), biased, {0}};
 }
 
-static Exponent splitExponent(Builder *b, MlirValue x) {
-  Exponent split = nearestPower(b, x, M_LOG2E);
+static Exponent splitExponent(Builder *b, MlirValue x, int bias) {
+  Exponent split = nearestPower(b, x, M_LOG2E, bias);
   split.rest =
       multiplyAdd(b, split.n, real(b, x, -LN2_LOW), multiplyAdd(b, split.n, real(b, x, -LN2_HIGH), x));
   return split;
@@ -83,15 +83,25 @@ static MlirValue clampedFrom(Builder *b, MlirValue x, double low) {
 
 MlirValue emitExp(Emitter *e, Builder *b, MlirValue x) {
   // Masked scores then give 0 with no denormal on the way.
-  if (!isForAvx512(e, x)) return joinExponent(e, b, splitExponent(b, clampedFrom(b, x, VANISHING)));
-  MlirValue alive, value = joinExponent(e, b, splitExponent(b, keepInRange(b, x, 1, &alive)));
+  if (!isForAvx512(e, x))
+    return joinExponent(e, b, splitExponent(b, clampedFrom(b, x, VANISHING), TWO_BIASES));
+  MlirValue alive, value = joinExponent(e, b, splitExponent(b, keepInRange(b, x, 1, &alive), TWO_BIASES));
   return buildSelect(b, alive, value, real(b, x, 0));
+}
+
+MlirValue emitWeight(Builder *b, MlirValue x) {
+  // With this argument, the bits of the power of two are all 0.
+  MlirValue vanishes = compareFloats(b, FLOAT_OLT, x, real(b, x, log((double)FLT_MIN) + 0.01));
+  Exponent split = splitExponent(b, buildSelect(b, vanishes, real(b, x, VANISHING / 2), x), TWO_BIASES / 2);
+  MlirValue bits = bitsOfFloat(b, split.biased), near = evaluatePolynomial(b, &EXP, split.rest);
+  bits = buildBinary(b, "arith.shli", bits, buildInteger(b, typeOf(bits), MANTISSA_BITS));
+  return buildBinary(b, "arith.mulf", near, buildValue(b, "arith.bitcast", typeOf(x), VALUES(bits)));
 }
 
 MlirValue emitExp2(Emitter *e, Builder *b, MlirValue x) {
   MlirValue alive;
   x = keepInRange(b, x, M_LOG2E, &alive);
-  Exponent split = nearestPower(b, x, 1);
+  Exponent split = nearestPower(b, x, 1, TWO_BIASES);
   split.rest = buildBinary(b, "arith.mulf", buildBinary(b, "arith.subf", x, split.n), real(b, x, M_LN2));
   return buildSelect(b, alive, joinExponent(e, b, split), real(b, x, 0));
 }
@@ -100,7 +110,7 @@ MlirValue emitExp2(Emitter *e, Builder *b, MlirValue x) {
 MlirValue emitExpm1(Emitter *e, Builder *b, MlirValue x) {
   static const double SATURATION = -18, TINY = 0x1p-25;
   MlirValue half = real(b, x, 0.5);
-  Exponent split = splitExponent(b, clampedFrom(b, x, SATURATION));
+  Exponent split = splitExponent(b, clampedFrom(b, x, SATURATION), TWO_BIASES);
   MlirValue square = buildBinary(b, "arith.mulf", split.rest, split.rest);
   MlirValue small = multiplyAdd(b, square, evaluatePolynomial(b, &EXPM1, split.rest), split.rest);
   MlirValue power = scale(e, b, half, split.n, split.biased);
@@ -190,7 +200,7 @@ MlirValue emitPow(Emitter *e, Builder *b, Term term, const MlirValue *operands) 
                                    buildValue(b, "arith.extf", wide, VALUES(mantissa.n)));
   exponent = buildBinary(b, "arith.mulf", exponent, buildValue(b, "arith.extf", wide, VALUES(y)));
   MlirValue alive, rough = buildValue(b, "arith.truncf", typeOf(x), VALUES(exponent));
-  Exponent split = nearestPower(b, keepInRange(b, rough, M_LOG2E, &alive), 1);
+  Exponent split = nearestPower(b, keepInRange(b, rough, M_LOG2E, &alive), 1, TWO_BIASES);
   MlirValue rest = buildBinary(b, "arith.subf", exponent, buildValue(b, "arith.extf", wide, VALUES(split.n)));
   rest =
       buildValue(b, "arith.truncf", typeOf(x), VALUES(buildBinary(b, "arith.mulf", rest, real(b, f, M_LN2))));

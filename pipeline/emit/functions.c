@@ -129,6 +129,7 @@ MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *opera
   if (termIs(term, "math.sinh") || termIs(term, "math.cosh")) return hyperbolic(e, b, term, x);
   if (termIs(term, "math.asinh") || termIs(term, "math.acosh")) return inverseHyperbolic(e, b, term, x);
   if (!mlirTypeIsAF32(term->type)) return callLibrary(e, b, term->name, (Values){term->count, operands});
+  if (termIs(term, "math.exp") && term->detail == EXP_OF_WEIGHT) return emitWeight(b, x);
   for (int i = 0; i < LENGTH(INLINED); i++)
     if (termIs(term, INLINED[i].name)) return INLINED[i].emit(e, b, x);
   bool isVector = mlirTypeIsAVector(typeOf(x)),

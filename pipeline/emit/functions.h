@@ -33,6 +33,7 @@ MlirValue unlessRare(Emitter *e, Builder *b, Term term, const MlirValue *operand
 // In exponentials.c.
 
 MlirValue emitExp(Emitter *e, Builder *b, MlirValue x);
+MlirValue emitWeight(Builder *b, MlirValue x);
 MlirValue emitExp2(Emitter *e, Builder *b, MlirValue x);
 MlirValue emitExpm1(Emitter *e, Builder *b, MlirValue x);
 MlirValue emitLog(Emitter *e, Builder *b, MlirValue x);

@@ -18,6 +18,10 @@
 /// And the lane `detail` of a load that gives several elements.
 #define LANE_OF "fuse.lane"
 
+/// The `detail` of a `math.exp` of f32 whose operand is never positive, and whose result is 0 in place of a
+/// denormal.
+enum { EXP_OF_WEIGHT = 1 };
+
 typedef struct {
   const char *name;
   /// In simple vector instructions, from the throughput of AVX-512 on Ice Lake.

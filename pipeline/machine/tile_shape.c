@@ -23,13 +23,17 @@ bool fitsRegisters(const Machine *machine, int bytes, int64_t mr, int64_t nr) {
   return (mr + 1) * registersInRow(machine, bytes, nr) + factors <= machine->target.registers;
 }
 
-TileShape tileOfWidth(const Machine *machine, int bytes, double m, int64_t nr) {
+/// Of all the tiles of one panel.
+static double columnCycles(const Machine *machine, int bytes, double m, int mr, int64_t nr) {
   double registers = (double)registersInRow(machine, bytes, nr);
+  return floor(m / mr) * stepCycles(machine, mr, registers) + stepCycles(machine, fmod(m, mr), registers);
+}
+
+TileShape tileOfWidth(const Machine *machine, int bytes, double m, int64_t nr) {
   TileShape best = {0, (int)nr, INFINITY};
   m = fmax(m, 1);
   for (int mr = 1; mr <= MAX_TILE_ROWS && fitsRegisters(machine, bytes, mr, nr); mr++) {
-    double cycles =
-        floor(m / mr) * stepCycles(machine, mr, registers) + stepCycles(machine, fmod(m, mr), registers);
+    double cycles = columnCycles(machine, bytes, m, mr, nr);
     if (mr <= m && cycles < best.cycles) best = (TileShape){mr, (int)nr, cycles};
   }
   return best;
@@ -39,9 +43,14 @@ TileShape chooseTileShape(const Machine *machine, int bytes, double m, double n)
   TileShape best = {1, machine->lanes, INFINITY};
   for (int nr = machine->lanes; nr <= MAX_TILE_VECTORS * machine->lanes; nr += machine->lanes) {
     TileShape shape = tileOfWidth(machine, bytes, m, nr);
-    double panels = ceil(fmax(n, 1) / nr);
+    double panels = ceil(fmax(n, 1) / nr),
+           last = ceil((fmax(n, 1) - (panels - 1) * nr) / machine->lanes) * machine->lanes;
+    // The last panel may have narrower tiles.
+    double saved =
+        panels > 1 && shape.mr ? shape.cycles - columnCycles(machine, bytes, m, shape.mr, (int64_t)last) : 0;
     // With few rows, threads divide the panels, and an odd one is left to one of them.
     shape.cycles *= panels + (m < 2 * MAX_TILE_ROWS && panels > 1 ? fmod(panels, 2) / 2 : 0);
+    shape.cycles -= saved;
     if (shape.cycles < best.cycles) best = shape;
   }
   return best;

@@ -9,18 +9,29 @@ enum { MR = OWN_KNOBS };
 /// The keys of a block, in tiles.
 enum { BLOCK_TILES = 16 };
 
+/// Stores a value in the place of each score, and combines them into a row of the state.
+static void nestOverKeys(const Attention *a, NestList *nests, Expr key, Expr query, Term value,
+                         const char *combiner, int row) {
+  Terms *t = &a->p->kernel->terms;
+  LoopNest *around = appendNest(t->arena, nests, LOOPS(t->arena, query));
+  around->unroll = a->width % (2 * (int64_t)a->p->kernel->lanes) ? 1 : 2;
+  Term total = termReduce(t, combiner, value, LOOPS(t->arena, key));
+  nestStore(t->arena, &around->inner, LOOPS(t->arena, key), a->scores, placeIn(a, a->scores, key, query),
+            value);
+  if (total->kind == TERM_REDUCE) PUSH(t->arena, around->inner.items[0].reductions, total);
+  setState(a, around, row, query, termCombine(t, combiner, stateOf(a, row, query), total));
+}
+
 /// Turns the block's products into weights, with the queries as lanes.
 static void nestWeights(const Attention *a, NestList *nests, Expr key) {
   Terms *t = &a->p->kernel->terms;
-  Expr query = newVectorLoop(a->p, a->phase, a->queries.extent), place = placeIn(a, a->scores, key, query);
+  Expr query = newVectorLoop(a->p, a->phase, a->queries.extent);
   Rewriter *transposed = rewriterCreate(t);
   Term score = scoreAt(a, query, key), next = stateOf(a, NEXT_GREATEST, query);
   transposeLoads(a->p, a->phase, nests, score, query, key, 0, transposed);
   score = rewriteTerm(transposed, score);
-  nestStore(t->arena, nests, LOOPS(t->arena, key, query), a->scores, place, score);
   // A NaN need not be kept here: its weight is NaN.
-  Term rises = termOp(t, "arith.cmpf", t->always->type, FLOAT_OGT, 2, (Term[]){score, next});
-  setState(a, &nests->items[nests->count - 1], NEXT_GREATEST, query, termSelect(t, rises, score, next));
+  nestOverKeys(a, nests, key, query, score, GREATER_NUMBER, NEXT_GREATEST);
 
   LoopNest *nest = appendNest(t->arena, nests, LOOPS(t->arena, query));
   Term decay = weightOf(&a->is, stateOf(a, GREATEST, query), next), total = stateOf(a, TOTAL, query);
@@ -28,12 +39,7 @@ static void nestWeights(const Attention *a, NestList *nests, Expr key) {
   setState(a, nest, GREATEST, query, next);
   setState(a, nest, TOTAL, query, termBinary(t, "arith.mulf", total, decay));
 
-  Term weight = weightOf(&a->is, loadAt(a, a->scores, key, query), next);
-  LoopNest *around = appendNest(t->arena, nests, LOOPS(t->arena, query));
-  Term sum = termReduce(t, SUM, weight, LOOPS(t->arena, key));
-  nestStore(t->arena, &around->inner, LOOPS(t->arena, key), a->scores, place, weight);
-  if (sum->kind == TERM_REDUCE) PUSH(t->arena, around->inner.items[0].reductions, sum);
-  setState(a, around, TOTAL, query, termBinary(t, SUM, total, sum));
+  nestOverKeys(a, nests, key, query, weightOf(&a->is, loadAt(a, a->scores, key, query), next), SUM, TOTAL);
 }
 
 static void nestUsualTiles(const Attention *a, NestList *nests, Tiles tiles) {

@@ -283,6 +283,10 @@ static int64_t guessMc(const Gemm *g, const Schedule *s) {
   double others = s->knobs[OUTER] == OUTER_M ? 1 : tripsIn(g->batch) * panels;
   double count = fmax(ceil(m / (double)most), 1),
          least = (double)(inPlace ? 2 * s->knobs[MR] : blocking->cachedMc);
+  // Threads then keep to the rows that they wrote, if those are enough to hide that each reads all the
+  // panels.
+  if (inPlace && count < FEW_TASKS && fmod(count, 2) && m / (count + 1) >= 3 * machine->costs.weightRead)
+    count++;
   while (m / (count + 1) >= least &&
          (count * others < 2 || (count * others < FEW_TASKS && fmod(count * others, 2))))
     count++;

@@ -61,7 +61,8 @@ Term weightOf(const AttentionTerms *is, Term score, Term greatest) {
   tableSet(&r->done, is->greatest, greatest);
   Term shifted = termBinary(t, "arith.subf", score, rewriteTerm(r, is->shift));
   // Denormal weights would make each product with them many times slower.
-  Term least = termReal(t, score->type, log(typeBytes(score->type) > 4 ? DBL_MIN : FLT_MIN) + 0.01);
+  if (mlirTypeIsAF32(score->type)) return termOp(t, "math.exp", score->type, EXP_OF_WEIGHT, 1, &shifted);
+  Term least = termReal(t, score->type, log(DBL_MIN) + 0.01);
   Term vanishes = termOp(t, "arith.cmpf", t->always->type, FLOAT_OLT, 2, (Term[]){shifted, least});
   shifted = termSelect(t, vanishes, termIdentity(t, MAXIMUM, score->type), shifted);
   return termOp(t, "math.exp", score->type, 0, 1, &shifted);
