@@ -13,7 +13,7 @@ static const double MAX_WINDOW = 1024;
 static const double REPACKING_ROWS = 64, LOOP_PACKING_ROWS = 4;
 /// One operand is the one to pack if the other has so many times its rows or columns. The left one has no
 /// more rows than the second number.
-static const double SIDE_RATIO = 3, MOST_PACKED_ROWS = 128;
+static const double SIDE_RATIO = 3, MOST_PACKED_ROWS = 80;
 /// The rows and columns from which a transposed copy pays, and the size from which it is needed.
 static const double TRANSPOSED_SIDE = 256, TRANSPOSED_ELEMENTS = 1 << 16;
 
@@ -167,6 +167,12 @@ static void arrangeRight(Arranger *r, const ContractionOp *product, bool packs) 
   }
 }
 
+static bool isFixed(const Structured *s, LoopSet loops) {
+  EACH_LOOP(loop, loops)
+    if (!exprIsConstant(s->extents[loop])) return false;
+  return true;
+}
+
 /// Whether an operand with so many rows or columns is the smaller by far and stays in cache, while the other
 /// operand or the result does not.
 static bool isSmallSide(Arranger *r, const ContractionOp *product, double own, double other) {
@@ -187,8 +193,8 @@ static bool packLeft(Arranger *r, const ContractionOp *product) {
   Panels panels;
   // Copying each panel of the right operand costs as much as this many more rows would.
   double copying = r->machine->costs.transpose * r->machine->pipes.fmasPerCycle;
-  if (product->slides || product->dot || product->left.guarded || rows < 1.5 * lanes ||
-      rows > MOST_PACKED_ROWS || ceil(rows / lanes) * lanes - rows > copying ||
+  if (product->slides || product->dot || product->left.guarded || !isFixed(s, product->rows) ||
+      rows < 1.5 * lanes || rows > MOST_PACKED_ROWS || ceil(rows / lanes) * lanes - rows > copying ||
       !isSmallSide(r, product, rows, tripsOfLoops(s, product->columns)) || !contiguousK(r, &turned) ||
       isDecoded(r, product->right.tensor) || !planPanels(r, &turned, &panels))
     return false;

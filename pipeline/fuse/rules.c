@@ -209,8 +209,11 @@ Refusal whyNotInline(const Plan *plan, const FusionNode *node, const Kernel *onl
   bool runsOnce = isMarked(last->kernel->root->op, STORED_ATTRIBUTE, STORED_FROZEN) &&
                   work * node->inlineCost <= ONCE_WORK;
   if ((last->isForced || runsOnce) && kernels.count == 1) return REFUSE_NONE;
-  double storing =
-      node->elements * (STORE_COST + LOAD_COST) + work + (couldJoin && kernels.count > 1 ? 0 : KERNEL_COST);
+  // A later call may have far larger sizes than the hints, beside which a kernel's own cost is nothing.
+  bool isFixed = true;
+  for (int loop = 0; loop < node->s->loopCount; loop++) isFixed &= exprIsConstant(node->s->extents[loop]);
+  double storing = node->elements * (STORE_COST + LOAD_COST) + work +
+                   ((couldJoin && kernels.count > 1) || !isFixed ? 0 : KERNEL_COST);
   return (work - node->elements) * node->inlineCost > storing ? REFUSE_RECOMPUTED : REFUSE_NONE;
 }
 

@@ -138,8 +138,10 @@ enum { TILE_KNOBS = 1 << KU | 1 << MC | 1 << EDGE | 1 << EDGE_PANEL | 1 << EPILO
 
 const Strategy GEMM = {
     .name = "gemm",
-    .knobs = {[PANELS] = {"panels", WORDS("rhs", "lhs"), .changesRounding = true, .dependents = ~0U},
-              [PACK] = {"pack", WORDS("none", "convert", "copy"), .dependents = ~(1U << PANELS | 1U << KC)},
+    .knobs = {[PANELS] = {"panels", WORDS("rhs", "lhs"), .changesRounding = true, .dependsOnSizes = true,
+                          .dependents = ~0U},
+              [PACK] = {"pack", WORDS("none", "convert", "copy"), .dependsOnSizes = true,
+                        .dependents = ~(1U << PANELS | 1U << KC)},
               [DOT] = {"dot", YES_OR_NO, .changesRounding = true, .dependents = 1 << KU},
               [NR] = {"nr", 4, 128, .steps = BY_VECTORS, .dependents = 1 << MR | TILE_KNOBS},
               [MR] = {"mr", 1, 14, .steps = BY_ONES, .dependents = TILE_KNOBS},

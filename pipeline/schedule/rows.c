@@ -77,7 +77,7 @@ static void buildRows(Program *p, const Schedule *s, Phase *phase) {
 
 const Strategy ROWS = {
     .name = "rows",
-    .knobs = {PREFETCH_KNOB, [COLUMNS] = {"columns", 4, 1 << 20}},
+    .knobs = {PREFETCH_KNOB, [COLUMNS] = {"columns", 4, 1 << 20, .dependsOnSizes = true}},
     .takesVectorLoops = true,
     .takesUnroll = true,
     .complete = completeRows,

@@ -89,12 +89,19 @@ void schedulePart(Selection *selection, Program program, int firstStrategy, Sche
   selection->parts.items[position].end = selection->parts.count;
 }
 
-void scheduleProgram(Selection *selection, Program program) {
+ProgramList piecesOf(Program program) {
   unrollChoices(&program);
   ProgramList pieces = program.stores.count ? cutConcatenations(program) : (ProgramList){0};
   EACH(piece, pieces) {
     splitAtPieces(piece);
     useIntegerDots(piece);
-    scheduleNext(selection, *piece, 0);
   }
+  return pieces;
+}
+
+Schedule guessSchedule(Program piece) { return guess(&(Forms){.plain = piece, .ordered = piece}, 0); }
+
+void scheduleProgram(Selection *selection, Program program) {
+  ProgramList pieces = piecesOf(program);
+  EACH(piece, pieces) scheduleNext(selection, *piece, 0);
 }

@@ -18,6 +18,10 @@ typedef struct {
   const char *refusal; ///< If set, why the schedule that was given for the next part is not legal.
 } Selection;
 
+/// The programs that each take a first schedule.
+ProgramList piecesOf(Program program);
+Schedule guessSchedule(Program piece);
+
 /// These add to the selection, unless it has a refusal.
 void scheduleProgram(Selection *selection, Program program);
 /// `schedule` may lack knobs, and even a strategy.

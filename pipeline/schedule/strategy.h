@@ -16,7 +16,10 @@ typedef struct {
   /// How the tuner moves it. One that moves by vectors must be a multiple of the lanes.
   enum { BY_FACTORS, BY_ONES, BY_VECTORS } steps;
   bool changesRounding; ///< Where the kernel sums floats.
-  unsigned dependents;  ///< A bit for each knob that is guessed again when the tuner moves this one.
+  /// Large sizes are slow with the word that suits small ones, or where one has the knob and the other does
+  /// not.
+  bool dependsOnSizes;
+  unsigned dependents; ///< A bit for each knob that is guessed again when the tuner moves this one.
 } Knob;
 
 #define WORDS(...)                                                                                           \

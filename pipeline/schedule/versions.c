@@ -2,6 +2,7 @@
 
 #include "pipeline/linalg/ordered.h"
 #include "pipeline/schedule/attribute.h"
+#include "pipeline/schedule/size_classes.h"
 #include "pipeline/terms/access.h"
 #include "pipeline/terms/read.h"
 #include "pipeline/terms/simplify.h"
@@ -91,12 +92,18 @@ static void scheduleVersions(Analysis *a, const Machine *machine, MlirOperation 
   if ((scheduled->reference = readKernel(a, kernel, &general->context, &program))) return;
   Version *special = readShortVersion(a, kernel, program, &shortProgram);
   int arguments = operandCount(kernel);
-  general->applies = exprConstant(a->pool, 1);
-  if (special) {
-    general->applies = exprSubtract(general->applies, special->applies);
-    arguments = addVersion(scheduled, special, shortProgram, arguments);
+  if (special) arguments = addVersion(scheduled, special, shortProgram, arguments);
+  SizeClasses classes = classifySizes(program);
+  EACH(sizes, classes) {
+    // Schedules add temporaries to the context, so each has the kernel read anew.
+    Version *v = sizes == classes.items ? general : newVersion(a->pool, machine, kernel);
+    SizeClass before = useHints(sizes);
+    if (v != general) readKernel(a, kernel, &v->context, &program);
+    v->applies = special ? exprMax(exprSubtract(sizes->applies, special->applies), exprConstant(a->pool, 0))
+                         : sizes->applies;
+    arguments = addVersion(scheduled, v, program, arguments);
+    useHints(&before);
   }
-  addVersion(scheduled, general, program, arguments);
 }
 
 bool scheduleKernel(Analysis *a, const Machine *machine, MlirOperation kernel, ScheduledKernel *scheduled) {

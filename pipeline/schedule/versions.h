@@ -1,4 +1,4 @@
-// Reads a kernel, and schedules it once for all sizes, and perhaps once more for its short sizes.
+// Reads a kernel, and schedules it for each class of its sizes, and perhaps once more for its short sizes.
 //
 // A short innermost dimension is unrolled, shuffled or left without a loop, but only if its size is a
 // constant. Such sizes are channels and coordinates, which seldom change between calls.
