@@ -98,6 +98,9 @@ double tripsOfLoops(const Structured *s, LoopSet loops);
 LoopSet contiguousK(Arranger *r, const ContractionOp *product);
 /// The outermost loop around the product in which its right operand stays the same, or null.
 MlirOperation repeatingLoop(const ContractionOp *product);
+/// Has the left operand be read from a copy in which `loops` run innermost, unless it lies so, and returns
+/// it. Padding stays a guard, and is applied after the copy.
+MlirValue withInnermost(Arranger *r, const ContractionOp *product, LoopSet loops);
 /// Lays out the operands and the result as the schedules read them best.
 void arrangeContraction(Arranger *r, const ContractionOp *product);
 

@@ -86,26 +86,26 @@ MlirOperation repeatingLoop(const ContractionOp *product) {
   return loop;
 }
 
-static void transposeOperand(Arranger *r, const Structured *user, Access access, LoopSet loops) {
+/// Returns what the user then reads.
+static MlirValue transposeOperand(Arranger *r, const Structured *user, Access access, LoopSet loops) {
   int innermost = tensorLayout(r, access.tensor).innermost;
-  if (innermost < 0 || !(access.index[innermost]->loops & loops))
-    storeOperand(r, transposedCopy(r, user, access, loops));
+  if (innermost >= 0 && (access.index[innermost]->loops & loops)) return access.tensor;
+  Builder here = r->function->b;
+  MlirValue copy = storeOperand(r, transposedCopy(r, user, access, loops));
+  r->function->b = here;
+  return copy;
 }
 
-/// Both operands are read as vectors along the channels. Padding stays a guard, and is applied after the
-/// copy.
-static void arrangeDepthwise(Arranger *r, const ContractionOp *product) {
-  transposeOperand(r, product->s, product->right, product->batches);
+MlirValue withInnermost(Arranger *r, const ContractionOp *product, LoopSet loops) {
   const Structured *padding = structuredSource(r, product->left.tensor);
-  if (!padding || !isCopy(padding) || !padding->reads.items[0].guarded) {
-    transposeOperand(r, product->s, product->left, product->batches);
-    return;
-  }
+  if (!padding || !isCopy(padding) || !padding->reads.items[0].guarded)
+    return transposeOperand(r, product->s, product->left, loops);
   LoopSet channels = 0;
   for (int dim = 0; dim < product->left.rank; dim++)
-    if (product->left.index[dim]->loops & product->batches)
+    if (product->left.index[dim]->loops & loops)
       channels |= padding->operands[padding->inputCount].index[dim]->loops;
   transposeOperand(r, padding, padding->reads.items[0], channels);
+  return product->left.tensor;
 }
 
 /// Tiles broadcast each element of the left operand many times, so its padding is written out. The dimensions
@@ -209,7 +209,9 @@ void arrangeContraction(Arranger *r, const ContractionOp *product) {
   // A weight's gradient has a window as large as the image, which is not worth transposing.
   bool isDepthwise = !product->columns && product->slides && tripsOfLoops(s, s->reduced) <= MAX_WINDOW;
   if (isDepthwise && 2 * tripsOfLoops(s, product->batches) >= r->machine->lanes) {
-    arrangeDepthwise(r, product);
+    // Both operands are read as vectors along the channels.
+    transposeOperand(r, s, product->right, product->batches);
+    withInnermost(r, product, product->batches);
     chooseLayout(r, &result, 0, product->batches);
     return;
   }

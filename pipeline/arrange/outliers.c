@@ -47,7 +47,7 @@ static MlirValue tileSizes(Arranger *r, const Convolution *c, MlirValue sizes, c
 }
 
 MlirValue hasNoOutliers(Arranger *r, const Convolution *c) {
-  Shape pixels = c->inputShape, tiles = {3, {lengthOf(c->images), c->tiles[0], c->tiles[1]}};
+  Shape pixels = c->inputShape, tiles = {3, {c->grids, c->tiles[0], c->tiles[1]}};
   pixels.rank = 3;
   MlirValue sizes = pixelSizes(r, c, &pixels), ofTiles = tileSizes(r, c, sizes, &pixels, &tiles);
 
@@ -57,7 +57,8 @@ MlirValue hasNoOutliers(Arranger *r, const Convolution *c) {
   for (int i = 0; i < 3; i++) tile[i] = addReducedLoop(&nest, tiles.sizes[i]);
   for (int axis = 0; axis < 2; axis++) {
     corner[axis] = exprAdd(exprMultiply(tile[1 + axis], outputs), addReducedLoop(&nest, outputs));
-    isOutput[axis] = exprSubtract(exprOffset(lengthOf(c->positions[axis]), -1), corner[axis]);
+    isOutput[axis] = exprSubtract(exprOffset(lengthOf(c->positions[axis]), -1),
+                                  positionInImage(c, tile[0], axis, corner[axis]));
   }
   MlirValue window = {0};
   for (int i = 0; i < TAPS * TAPS; i++) {

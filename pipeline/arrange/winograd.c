@@ -42,10 +42,14 @@ static bool findLoops(Convolution *c) {
     Expr index = product->left.index[dim];
     if (index->kind == EXPR_LOOP || exprIs(index, 0)) continue;
     Expr position = onlyLoop(s, index->loops & ~s->reduced), tap = onlyLoop(s, index->loops & s->reduced);
-    if (axes == 2 || !position || !tap || index != exprAdd(position, tap) || !exprIs(lengthOf(tap), TAPS) ||
+    Expr dilation = tap && tap->loops ? exprStride(index, tap) : NULL;
+    if (axes == 2 || !position || !dilation || !exprIsConstant(dilation) || dilation->value < 1 ||
+        index != exprAdd(position, exprMultiply(tap, dilation)) || !exprIs(lengthOf(tap), TAPS) ||
         !position->loops || (windows & index->loops))
       return false;
     c->positions[axes] = position;
+    c->dilations[axes] = dilation->value;
+    c->sides[axes] = exprCeilDivide(lengthOf(position), dilation);
     c->taps[axes++] = tap;
     windows |= index->loops;
   }
@@ -55,7 +59,10 @@ static bool findLoops(Convolution *c) {
   for (int dim = 0; dim < product->left.rank; dim++)
     if (product->left.index[dim]->kind == EXPR_LOOP && (product->left.index[dim]->loops & windows))
       return false;
-  return axes == 2 && !product->batches && !product->left.guarded && c->images && c->channel && c->filter;
+  if (axes < 2 || product->batches || product->left.guarded || !c->images || !c->channel || !c->filter)
+    return false;
+  c->grids = exprScale(lengthOf(c->images), c->dilations[0] * c->dilations[1]);
+  return true;
 }
 
 /// The side of a tile of outputs, or 1 if the direct convolution is about as quick.
@@ -65,8 +72,9 @@ static int chooseOutputs(const Costs *costs, const Convolution *c, bool areFroze
   double least = INFINITY;
   int best = 1;
   for (int outputs = 1; outputs <= 4; outputs *= 2) {
-    double tiles = exprEstimate(lengthOf(c->images)), products = pow(outputs + TAPS - 1, 2);
-    for (int axis = 0; axis < 2; axis++) tiles *= ceil(exprEstimate(lengthOf(c->positions[axis])) / outputs);
+    double tiles = exprEstimate(c->grids), products = pow(outputs + TAPS - 1, 2);
+    for (int axis = 0; axis < 2; axis++) tiles *= ceil(exprEstimate(c->sides[axis]) / outputs);
+    if (outputs == 1) tiles = tripsOfLoops(c->product->s, c->product->rows);
     double moved = outputs > 1 ? products * tiles * (channels + filters) : 0;
     double weights = products * channels * filters;
     // Weights are fetched while the tiles multiply. What is not in a chain goes through memory.
@@ -93,7 +101,7 @@ static void indexWith(const Access *access, int count, const Expr *loops, const 
 /// The panels are as wide as those of the products.
 static void transposeWeights(Arranger *r, Convolution *c) {
   const Access *given = &c->product->right;
-  double tiles = exprEstimate(lengthOf(c->images)) * exprEstimate(c->tiles[0]) * exprEstimate(c->tiles[1]);
+  double tiles = exprEstimate(c->grids) * exprEstimate(c->tiles[0]) * exprEstimate(c->tiles[1]);
   Expr filters = lengthOf(c->filter), index[MAX_RANK];
   Expr width = exprConstant(filters->pool, chooseTileShape(r->machine, sizeof(float),
                                                            isFrozen(r, given->tensor) ? ENDLESS_ROWS : tiles,
@@ -123,19 +131,23 @@ static void weightIndex(const Convolution *c, Expr channel, Expr filter, Expr y,
 }
 
 static void padToTiles(Arranger *r, Convolution *c) {
-  c->inputShape = (Shape){4, {lengthOf(c->images), NULL, NULL, lengthOf(c->channel)}};
+  c->inputShape = (Shape){4, {c->grids, NULL, NULL, lengthOf(c->channel)}};
   for (int axis = 0; axis < 2; axis++) {
-    c->tiles[axis] =
-        exprCeilDivide(lengthOf(c->positions[axis]), exprConstant(r->function->pool, c->outputs));
+    c->tiles[axis] = exprCeilDivide(c->sides[axis], exprConstant(r->function->pool, c->outputs));
     c->inputShape.sizes[1 + axis] = exprOffset(exprScale(c->tiles[axis], c->outputs), TAPS - 1);
   }
+  MlirValue input = withInnermost(r, c->product, c->channel->loops);
   Nest nest = beginNest(r->function, c->inputShape);
-  Expr index[MAX_RANK], inside[2];
-  indexWith(&c->product->left, 4, (Expr[]){c->images, c->positions[0], c->positions[1], c->channel},
-            nest.index, index);
-  for (int axis = 0; axis < 2; axis++)
-    inside[axis] = exprSubtract(exprOffset(lengthOf(c->positions[axis]), TAPS - 2), nest.index[1 + axis]);
-  MlirValue input = c->product->left.tensor, zero = buildZero(&nest.b, elementOf(typeOf(input)));
+  Expr index[MAX_RANK], inside[2], *at = nest.index, grid = at[0];
+  at[0] = exprFloorDivide(grid, exprConstant(grid->pool, c->dilations[0] * c->dilations[1]));
+  for (int axis = 0; axis < 2; axis++) {
+    at[1 + axis] = positionInImage(c, grid, axis, at[1 + axis]);
+    inside[axis] = exprSubtract(exprOffset(lengthOf(c->positions[axis]), (TAPS - 1) * c->dilations[axis] - 1),
+                                at[1 + axis]);
+  }
+  indexWith(&c->product->left, 4, (Expr[]){c->images, c->positions[0], c->positions[1], c->channel}, at,
+            index);
+  MlirValue zero = buildZero(&nest.b, elementOf(typeOf(input)));
   Guard guard = beginGuard(&nest, 2, inside);
   MlirValue value =
       endGuard(&nest, guard, readElement(&nest, input, shapeOf(r->analysis, input), index), zero);
@@ -147,7 +159,7 @@ static void padToTiles(Arranger *r, Convolution *c) {
 static MlirValue storeTransformed(Arranger *r, const Convolution *c, MlirValue tensor) {
   static const int64_t TILES_FIRST[] = {2, 3, 4, 0, 1, 5}, TILES_LAST[] = {0, 1, 2, 3, 4, 5};
   double channels = exprEstimate(lengthOf(c->channel)), filters = exprEstimate(lengthOf(c->filter));
-  double count = exprEstimate(lengthOf(c->images)) * exprEstimate(c->tiles[0]) * exprEstimate(c->tiles[1]);
+  double count = exprEstimate(c->grids) * exprEstimate(c->tiles[0]) * exprEstimate(c->tiles[1]);
   bool dividesTiles =
       isFrozen(r, c->weights) ? channels * filters < 2 * count * (channels + filters) : filters <= count;
   setAttribute(definerOf(tensor), ORDER_ATTRIBUTE,
@@ -182,7 +194,7 @@ static MlirValue transformWeights(Arranger *r, const Convolution *c, const Matri
 /// The sums over the channels of the transformed input and weights: `[i, j, image, tile, tile, filter]`.
 static MlirValue multiplyTransformed(Arranger *r, const Convolution *c, const Transforms *t) {
   Function *f = r->function;
-  Expr side = exprConstant(f->pool, t->input.rows), images = lengthOf(c->images);
+  Expr side = exprConstant(f->pool, t->input.rows), images = c->grids;
   Expr channels = lengthOf(c->channel), filters = lengthOf(c->filter);
   Shape weightShape = {4, {side, side, channels, filters}},
         inputShape = {6, {side, side, images, c->tiles[0], c->tiles[1], channels}};
@@ -261,7 +273,7 @@ bool useWinograd(Arranger *r, const ContractionOp *product) {
   padToTiles(r, &c);
   transposeWeights(r, &c);
   Expr outputs = exprConstant(r->function->pool, c.outputs);
-  Shape tiled = {6, {lengthOf(c.images), c.tiles[0], outputs, c.tiles[1], outputs, lengthOf(c.filter)}};
+  Shape tiled = {6, {c.grids, c.tiles[0], outputs, c.tiles[1], outputs, lengthOf(c.filter)}};
   MlirValue result = convolveEitherWay(r, &c, &tiled);
 
   // The op's destination holds what the sums start from.
@@ -274,8 +286,11 @@ bool useWinograd(Arranger *r, const ContractionOp *product) {
   index[0] = exprSubstitute(c.images, ~(LoopSet)0, byLoop);
   index[5] = exprSubstitute(c.filter, ~(LoopSet)0, byLoop);
   for (int axis = 0; axis < 2; axis++) {
-    index[1 + 2 * axis] = exprFloorDivide(byLoop[c.positions[axis]->value], outputs);
-    index[2 + 2 * axis] = exprModulo(byLoop[c.positions[axis]->value], outputs);
+    Expr position = byLoop[c.positions[axis]->value],
+         dilation = exprConstant(outputs->pool, c.dilations[axis]);
+    index[0] = exprAdd(exprMultiply(index[0], dilation), exprModulo(position, dilation));
+    index[1 + 2 * axis] = exprFloorDivide(exprFloorDivide(position, dilation), outputs);
+    index[2 + 2 * axis] = exprModulo(exprFloorDivide(position, dilation), outputs);
   }
   MlirValue start = readElement(&nest, written.tensor, shape, nest.index);
   written.tensor =

@@ -106,6 +106,10 @@ typedef struct {
 /// Without indices, a null mask is all true. Other lanes load as 0.
 MlirValue loadLanes(Emitter *e, Builder *b, Lanes lanes, MlirType type, MlirValue mask);
 void storeLanes(Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue mask);
+/// The same for the first `count` lanes, an i32, which `mask` has.
+void storeFirstLanes(Emitter *e, Builder *b, MlirValue base, MlirValue value, MlirValue count,
+                     MlirValue mask);
+void storeWhere(Builder *b, MlirValue condition, MlirValue address, MlirValue value);
 
 // In memory.c.
 

@@ -90,3 +90,32 @@ void storeLanes(Emitter *e, Builder *b, Lanes lanes, MlirValue value, MlirValue 
                       .attributes = FIELDS(alignmentOf(b, typeOf(value)))});
   }
 }
+
+void storeWhere(Builder *b, MlirValue condition, MlirValue address, MlirValue value) {
+  Builder taken = builderInNewBlock(b, 0, NULL);
+  storeTo(&taken, address, value);
+  buildOp(&taken, "scf.yield", (OpParts){0});
+  buildOp(b, "scf.if", (OpParts){.operands = VALUES(condition), .regions = BLOCKS(taken.block, {0})});
+}
+
+void storeFirstLanes(Emitter *e, Builder *b, MlirValue base, MlirValue value, MlirValue count,
+                     MlirValue mask) {
+  enum { PIECEWISE_COST = 8 };
+  int bits = e->machine->target.vectorBits, width = widthOf(value);
+  bool hasMasks = bits == 512 || (bits == 256 && typeBytes(typeOf(value)) >= 4);
+  if (hasMasks && e->machine->costs.maskedStore <= PIECEWISE_COST) {
+    storeLanes(e, b, (Lanes){.base = base}, value, mask);
+    return;
+  }
+  // A plain store for each bit of the count.
+  MlirValue none = buildZero(b, typeOf(count));
+  storeWhere(b, compareIntegers(b, INT_EQ, count, buildInteger(b, typeOf(count), width)), base, value);
+  while (width /= 2) {
+    MlirValue part = buildBinary(b, "arith.andi", count, buildInteger(b, typeOf(count), width));
+    MlirValue isWanted = compareIntegers(b, INT_NE, part, none),
+              low = pickLanes(b, value, value, width, 0, 1);
+    storeWhere(b, isWanted, base, low);
+    base = elementPointer(b, base, elementOf(typeOf(value)), part);
+    value = buildSelect(b, isWanted, pickLanes(b, value, value, width, width, 1), low);
+  }
+}

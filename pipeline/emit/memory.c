@@ -194,13 +194,6 @@ MlirValue emitLoad(Scope *scope, Term load) {
   return pickLanes(b, span, span, width, skipped, stride);
 }
 
-static void storeWhere(Builder *b, MlirValue condition, MlirValue address, MlirValue value) {
-  Builder taken = builderInNewBlock(b, 0, NULL);
-  storeTo(&taken, address, value);
-  buildOp(&taken, "scf.yield", (OpParts){0});
-  buildOp(b, "scf.if", (OpParts){.operands = VALUES(condition), .regions = BLOCKS(taken.block, {0})});
-}
-
 static void emitStore(Scope *scope, const Store *store) {
   Builder *b = &scope->b;
   MlirValue value = (scope->vector ? vectorOf : valueOf)(scope, store->value),
@@ -229,7 +222,10 @@ static void emitStore(Scope *scope, const Store *store) {
     value = spread(b, value, stride);
     mask = spread(b, allLanes(scope, mask), stride);
   }
-  storeLanes(scope->emitter, b, (Lanes){.base = addressOf(scope, store->buffer, store->offset)}, value, mask);
+  MlirValue address = addressOf(scope, store->buffer, store->offset);
+  if (mask.ptr && mask.ptr == scope->mask.ptr)
+    storeFirstLanes(scope->emitter, b, address, value, scope->remaining, mask);
+  else storeLanes(scope->emitter, b, (Lanes){.base = address}, value, mask);
 }
 
 /// Finds the stores that fill the gaps of `first`, and returns how many there are with it, or else 0.

@@ -18,6 +18,7 @@ const Family INTEL = {
               .scatter = 4,
               .weightRead = 20,
               .transform = 22,
+              .maskedStore = 3,
               .tinyBody = 16},
     .blocking = {.kc = 1024,
                  .cachedMc = 48,

@@ -30,7 +30,8 @@ typedef struct {
   double gather, nearbyGather, scatter;
   /// For Winograd's method, in multiplications: reading a weight from memory, and transforming an element.
   double weightRead, transform;
-  double tinyBody; ///< The most that a loop's body costs for four copies of it to gain.
+  double maskedStore; ///< Of 32 bits a lane or more. Without AVX-512, no CPU has one for narrower lanes.
+  double tinyBody;    ///< The most that a loop's body costs for four copies of it to gain.
 } Costs;
 
 typedef struct {

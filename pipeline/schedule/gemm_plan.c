@@ -46,11 +46,15 @@ static Gemm orient(Program *p, Term sum, Term left, Term right) {
 }
 
 /// The width of the panels that a load reads, or 0. A tensor that we did not pack may still lie so: a narrow
-/// matrix, or another compiler's tiles.
-static int64_t panelWidth(Term load, Expr lastK) {
+/// matrix, or another compiler's tiles. One that fits in the L1 cache serves at any width.
+static int64_t panelWidth(const Gemm *g, const Schedule *s, Term load) {
   if (load->buffer->packing.nr) return load->buffer->packing.nr;
-  Expr stride = exprStride(load->expr, lastK);
-  return stride && exprIsConstant(stride) ? stride->value : 0;
+  Expr stride = exprStride(load->expr, g->k.items[g->k.count - 1]), k = flatExtent(load->expr->pool, g->k);
+  if (!stride || !exprIsConstant(stride)) return 0;
+  double bytes = (double)stride->value * (double)k->high * typeBytes(load->type);
+  if (g->k.count > 1 || bytes > (double)machineOf(g)->caches.l1Bytes) return stride->value;
+  return s->knobs[NR] != UNSET ? s->knobs[NR]
+                               : chooseTileShape(machineOf(g), sumBytes(g), tripsIn(g->m), tripsIn(g->n)).nr;
 }
 
 /// Returns null, or why it cannot.
@@ -61,7 +65,7 @@ static const char *takeReadyPanels(Gemm *g, Schedule *s) {
   if (!load || load->operands[0] != t->always || load->expr->hasOpaque) return NOT_READY;
   g->k = sortedByStride(t->arena, g->k, load->expr);
   g->n = sortedByStride(t->arena, g->n, load->expr);
-  int64_t nr = panelWidth(load, g->k.items[g->k.count - 1]);
+  int64_t nr = panelWidth(g, s, load);
   bool canHalve =
       load->buffer->packing.nr && load != g->c.right && nr == (int64_t)STREAMED_VECTORS * machineOf(g)->lanes;
   if (canHalve &&
@@ -121,8 +125,8 @@ static double copiedCycles(const Gemm *g, const Schedule *s) {
           (isContiguous(g->p->stores.items[0].offset, column) ? 0 : 2 * transposing * m * n));
 }
 
-/// Panels that are ready come first, and then the operand that costs less to copy. A slow way is the last
-/// resort.
+/// Panels that we packed come first, then others that are ready, and then the operand that costs less to
+/// copy. A slow way is the last resort.
 static const char *choosePanels(Program *p, const Contraction *c, Schedule *s, Gemm *g) {
   const Schedule given = *s;
   const char *refusal = "no loop changes that operand alone";
@@ -137,7 +141,9 @@ static const char *choosePanels(Program *p, const Contraction *c, Schedule *s, G
       const char *reason = copies ? NULL : takeReadyPanels(&way, &tried);
       if (reason && refusal) refusal = reason;
       if (copies) takeCopiedPanels(&way, &tried);
-      double cycles = reason || tried.isSlow ? INFINITY : copies ? copiedCycles(&way, &tried) : 0;
+      double cycles = reason || tried.isSlow ? INFINITY
+                      : copies               ? copiedCycles(&way, &tried)
+                                             : !way.stream->buffer->packing.nr;
       if (reason || !(refusal || cycles < least)) continue;
       *s = tried;
       *g = way;
