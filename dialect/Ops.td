@@ -182,6 +182,17 @@ def Fuse_IndexOp : Node<"index", "NumPy's integer indexing of `dims`; a negative
     [Tensor<"input">, Tensors<"indices">, Ints<"dims">], "Index", ["index.Tensor(input, indices)"]>;
 }
 
+let group = "Bags of rows", accepts = "Floats" in {
+def Fuse_BagSumOp : Node<"bag_sum", "The sum of the rows `index[bounds[i] : bounds[i + 1]]` for each `i`, but for the row `padding`",
+    [Tensor<"input">, Tensor<"index">, Tensor<"bounds">, MaybeTensor<"weights">, MaybeInt<"padding">], "BagSum",
+    ["fuse_mlir.bag_sum.default(input, index, bounds, weights, padding)"]>;
+let resultCount = 2 in
+def Fuse_BagMaxOp : Node<"bag_max",
+    "The maxima of the same rows, where NaN counts only in the first, and the rows that first have them; an empty bag gives zeros",
+    [Tensor<"input">, Tensor<"index">, Tensor<"bounds">, MaybeInt<"padding">], "BagMax",
+    ["fuse_mlir.bag_max.default(input, index, bounds, padding)"]>;
+}
+
 // A scatter gives its `input` with some elements replaced by those of its `source`.
 let group = "Scatters" in {
 def Fuse_SliceScatterOp : Node<"slice_scatter", "Replaces what `slice` shows",

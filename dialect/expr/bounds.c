@@ -157,8 +157,8 @@ void exprSetHint(Expr symbol, int64_t hint) {
 double exprEstimate(Expr e) {
   double result = e->kind == EXPR_PRODUCT ? 1 : (double)e->value;
   switch (e->kind) {
-  case EXPR_CONSTANT:
-  case EXPR_OPAQUE: return result;
+  case EXPR_CONSTANT: return result;
+  case EXPR_OPAQUE: return exprHint(e) ? (double)exprHint(e)->value : 0;
   case EXPR_SYMBOL: return exprHint(e) ? (double)exprHint(e)->value : DEFAULT_HINT;
   case EXPR_LOOP: return floor((exprEstimate(e->operands[0]) - 1) / 2);
   case EXPR_FLOORDIV: return floor(exprEstimate(e->operands[0]) / fmax(exprEstimate(e->operands[1]), 1));

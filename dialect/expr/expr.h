@@ -120,7 +120,8 @@ typedef bool (*SymbolReader)(void *data, const char *name, int64_t *value);
 /// False if the arithmetic overflows, or `e` has a loop or a symbol with no value.
 bool exprEvaluate(Expr e, SymbolReader read, void *data, int64_t *value);
 
-/// A typical value, for cost models. Symbols take their hints, and loops their extents' halves.
+/// A typical value, for cost models. Symbols and opaque atoms take their hints, and loops their extents'
+/// halves.
 double exprEstimate(Expr e);
 void exprSetHint(Expr symbol, int64_t hint);
 /// Null if the symbol has none.

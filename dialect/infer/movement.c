@@ -110,6 +110,31 @@ bool inferEmbedding(Node *node) {
          appendSize(node, &shape, input->shape.sizes[1]) && addResult(node, input->dtype, shape);
 }
 
+static bool inferBags(Node *node) {
+  const ValueType *input = nodeOperand(node, "input");
+  if (!requireAccepted(node, input->dtype) || !requireRank(node, "input", 2, 2) ||
+      !requireIndices(node, "index") || !requireRank(node, "index", 1, 1) ||
+      !requireIndices(node, "bounds") || !requireRank(node, "bounds", 1, 1))
+    return false;
+  Expr bounds = nodeOperand(node, "bounds")->shape.sizes[0];
+  return requireAtMost(node, exprConstant(node->pool, 1), bounds, FUSE_ERROR_ARGUMENT,
+                       "'bounds' must not be empty") &&
+         addResult(node, input->dtype, (Shape){2, {exprOffset(bounds, -1), input->shape.sizes[1]}});
+}
+
+bool inferBagSum(Node *node) {
+  const ValueType *weights = nodeOperand(node, "weights");
+  if (!inferBags(node)) return false;
+  return !weights || (requireDType(node, "weights", nodeOperand(node, "input")->dtype) &&
+                      requireRank(node, "weights", 1, 1) &&
+                      requireEqual(node, weights->shape.sizes[0], nodeOperand(node, "index")->shape.sizes[0],
+                                   "the sizes of 'weights' and 'index'"));
+}
+
+bool inferBagMax(Node *node) {
+  return inferBags(node) && addResult(node, FUSE_I64, node->results.items[0].shape);
+}
+
 bool readIndexing(Node *node, Indexing *indexing) {
   const Argument *indices = nodeArgument(node, "indices");
   *indexing = (Indexing){0};

@@ -354,6 +354,7 @@ void emitReduction(Scope *scope, Term reduction) {
   EACH(group, scope->emitter->phase->reductions) {
     if (!canShareLoops(group->reductions.items[0], reduction)) continue;
     nest.unroll = group->unroll;
+    nest.prefetches = group->prefetches;
     EACH(sibling, group->reductions)
       if (!isReloaded(scope, *sibling)) PUSH(scope->b.arena, nest.reductions, *sibling);
   }

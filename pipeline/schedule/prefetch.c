@@ -104,3 +104,26 @@ void addPrefetches(const Schedule *s, Phase *phase) {
   else
     EACH(nest, phase->nests) prefetchAhead(s, phase, nest);
 }
+
+void prefetchGatheredRows(const Schedule *s, Phase *phase) {
+  Arena *arena = phase->kernel->terms.arena;
+  Expr vector = phase->rows.count ? phase->rows.items[phase->rows.count - 1] : NULL;
+  int64_t pass = (int64_t)MAX_UNROLL * phase->kernel->lanes;
+  if (s->knobs[PREFETCH] == NO_STREAMS || !vector || !(phase->vectorLoops & bitOf(vector)) ||
+      extentOf(vector)->high <= 2 * pass)
+    return;
+  EACH(group, phase->reductions) {
+    TermList terms = {0};
+    if (extentOf(group->loops.items[0])->hasOpaque)
+      collectNestTerms(arena, group, &(Table){.arena = arena}, &terms);
+    EACH(term, terms) {
+      Term load = *term;
+      if (load->kind != TERM_LOAD || !(load->loops & bitsOf(group->loops)) ||
+          !isContiguous(load->expr, vector))
+        continue;
+      Expr column = exprMin(exprOffset(vector, 2 * pass), exprOffset(extentOf(vector), -pass));
+      PUSH(arena, group->prefetches,
+           (Prefetch){load->buffer, exprSubstituteLoop(load->expr, vector, column), FOR_READING});
+    }
+  }
+}

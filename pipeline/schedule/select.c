@@ -3,21 +3,24 @@
 #include "pipeline/schedule/attribute.h"
 #include "pipeline/schedule/code_steps.h"
 #include "pipeline/schedule/dot_products.h"
+#include "pipeline/schedule/prefetch.h"
 #include "pipeline/schedule/tasks.h"
 #include "pipeline/schedule/unrolling.h"
 #include "pipeline/schedule/vector_loops.h"
 #include "pipeline/terms/concatenations.h"
+#include "pipeline/terms/ragged.h"
 #include "pipeline/terms/unroll.h"
 
 /// A program, and the same with its vector loops once a strategy has needed them.
 typedef struct {
   Program plain, ordered;
-  bool isOrdered;
+  bool isOrdered, isRagged;
 } Forms;
 
 static const char *complete(Forms *forms, Schedule *s) {
   if (forms->plain.keyChunk && !s->strategy->takesKeyChunks)
     return "it is attention over a chunk of the keys";
+  if (forms->isRagged && s->strategy != &ROWS) return "the length of a reduction comes from data";
   if (!s->strategy->takesVectorLoops) return s->strategy->complete(forms->plain, s);
   const char *refusal = s->hasVectorLoops ? whyNotVectorLoops(&forms->plain, s->vectorLoops) : NULL;
   if (refusal) return refusal;
@@ -61,6 +64,7 @@ static const char *buildPhase(Selection *selection, Program p, Schedule *s) {
   s->strategy->build(&p, s, &phase);
   sliceRows(&phase);
   groupReductions(&phase);
+  if (s->strategy == &ROWS) prefetchGatheredRows(s, &phase);
   const char *refusal = s->strategy->takesUnroll ? unrollPhase(&phase, &s->unroll) : NULL;
   PUSH(t->arena, selection->phases, phase);
   return refusal;
@@ -74,7 +78,7 @@ static void scheduleNext(Selection *selection, Program program, int firstStrateg
 }
 
 void schedulePart(Selection *selection, Program program, int firstStrategy, Schedule schedule) {
-  Forms forms = {.plain = program, .ordered = program};
+  Forms forms = {.plain = program, .ordered = program, .isRagged = isRagged(&program)};
   if (selection->refusal) return;
   if (!schedule.strategy) schedule = guess(&forms, firstStrategy);
   else if ((selection->refusal = complete(&forms, &schedule))) return;

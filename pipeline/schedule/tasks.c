@@ -30,8 +30,9 @@ Expr workOf(const Program *p) {
     EACH(loop, loops) {
       Expr extent = extentOf(*loop);
       if (which & bitOf(*loop))
-        count = exprMultiply(count,
-                             extent->loops ? exprConstant(pool, (int64_t)exprEstimate(extent) + 1) : extent);
+        count = exprMultiply(count, extent->loops || extent->hasOpaque
+                                        ? exprConstant(pool, (int64_t)exprEstimate(extent) + 1)
+                                        : extent);
     }
     work = exprAdd(work, count);
   }

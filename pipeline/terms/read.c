@@ -3,6 +3,7 @@
 #include "pipeline/linalg/ordered.h"
 #include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/terms/narrow.h"
+#include "pipeline/terms/ragged.h"
 
 #include <math.h>
 #include <string.h>
@@ -235,7 +236,7 @@ static Term evaluateReduction(Reader *r, const Structured *s, int result, Expr *
     }
     Term value = widen(t, evaluateBody(r, s, byLoop, guard, element), type);
     t->origin = locationOf(combiner);
-    total = termCombine(t, step, total, termReduce(t, name, value, over));
+    total = termCombine(t, step, total, termRaggedReduce(r->program, name, value, over));
   }
   return narrow(t, total, type);
 }

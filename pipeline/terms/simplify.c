@@ -101,9 +101,9 @@ void sortLoops(Program *p, LoopSet innermost) {
   EACH(term, terms) {
     if ((*term)->kind != TERM_REDUCE) continue;
     Term element = rewriteTerm(r, (*term)->operands[0]);
+    ExprList over = sortedBy(t->arena, rewriteLoops(r, (*term)->over), strides);
     t->origin = (*term)->origin;
-    tableSet(&r->done, *term,
-             termReduce(t, (*term)->name, element, sortedBy(t->arena, (*term)->over, strides)));
+    tableSet(&r->done, *term, termReduce(t, (*term)->name, element, over));
   }
   rewriteProgram(p, r);
   p->shared = sortedBy(t->arena, p->shared, strides);

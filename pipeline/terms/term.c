@@ -243,6 +243,7 @@ TermList termInputs(Arena *arena, Term term) {
   TermList inputs = {(Term *)term->operands, term->count, term->count};
   ExprList atoms = {0};
   if (term->expr && term->expr->hasOpaque) exprCollect(term->expr, EXPR_OPAQUE, &atoms);
+  EACH(loop, term->over) exprCollect(*loop, EXPR_OPAQUE, &atoms);
   EACH(atom, atoms) PUSH(arena, inputs, (Term)(*atom)->source);
   return inputs;
 }
@@ -281,7 +282,11 @@ void replaceLoop(Rewriter *r, Expr loop, Expr value, int partCount, const Expr *
 
 static Expr rewriteAtom(Expr atom, void *data) {
   Rewriter *r = data;
-  if (atom->kind == EXPR_OPAQUE) return termAsIndex(r->terms, rewriteTerm(r, atom->source));
+  if (atom->kind == EXPR_OPAQUE) {
+    Expr index = termAsIndex(r->terms, rewriteTerm(r, atom->source));
+    if (exprHint(atom) && index->kind == EXPR_OPAQUE) exprSetHint(index, exprHint(atom)->value);
+    return index;
+  }
   return atom->kind == EXPR_LOOP && (r->replaced & bitOf(atom)) ? r->byLoop[atom->value] : NULL;
 }
 

@@ -130,6 +130,10 @@ def _attend(**options):
     return lambda query, key, value: F.scaled_dot_product_attention(query, key, value, **options)
 
 
+def _bags(table):
+    return torch.tensor([4, 1, 0, 0, 3, 1, 2]), table, torch.tensor([0, 3, 3, 5])
+
+
 # Each function has the sizes of its inputs beside it.
 LAYERS = {
     "layer_norm": (lambda x, w, b: F.layer_norm(x, (37,), w, b), [(5, 37), (37,), (37,)]),
@@ -154,6 +158,8 @@ LAYERS = {
         lambda q, k, mask: F.scaled_dot_product_attention(q, k, k, mask > 0),
         [(1, 2, 5, 8), (1, 2, 19, 8), (5, 19)],
     ),
+    "bag_sum": (lambda x, w: F.embedding_bag(*_bags(x), mode="sum", per_sample_weights=w), [(5, 37), (7,)]),
+    "bag_max": (lambda x: F.embedding_bag(*_bags(x), mode="max", padding_idx=1), [(5, 37)]),
     "max_pool2d": (lambda x: F.max_pool2d(x, 2), [(3, 9, 37)]),
     "max_pool2d positions": (lambda x: F.max_pool2d(x, 3, 2, 1, (1, 2), True, True), [(2, 3, 10, 13)]),
     "avg_pool2d": (lambda x: F.avg_pool2d(x, (3, 2), 2, 1, True, False), [(2, 3, 8, 9)]),

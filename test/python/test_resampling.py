@@ -72,6 +72,17 @@ def test_grid_sample_keeps_nan_where_it_is_read(mode):
     check(sampled, x, grid)
 
 
+@pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
+def test_the_gradients_of_grid_sample(mode):
+    def sampled(x, *grids):
+        settings = [("zeros", False), ("border", True), ("reflection", False), ("reflection", True)]
+        return [F.grid_sample(x, grid, mode, *setting) for grid, setting in zip(grids, settings, strict=False)]
+
+    grid = sample(2, 7, 9, 2, dtype=torch.float64) * 2
+    grid[0, 0, :3] = torch.tensor([[-1.0, 1], [1, 0], [-3, 3]])
+    check_gradients(sampled, sample(2, 3, 5, 6, dtype=torch.float64), *[grid] * (1 if mode == "bicubic" else 4))
+
+
 def test_other_backends_get_pytorchs_own_kernels():
     op = torch.ops.aten.upsample_nearest2d.vec
     before = dict(op.py_kernels)

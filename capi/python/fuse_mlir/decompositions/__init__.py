@@ -57,6 +57,8 @@ _BEYOND_CORE = [
     aten.triu_indices,
 ]
 
+# Ops that exist only once a program has imported a module, and our module for them.
+_FOR_IMPORTED = {"torch.ao.quantization.fx._decomposed": ".quantizers", "torchvision.ops": ".regions"}
 
 _is_nested = ContextVar("is_nested", default=False)
 
@@ -94,13 +96,13 @@ def _trace(op: OpOverload, decomposition: Decomposition | None, /, *arguments: A
 
 
 def decompositions() -> dict[Any, Decomposition]:
-    return _table(has_quantizers="torch.ao.quantization.fx._decomposed" in sys.modules)
+    return _table(tuple(ours for theirs, ours in _FOR_IMPORTED.items() if theirs in sys.modules))
 
 
 @functools.cache
-def _table(has_quantizers: bool) -> dict[Any, Decomposition]:
-    if has_quantizers:
-        importlib.import_module(".quantizers", __name__)
+def _table(further_modules: tuple[str, ...]) -> dict[Any, Decomposition]:
+    for module in further_modules:
+        importlib.import_module(module, __name__)
     # The public table adds only the composite ops, which tracing decomposes anyway, and takes 0.2 s to list them.
     pytorchs = {**_core_aten_decompositions_post_autograd(), **get_decompositions(_BEYOND_CORE)}
     theirs: dict[Any, Any] = {op: decomposition for op, decomposition in pytorchs.items() if str(op) not in patterns()}

@@ -9,14 +9,16 @@ import torch
 from torch import Tensor
 from torch._C import DispatchKey
 from torch._decomp.decompositions import upsample_compute_output_size
-from torch._ops import OpOverload
+from torch._ops import OperatorBase, OpOverload
 
+from .flexible import flex_attention
 from .recurrent import gru, lstm
 from .registry import IS_EXPORTING, Decomposition, widened
 from .resampling import INTERPOLATIONS
 
 aten = torch.ops.aten
 
+_FLEX_ATTENTION = torch.ops.higher_order.flex_attention
 _KEYS = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
 
 
@@ -41,7 +43,9 @@ COMPOSITES: dict[OpOverload, Decomposition] = {
 }
 
 
-def _replaced(op: OpOverload, kernels: dict[Any, Any]) -> dict[Any, Any]:
+def _replaced(op: OperatorBase, kernels: dict[Any, Any]) -> dict[Any, Any]:
+    if op is _FLEX_ATTENTION:
+        return kernels | {DispatchKey.Autograd: functools.partial(flex_attention, kernels[DispatchKey.Autograd])}
     keys = [key for key in _KEYS if key in kernels] or [DispatchKey.CompositeImplicitAutograd]
     if op in COMPOSITES:
         return kernels | dict.fromkeys(keys, COMPOSITES[op])
@@ -56,9 +60,9 @@ def _replaced(op: OpOverload, kernels: dict[Any, Any]) -> dict[Any, Any]:
 @contextlib.contextmanager
 def eager_composites() -> Iterator[None]:
     """These are kernels of the Python dispatcher, which only tracing uses. Other backends get PyTorch's own back."""
-    before = {op: dict(op.py_kernels) for op in (*COMPOSITES, *INTERPOLATIONS)}
+    before = {op: dict(op.py_kernels) for op in (*COMPOSITES, *INTERPOLATIONS, _FLEX_ATTENTION)}
 
-    def install(op: OpOverload, kernels: dict[DispatchKey, Any]) -> None:
+    def install(op: OperatorBase, kernels: dict[DispatchKey, Any]) -> None:
         op.py_kernels.clear()
         op.py_kernels.update(kernels)
         op._dispatch_cache.clear()

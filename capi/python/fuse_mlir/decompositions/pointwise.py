@@ -14,6 +14,14 @@ aten = torch.ops.aten
 _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
+@rewrites(aten._to_copy.default)
+def _to_copy(x: Any, *, dtype: torch.dtype | None = None, **_: Any) -> Tensor:
+    """`vmap` converts the numbers that meet its tensors, and tracing sees those as numbers."""
+    if isinstance(x, Tensor) or dtype is None:
+        raise KeptWholeError
+    return torch.full((), x, dtype=torch.float64 if isinstance(x, float | torch.SymFloat) else torch.int64).to(dtype)
+
+
 @rewrites(aten.clamp.default)
 def _clamp(x: Tensor, low: Any = None, high: Any = None) -> Tensor:
     """A bound beyond all that an integer dtype holds changes nothing. Converted, it would wrap."""

@@ -69,6 +69,18 @@ def cubic_weights(fraction: Tensor) -> list[Tensor]:
     return [outer(fraction + 1), inner(fraction), inner(1 - fraction), outer((1 - fraction) + 1)]
 
 
+def cubic_slopes(fraction: Tensor) -> list[Tensor]:
+    """The derivatives of `cubic_weights`."""
+
+    def inner(x: Tensor) -> Tensor:
+        return (3.75 * x - 4.5) * x
+
+    def outer(x: Tensor) -> Tensor:
+        return (-2.25 * x + 7.5) * x - 6
+
+    return [outer(fraction + 1), inner(fraction), -inner(1 - fraction), -outer(2 - fraction)]
+
+
 def _smooth_taps(size: int, count: int, step: Any, dtype: torch.dtype, aligns: bool, is_cubic: bool) -> _Taps:
     places = torch.arange(count, dtype=dtype)
     if aligns:
