@@ -33,6 +33,9 @@ static bool addDTypes(PyObject *module) {
 static PyMethodDef functions[] = {{"export", exportGraph, METH_VARARGS, NULL},
                                   {"parse", parseGraph, METH_VARARGS, NULL},
                                   {"compile", compileGraph, METH_VARARGS, NULL},
+                                  {"has_cache", hasCache, METH_NOARGS, NULL},
+                                  {"read_cache", readCache, METH_VARARGS, NULL},
+                                  {"write_cache", writeCache, METH_VARARGS, NULL},
                                   {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_methods = functions, .m_name = "fuse_mlir._native",

@@ -41,6 +41,12 @@ extern PyType_Spec explanationSpec;
 
 FuseExplanation *explanationOf(PyObject *explanation);
 
+// cache.c
+
+PyObject *hasCache(PyObject *module, PyObject *arguments);
+PyObject *readCache(PyObject *module, PyObject *arguments);
+PyObject *writeCache(PyObject *module, PyObject *arguments);
+
 // export.c
 
 PyObject *exportGraph(PyObject *module, PyObject *arguments);

@@ -114,3 +114,33 @@ def test_no_graph_and_exceptions():
     with pytest.raises(ZeroDivisionError):
         fuse_mlir.explain(lambda x: 1 // x, 0)
     assert "no graph" in str(fuse_mlir.explain(lambda x: x, 1))
+
+
+@pytest.mark.falls_back("dynamo")
+def test_breaks_that_end_no_graph_are_listed():
+    def early(x):
+        torch._dynamo.graph_break()
+        return x.neg()
+
+    def in_a_loop(x):
+        for _ in range(2):
+            x = x.neg()
+            torch._dynamo.graph_break()
+        return x
+
+    for _ in range(2):
+        explanation = fuse_mlir.explain(early, torch.randn(4))
+        (note,) = explanation.graph_breaks
+        assert f"test_explain.py:{early.__code__.co_firstlineno + 1}" in note
+        assert explanation.graphs[0]["note"] == note
+        assert "graph_break()" in str(fuse_mlir.explain(in_a_loop, torch.randn(4)))
+
+
+def test_a_freeze_that_gradients_made_useless():
+    def note():
+        return fuse_mlir.explain(model, torch.randn(2, 4), options={"freeze": True}).graphs[0]["note"]
+
+    model = torch.nn.Linear(4, 4)
+    assert "'freeze' does nothing here" in note()
+    with torch.no_grad():
+        assert note() == ""

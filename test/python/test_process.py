@@ -11,8 +11,7 @@ import pytest
 import torch
 
 import fuse_mlir
-from fuse_mlir import progress
-from fuse_mlir.translate import Translation
+from fuse_mlir import plans, progress
 from parity import assert_same, check, compiled, sample
 
 
@@ -153,13 +152,13 @@ def _instant_progress(monkeypatch):
 
 @pytest.mark.usefixtures("_instant_progress")
 def test_long_compilation_shows_progress_on_a_terminal(monkeypatch):
-    def compile_once_shown(translation):
+    def compile_once_shown(*arguments):
         assert terminal.shows_compiling.wait(timeout=300)  # The limit only keeps a failure from hanging.
-        return compile_at_once(translation)
+        return compile_at_once(*arguments)
 
-    terminal, compile_at_once = Terminal(), Translation.compile
+    terminal, compile_at_once = Terminal(), plans.Executable
     monkeypatch.setattr(sys, "stderr", terminal)
-    monkeypatch.setattr(Translation, "compile", compile_once_shown)
+    monkeypatch.setattr(plans, "Executable", compile_once_shown)
     check(lambda x: (x + 1).softmax(0), sample(19))
     assert terminal.getvalue().endswith("\r\033[K")
 

@@ -1,6 +1,7 @@
 // The whole C API of fuse-mlir.
 #pragma once
 
+#include "cache.h"
 #include "executable.h"
 #include "explain.h"
 #include "export.h"

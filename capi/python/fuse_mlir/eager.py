@@ -61,13 +61,13 @@ def why_untraceable(module: GraphModule, inputs: Sequence[Any]) -> str | None:
     return None
 
 
-def is_in_forward_mode() -> bool:
+def _is_in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 
 
 def check_tangents(inputs: Sequence[Any]) -> None:
     tensors = (given for given in inputs if isinstance(given, torch.Tensor) and given.layout == torch.strided)
-    if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
+    if _is_in_forward_mode() and any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
         raise NeedsEagerError("an input has a tangent of forward-mode differentiation")
 
 
@@ -75,4 +75,4 @@ def tangent_checks() -> list[Check]:
     """Dynamo looks for tangents only when it traces. A guard spares the calls outside forward mode that search."""
     if TracingContext.try_get():
         install_guard(GlobalStateSource().make_guard(GuardBuilder.DUAL_LEVEL))
-    return [check_tangents] if is_in_forward_mode() else []
+    return [check_tangents] if _is_in_forward_mode() else []

@@ -1,23 +1,27 @@
 """`explain`: runs a function with the backend, and describes each graph that ran."""
 
+import contextlib
 import dataclasses
+import functools
 import html
 import inspect
 import json
 import linecache
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch._dynamo.utils import counters, graph_break_reasons
 from torch.fx import GraphModule
 
 from . import _native
-from .backend import Boxed, compile_module
+from .backend import compile_module
 from .options import read_options
 from .origins import as_utf8
+from .plans import Boxed, Plan
 
 _FORMATS = {".txt": 0, ".json": 1, ".dot": 2, ".html": 3}
 
@@ -34,7 +38,8 @@ _ISOLATED: dict[str, Any] = dict.fromkeys(
 class Explanation:
     """What a function compiles to. Printing it gives the text; the lists hold the objects of the JSON."""
 
-    def __init__(self, graphs: list[_native.Explanation]) -> None:
+    def __init__(self, graphs: list[_native.Explanation], graph_breaks: list[str]) -> None:
+        self.graph_breaks = graph_breaks
         # A notebook's cells are not files.
         for file in {
             line["file"] for line in json.loads(_native.Explanation.write(graphs, _FORMATS[".json"]))["lines"]
@@ -51,7 +56,9 @@ class Explanation:
         self.fallbacks = [step for step in steps if step["kind"] == "fallback"]
 
     def text(self) -> str:
-        return self._forms[".txt"] or "Dynamo captured no graph, so nothing was compiled.\n"
+        return self._forms[".txt"] or "\n".join(
+            ["Dynamo captured no graph, so nothing was compiled.", *self.graph_breaks, ""]
+        )
 
     def json(self) -> str:
         return self._forms[".json"]
@@ -76,35 +83,54 @@ class Explanation:
         return f'<iframe srcdoc="{html.escape(self.html())}" style="width:100%;height:40em;border:0"></iframe>'
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class _Graph:
-    """A compiled graph that adds its explanation to `ran` when it first runs."""
+    """A compiled graph that adds itself to `ran` when it first runs."""
 
-    ran: list[tuple[str, _native.Explanation]]
+    ran: list["_Graph"]
     name: str
     note: str
     native: _native.Graph
     executable: _native.Executable
     function: Boxed
-    explanation: _native.Explanation | None = None
+
+    @functools.cached_property
+    def explanation(self) -> _native.Explanation:
+        self.ran.append(self)
+        return _native.Explanation(self.native)
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
-        if self.explanation is None:
-            namesakes = sum(name == self.name for name, _ in self.ran)
-            self.explanation = _native.Explanation(self.native)
-            self.explanation.set_title(self.name + (f" #{namesakes + 1}" if namesakes else ""), self.note)
-            self.ran.append((self.name, self.explanation))
         self.executable.profile_into(self.explanation)
         return self.function(arguments)
 
 
-def _graph_break(module: GraphModule) -> str:
-    cause = getattr(module, "compile_subgraph_reason", None)
+def _set_titles(ran: list[_Graph], breaks: list[str]) -> None:
+    """The first graph also tells of the breaks that ended none."""
+    others = [note for note in breaks if not any(note in graph.note for graph in ran)]
+    for position, graph in enumerate(ran):
+        namesakes = sum(other.name == graph.name for other in ran[:position])
+        note = " ".join([graph.note, *(() if position else others)]).strip()
+        graph.explanation.set_title(graph.name + (f" #{namesakes + 1}" if namesakes else ""), note)
+
+
+def _reason(message: str) -> str:
+    return " ".join(message.partition("Developer debug context")[0].split())
+
+
+def _graph_break(cause: Any) -> str:
     if cause is None or not cause.graph_break:
         return ""
     place = "".join(f" at {frame.filename}:{frame.lineno}" for frame in cause.user_stack[-1:])
-    reason = " ".join(cause.reason.partition("Developer debug context")[0].split())
-    return as_utf8(f"Dynamo ended this graph{place}, and nothing fuses across a graph break: {reason}")
+    return as_utf8(f"Dynamo ended a graph{place}, and nothing fuses across a graph break: {_reason(cause.reason)}")
+
+
+@contextlib.contextmanager
+def _noting_graph_breaks(notes: list[str]) -> Iterator[None]:
+    """Also those that end no graph. Where Dynamo gives up a whole function, it keeps only the reason."""
+    count, before = len(graph_break_reasons), counters["unimplemented"].copy()
+    yield
+    skipped = (f"Dynamo left a function to Python: {_reason(why)}" for why in counters["unimplemented"] - before)
+    notes += dict.fromkeys([*map(_graph_break, graph_break_reasons[count:]), *map(as_utf8, skipped)])
 
 
 def explain(
@@ -125,27 +151,33 @@ def explain(
     """
     if model_cores and not profile:
         raise ValueError("model_cores needs profile=True")
-    ran: list[tuple[str, _native.Explanation]] = []
+    ran: list[_Graph] = []
+    breaks: list[str] = []
     settings = read_options(options)
     original: Callable[..., Any] = getattr(function, "_orig_mod", function)
     name = getattr(original, "__name__", type(original).__name__)
 
     def backend(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        titles = {False: (name, _graph_break(module)), True: (f"{name} backward", "")}
-        return compile_module(
-            module, inputs, settings, lambda is_backward, *parts: _Graph(ran, *titles[is_backward], *parts)
-        )
+        ending = _graph_break(getattr(module, "compile_subgraph_reason", None))
+
+        def watch(plan: Plan, executable: _native.Executable, function: Boxed) -> Boxed:
+            title = (f"{name} backward", "") if plan.restoring else (name, f"{plan.note} {ending}".strip())
+            return _Graph(ran, *title, plan.recording.graph, executable, function)
+
+        return compile_module(module, inputs, settings, watch)
 
     compiled = torch.compile(original, backend=backend, dynamic=dynamic, **_ISOLATED)
     # Past its limit Dynamo would run the function eagerly, and there would be nothing to explain.
-    with torch._dynamo.config.patch(recompile_limit=torch._dynamo.config.accumulated_recompile_limit):
+    limit = torch._dynamo.config.accumulated_recompile_limit
+    with torch._dynamo.config.patch(recompile_limit=limit), _noting_graph_breaks(breaks):
         # A second call may compile again, for state that the first one made.
         for _ in range(2 if profile else 1):
             compiled(*args, **kwargs)
-        for _, explanation in ran:
-            explanation.model_cores(model_cores)
+        for graph in ran:
+            graph.explanation.model_cores(model_cores)
         calls, end = 0, time.perf_counter() + _PROFILE_SECONDS
         while profile and (calls < _LEAST_CALLS or (calls < _MOST_CALLS and time.perf_counter() < end)):
             compiled(*args, **kwargs)
             calls += 1
-    return Explanation([explanation for _, explanation in ran])
+    _set_titles(ran, breaks)
+    return Explanation([graph.explanation for graph in ran], breaks)

@@ -7,6 +7,11 @@ from torch._guards import TracingContext
 
 from ._native import Executable
 
+NOT_FROZEN = (
+    "'freeze' does nothing here, because this graph computes gradients. "
+    "Call it under torch.no_grad() or torch.inference_mode()."
+)
+
 _executables: weakref.WeakSet[Executable] = weakref.WeakSet()
 
 

@@ -117,7 +117,6 @@ class CallOut:
 class Program:
     """A compiled graph that needs Python's help. Each call has its own state, so threads may share it."""
 
-    executable: _native.Executable
     inputs: dict[Node, int]
     """The placeholders that Python reads, with their positions."""
     constants: Objects
@@ -126,10 +125,10 @@ class Program:
     epilogue: Replay
     outputs: Sequence[Any]
 
-    def __call__(self, arguments: list[Any]) -> list[Any]:
+    def run(self, executable: _native.Executable, arguments: list[Any]) -> list[Any]:
         held = {node: arguments[position] for node, position in self.inputs.items()} | self.constants
         inputs = [*arguments, *(formula(arguments) for formula in self.extra_inputs)]
-        tensors = self.executable(inputs, functools.partial(self._call_out, arguments, held))
+        tensors = executable(inputs, functools.partial(self._call_out, arguments, held))
         objects = self.epilogue.run(arguments, held, tensors)
         return [objects[output] if isinstance(output, Node) else output for output in self.outputs]
 

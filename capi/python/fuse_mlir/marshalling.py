@@ -1,9 +1,7 @@
 """Plans what native code hands to Python: the operands of call-outs, and the outputs."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch._ops import OpOverload
@@ -15,10 +13,8 @@ from .control import Marker, blocks_of
 from .host import CallOut, Replay, Result
 from .layouts import DTYPES, element_count, fills_its_storage, is_compact, memory_order, why_opaque
 from .origins import op_name, origin_of
-from .values import HANDLE, Type, Values, dtype_of, is_number, traced
+from .values import HANDLE, Type, Values, constant_formula, dtype_of, is_number, traced
 from .views import changed_input, root_of, viewed
-
-_log = logging.getLogger("fuse_mlir")
 
 
 def _may_keep_operands(node: Node) -> bool:
@@ -32,13 +28,10 @@ def _may_use_natively(user: Node) -> bool:
     return isinstance(user.target, Marker) or not why_opaque(traced(user))
 
 
-def _constant(value: Any) -> Any:
-    return lambda _arguments: value
-
-
 class Marshalling:
     def __init__(self, values: Values, graph: Graph) -> None:
         self.call_outs: list[CallOut] = []
+        self.reasons: list[str] = []
         self.blocks = blocks_of(graph)
         self.left_changes: list[Node] = []
         """Changes to inputs that Python makes, once native code no longer reads them."""
@@ -63,7 +56,7 @@ class Marshalling:
                 replay.boxed.append(node)
             elif is_number(value):
                 replay.formulas[node] = (
-                    _constant(value) if isinstance(value, int | float) else values.symbols.formula(value)
+                    constant_formula(value) if isinstance(value, int | float) else values.symbols.formula(value)
                 )
             elif (viewed(node) and node not in stored) or node in self.left_changes:
                 replay.views.append(node)
@@ -88,7 +81,7 @@ class Marshalling:
         return Result(part, position), HANDLE
 
     def add_call_out(self, node: Node, reason: str) -> None:
-        _log.info("%s runs in PyTorch: %s", origin_of(node), reason)
+        self.reasons.append(f"{origin_of(node)} runs in PyTorch: {reason}")
         values, operands = self._values, self._replay(node.all_input_nodes)
         typed = [self._result(*part) for part in parts_of(node)]
         results = [result for result, _ in typed]

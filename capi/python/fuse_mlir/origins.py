@@ -63,16 +63,17 @@ def _dotted(path: str) -> str:
     return ".".join(word for word in _PATH_WORD.findall(_PATH_ROOT.sub("", path)) if word not in _CONTAINERS)
 
 
+def input_name(placeholder: Node) -> str:
+    """What the user calls an input of Dynamo's graph, such as `conv1.weight`, if that is known."""
+    path = getattr(getattr(placeholder.meta.get("grapharg"), "source", None), "name", None)
+    return _dotted(path) if isinstance(path, str) else ""
+
+
 def name_inputs(graph: GraphModule, captured: GraphModule) -> None:
-    """Calls AOTAutograd's placeholders what the user calls them, such as `conv1.weight`, as Dynamo's graph knows."""
-    sources = [
-        getattr(node.meta.get("grapharg"), "source", None) for node in captured.graph.find_nodes(op="placeholder")
-    ]
+    """Gives AOTAutograd's placeholders the names of Dynamo's."""
+    names = dict(enumerate(map(input_name, captured.graph.find_nodes(op="placeholder"))))
     for node in graph.graph.find_nodes(op="placeholder"):
-        position = getattr(node.meta.get("desc"), "idx", len(sources))
-        path = getattr(sources[position], "name", None) if position < len(sources) else None
-        if isinstance(path, str):
-            node.meta[_INPUT_NAME] = _dotted(path)
+        node.meta[_INPUT_NAME] = names.get(getattr(node.meta.get("desc"), "idx", -1))
 
 
 def _module_path(node: Node) -> str:

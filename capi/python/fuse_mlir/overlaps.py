@@ -88,6 +88,11 @@ def _arrangement(inputs: Sequence[Any], positions: Sequence[int]) -> list[Any]:
     return facts
 
 
+def _check_arrangement(positions: Sequence[int], arrangement: list[Any], inputs: Sequence[Any]) -> None:
+    if _arrangement(inputs, positions) != arrangement:
+        raise NeedsEagerError(_REASON)
+
+
 def _checks_of_merged(examples: Sequence[Any]) -> list[Check]:
     storages = {position: given.untyped_storage() for position, given in enumerate(examples) if _is_strided(given)}
     users = Counter(storages.values())
@@ -95,11 +100,10 @@ def _checks_of_merged(examples: Sequence[Any]) -> list[Check]:
     arrangement, everything = _arrangement(examples, positions), range(len(examples))
     known = {(a, b) for a, b in itertools.combinations(positions, 2) if storages[a] is storages[b]}
 
-    def check_arrangement(inputs: Sequence[Any]) -> None:
-        if _arrangement(inputs, positions) != arrangement:
-            raise NeedsEagerError(_REASON)
-
-    return [check_arrangement, functools.partial(check_overlaps, everything, known=known)]
+    return [
+        functools.partial(_check_arrangement, positions, arrangement),
+        functools.partial(check_overlaps, everything, known=known),
+    ]
 
 
 def overlap_checks(graph: GraphModule, examples: Sequence[Any]) -> list[Check]:

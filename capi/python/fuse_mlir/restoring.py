@@ -8,7 +8,7 @@ import torch
 from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from .eager import check_tangents, is_in_forward_mode, run_eagerly
+from .eager import check_tangents, run_eagerly
 from .errors import NeedsEagerError
 from .layouts import compacted, is_symbolic, materialized, memory_order, why_opaque
 from .symbols import Symbols
@@ -26,6 +26,10 @@ def _is_always_compact(value: torch.Tensor) -> bool:
             return False
         expected *= value.shape[dim]
     return True
+
+
+def _compacted(order: list[int], tensor: torch.Tensor, _arguments: Sequence[Any]) -> torch.Tensor:
+    return compacted(tensor, order)
 
 
 def _restrided(formulas: Sequence[Any], tensor: torch.Tensor, arguments: Sequence[Any]) -> torch.Tensor:
@@ -55,42 +59,40 @@ def _symbols_of(values: Sequence[Any]) -> Symbols:
     return symbols
 
 
-def _restorer(value: torch.Tensor, symbols: Symbols) -> _Restorer:
+def _restorer(value: torch.Tensor, symbols: Symbols) -> _Restorer | None:
     if _is_always_compact(value):
-        order = memory_order(value)
-        return lambda tensor, _arguments: compacted(tensor, order)
+        return functools.partial(_compacted, memory_order(value))
     formulas = [
         stride if isinstance(stride, int) else symbols.formula(stride) if symbols.is_computable(stride) else None
         for stride in value.stride()
     ]
-    return (lambda tensor, _arguments: tensor) if None in formulas else functools.partial(_restrided, formulas)
+    return None if None in formulas else functools.partial(_restrided, formulas)
 
 
-def restoring_inputs(
-    backward: GraphModule, run: Callable[[list[Any]], Any], allow_fallback: bool
-) -> Callable[[list[Any]], Any]:
+class Restoring:
     """Gradients may be lazily negated or zero, and hooks for saved tensors may hand them back with other strides."""
-    values = [traced(node) for node in backward.graph.find_nodes(op="placeholder")]
-    symbols = _symbols_of(values)
-    plain, restorers = [], []
-    for position, value in enumerate(values):
-        if isinstance(value, torch.Tensor) and not (value.is_neg() or value.is_conj()):
-            plain.append(position)
-        if not why_opaque(value):
-            strides = value.stride() if all(isinstance(stride, int) for stride in value.stride()) else None
-            restorers.append((position, strides, _restorer(value, symbols)))
 
-    def restore_and_run(arguments: list[Any]) -> Any:
+    def __init__(self, backward: GraphModule) -> None:
+        values = [traced(node) for node in backward.graph.find_nodes(op="placeholder")]
+        symbols = _symbols_of(values)
+        self._backward = backward
+        self._plain: list[int] = []
+        self._restorers: list[tuple[int, tuple[int, ...] | None, _Restorer]] = []
+        for position, value in enumerate(values):
+            if isinstance(value, torch.Tensor) and not (value.is_neg() or value.is_conj()):
+                self._plain.append(position)
+            if not why_opaque(value) and (restorer := _restorer(value, symbols)):
+                strides = value.stride() if all(isinstance(stride, int) for stride in value.stride()) else None
+                self._restorers.append((position, strides, restorer))
+
+    def run(self, function: Callable[[list[Any]], Any], allow_fallback: bool, arguments: list[Any]) -> Any:
         try:
-            if is_in_forward_mode():
-                check_tangents(arguments)
+            check_tangents(arguments)
         except NeedsEagerError as reason:
-            return run_eagerly(backward, arguments, str(reason), allow_fallback)
-        for position in plain:
+            return run_eagerly(self._backward, arguments, str(reason), allow_fallback)
+        for position in self._plain:
             arguments[position] = materialized(arguments[position])
-        for position, strides, restore in restorers:
+        for position, strides, restore in self._restorers:
             if arguments[position].stride() != strides:
                 arguments[position] = restore(arguments[position], arguments)
-        return run(arguments)
-
-    return restore_and_run
+        return function(arguments)

@@ -31,6 +31,13 @@ def product(a: Size, b: Size) -> Size:
     return a * b if isinstance(a, int) and isinstance(b, int) else f"({a})*({b})"
 
 
+def formula_from(text: str) -> Formula:
+    """It keeps its text, as which it is pickled."""
+    formula: Formula = eval(text, {"math": math, "torch": torch})
+    vars(formula)["formula_text"] = text
+    return formula
+
+
 class Symbols:
     """The symbols of one graph, and where their values come from."""
 
@@ -111,6 +118,4 @@ class Symbols:
         symbols = list(expression.free_symbols)
         body = f"{_PYTHON_TYPES[type(value)]}({PythonPrinter().doprint(expression)})"
         sources = ", ".join(self._sources[symbol] for symbol in symbols)
-        code = f"lambda arguments: (lambda {', '.join(map(str, symbols))}: {body})({sources})"
-        formula: Formula = eval(code, {"math": math, "torch": torch})
-        return formula
+        return formula_from(f"lambda arguments: (lambda {', '.join(map(str, symbols))}: {body})({sources})")

@@ -25,34 +25,34 @@ class Counters:
     """Nodes of those graphs that were left to PyTorch, by op."""
     calls: Counter[str] = field(default_factory=Counter)
     """Times that such nodes have run, by op."""
-    # Equality leaves these out: the first two depend on PyTorch's decompositions, and the last on earlier processes.
+    # Equality leaves these out: the first two depend on PyTorch's decompositions, and the others on earlier processes.
     nodes: Counter[str] = field(default_factory=Counter, compare=False)
     """Nodes of those graphs that were compiled, by op."""
     reuses: Counter[str] = field(default_factory=Counter, compare=False)
     """Those of `nodes` that equal an earlier node of their graph, and so are computed once, by op."""
     cache_hits: int = field(default=0, compare=False)
     """Those of `compiles` whose machine code came from the cache."""
+    trace_hits: int = field(default=0, compare=False)
+    """Those of `compiles` that AOTAutograd did not trace, because the cache or a saved function had them."""
 
 
 class Census:
     """The counts of one graph."""
 
     def __init__(self) -> None:
-        self.nodes: Counter[str] = Counter()
-        self.reuses: Counter[str] = Counter()
-        self.fallbacks: Counter[str] = Counter()
+        self.counts = Counters()
         self._first_by_key: dict[tuple[Any, ...], Node] = {}
         self._first: dict[Node, Node] = {}
 
     def add_node(self, node: Node, block: tuple[Node, ...]) -> None:
         name = op_name(node)
-        self.nodes[name] += 1
+        self.counts.nodes[name] += 1
         if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
             # As text, 0.0 is not -0.0, and 1 is not 1.0.
             arguments = repr(map_arg((node.args, node.kwargs), lambda given: self._first.get(given, given)))
             self._first[node] = self._first_by_key.setdefault((name, arguments, block), node)
             if self._first[node] is not node:
-                self.reuses[name] += 1
+                self.counts.reuses[name] += 1
 
 
 _lock = threading.Lock()
@@ -72,14 +72,15 @@ def reset_counters() -> None:
         _totals = Counters()
 
 
-def count_compile(census: Census, kernels: int, is_cache_hit: bool) -> None:
+def count_compile(counts: Counters, kernels: int, is_cache_hit: bool, is_trace_hit: bool) -> None:
     with _lock:
         _totals.compiles += 1
         _totals.cache_hits += is_cache_hit
+        _totals.trace_hits += is_trace_hit
         _totals.kernels += kernels
-        _totals.nodes.update(census.nodes)
-        _totals.reuses.update(census.reuses)
-        _totals.fallbacks.update(census.fallbacks)
+        _totals.nodes.update(counts.nodes)
+        _totals.reuses.update(counts.reuses)
+        _totals.fallbacks.update(counts.fallbacks)
 
 
 def count_call(op: str) -> None:

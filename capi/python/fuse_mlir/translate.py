@@ -1,8 +1,7 @@
 """Translates one FX graph of ATen ops into one native graph, node by node."""
 
-import functools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, cast
 
 import torch
@@ -12,13 +11,12 @@ from . import _native
 from .binding import bind, parts_of
 from .control import BEGIN_IF, BEGIN_LOOP_BODY, BEGIN_WHILE, END_WHILE, Marker, open_control_flow
 from .errors import FallbackError, UnsupportedError
-from .freezing import watch_weights
 from .host import Objects, Program
 from .layouts import fills_its_storage, why_opaque
 from .marshalling import Marshalling
 from .op_table import is_random
 from .origins import op_name, origin_of
-from .overlaps import check_overlaps
+from .plans import Plan, Recording
 from .scalars import add_scalar_node, condition_of, follows_from_arguments
 from .strict import Regions
 from .tally import Census
@@ -39,17 +37,18 @@ class Translation:
         weights: frozenset[int] = frozenset(),
     ) -> None:
         """`weights` are the positions of the inputs to freeze, unless the graph changes them."""
-        self.native = _native.Graph()
-        self.census = Census()
-        self.is_backward = is_backward
-        self.written_inputs: set[int] = set()
+        self._recording = Recording([])
+        self.native = self._recording.graph
+        self._builder = cast(_native.Graph, self._recording)
+        self._census = Census()
+        self._written_inputs: set[int] = set()
         """The positions of the inputs that the graph changes."""
         self._module = module
         self._allow_fallback = allow_fallback
-        self.values = Values(self.native, module)
+        self.values = Values(self._builder, module)
         graph = open_control_flow(module, self._can_cross)
         self._marshalling = Marshalling(self.values, graph)
-        self._regions = Regions(self.native, graph, is_checked=not is_backward)
+        self._regions = Regions(self._builder, graph, is_checked=not is_backward)
         self._reads_storage = any(map(reads_storage, graph.nodes))
         self._draws = any(is_random(node) for node in graph.nodes if self._marshalling.blocks[node])
         self._inputs: dict[Node, int] = {}
@@ -66,14 +65,14 @@ class Translation:
         for node in sorted(graph.nodes, key=lambda node: node.op != "placeholder"):
             if node.op != "output":
                 self._regions.before(node)
-                self.native.push_origin(*origin_of(node))
+                self._builder.push_origin(*origin_of(node))
                 self._add(node)
-                self.native.pop_origin()
+                self._builder.pop_origin()
                 self._regions.after(node)
         self._outputs = list(cast(Iterable[Any], graph.output_node().args[0]))
         self._epilogue = self._marshalling.add_outputs([output for output in self._outputs if isinstance(output, Node)])
         for symbol, size in self.values.symbols.hints.items():
-            self.native.set_size_hint(symbol, size)
+            self._builder.set_size_hint(symbol, size)
 
     @property
     def needs_extra_inputs(self) -> bool:
@@ -96,7 +95,7 @@ class Translation:
         elif not self._is_settled(node):
             try:
                 self._add_op(node)
-                self.census.add_node(node, self._marshalling.blocks[node])
+                self._census.add_node(node, self._marshalling.blocks[node])
             except UnsupportedError as reason:
                 if not viewed(node) or self._needs_native_copy(node):
                     self._add_call_out(node, str(reason))
@@ -120,7 +119,7 @@ class Translation:
         carries_generator = self._draws and marker in (BEGIN_WHILE, BEGIN_LOOP_BODY, END_WHILE)
         if carries_generator and marker is not BEGIN_LOOP_BODY:
             given.append(values.draw_generator())
-        outputs = self.native.add_marker(marker.name, given, len(positions) + carries_generator)
+        outputs = self._builder.add_marker(marker.name, given, len(positions) + carries_generator)
         if carries_generator:
             carried = outputs.pop()
             if marker.ends_block:
@@ -142,9 +141,9 @@ class Translation:
     def _add_change(self, node: Node, target: Node) -> None:
         values = self.values
         if not why_opaque(traced(target)):
-            self.written_inputs.add(self._inputs[target])
+            self._written_inputs.add(self._inputs[target])
         if node.target is _COPY_INTO and all(values.can_type(traced(given)) for given in node.all_input_nodes):
-            values.of[node] = self.native.add_write(values.tensor(target), values.tensor(node.args[1]))
+            values.of[node] = self._builder.add_write(values.tensor(target), values.tensor(node.args[1]))
         else:
             self._marshalling.left_changes.append(node)
 
@@ -174,27 +173,23 @@ class Translation:
         if not self._allow_fallback:
             raise FallbackError(f"{origin_of(node)} would run in PyTorch, but 'fallback' is False: {reason}")
         self._marshalling.add_call_out(node, reason)
-        self.census.fallbacks[op_name(node)] += 1
+        self._census.counts.fallbacks[op_name(node)] += 1
 
-    def compile(self) -> tuple[_native.Executable, Callable[[list[Any]], list[Any]]]:
-        """The native code, and the function for AOTAutograd to call, which is that code if nothing else is needed."""
+    def plan(self) -> Plan:
         epilogue, call_outs, extra_inputs = self._epilogue, self._marshalling.call_outs, self.values.extra_inputs
-        executable = _native.Executable(
-            self.native,
+        program = None
+        if call_outs or extra_inputs or epilogue.boxed or epilogue.views or self._outputs != epilogue.native:
+            read = self._marshalling.plan_releases(epilogue)
+            inputs = {node: position for node, position in self._inputs.items() if node in read}
+            program = Program(inputs, self._constants, extra_inputs, call_outs, epilogue, self._outputs)
+        is_written = bytes(position in self._written_inputs for position in self._inputs.values())
+        return Plan(
+            self._recording,
+            self._census.counts,
+            self._marshalling.reasons,
             tuple(dtype_of(traced(node)) for node in epilogue.native),
-            tuple(len(call_out.operands.native) for call_out in call_outs),
             bool(self.values.symbols.hints),
-            bytes(position in self.written_inputs for position in self._inputs.values())
-            if self.written_inputs
-            else b"",
-            functools.partial(check_overlaps, self.written_inputs),
-        )
-        if self._frozen:
-            watch_weights(executable, self._frozen)
-        if not (call_outs or extra_inputs or epilogue.boxed or epilogue.views) and self._outputs == epilogue.native:
-            return executable, executable
-        read = self._marshalling.plan_releases(epilogue)
-        inputs = {node: position for node, position in self._inputs.items() if node in read}
-        return executable, Program(
-            executable, inputs, self._constants, extra_inputs, call_outs, epilogue, self._outputs
+            is_written if self._written_inputs else b"",
+            self._frozen,
+            program,
         )

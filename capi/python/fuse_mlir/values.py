@@ -1,5 +1,6 @@
 """The native graph's inputs, and the native value and type that stand for each FX node."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -86,6 +87,18 @@ def _numbers_in(value: Any, source: str) -> Iterator[tuple[Any, str]]:
             yield value.stride(dim), f"{source}.stride({dim})"
 
 
+def _first(value: Any, _arguments: Any) -> Any:
+    return value
+
+
+def constant_formula(value: Any) -> Formula:
+    return functools.partial(_first, value)
+
+
+def _draw_seed(_arguments: Any) -> torch.Tensor:
+    return torch.empty(2, dtype=torch.int64, device="cpu").random_()
+
+
 class Values:
     """The native inputs are the FX graph's placeholders, followed by `extra_inputs`."""
 
@@ -138,13 +151,13 @@ class Values:
 
     def add_constant(self, node: Node, constant: Any, is_frozen: bool = False) -> None:
         self.add_input(node, constant, is_frozen)
-        self.extra_inputs.append(lambda _: constant)
+        self.extra_inputs.append(constant_formula(constant))
 
     def next_stream(self) -> tuple[int, int]:
         """The generator and the stream of one more random op. Each call draws one new generator from PyTorch's."""
         if not self.generators:
             self.generators.append(self.native.add_input(Type(_native.i64, [2], [])))
-            self.extra_inputs.append(lambda _: torch.empty(2, dtype=torch.int64, device="cpu").random_())
+            self.extra_inputs.append(_draw_seed)
         self._streams += 1
         return self.generators[-1], self.native.add_scalar(self._streams)
 
