@@ -19,29 +19,29 @@ def _identity(x: Any) -> Hashable:
 
 
 def without_twins(program: ExportedProgram) -> ExportedProgram:
-    """A buffer that is reached through a plain object, as transformers' caches are, is traced as a constant too.
+    """Leaves one input for each buffer, since PyTorch cannot decompose a program that writes one of several.
 
-    PyTorch cannot decompose a program that writes such a constant, so the buffer takes its place.
+    A buffer may have two names. One that is reached through a plain object, as transformers' caches are, is traced as
+    a constant too.
     """
     signature, own = copy.deepcopy(program.graph_signature), program.state_dict | program.constants
-    buffers = {_identity(own[spec.target]): spec for spec in signature.input_specs if spec.kind == InputKind.BUFFER}
-    twins = [
-        (spec, buffer)
-        for spec in signature.input_specs
-        if spec.kind == InputKind.CONSTANT_TENSOR and (buffer := buffers.get(_identity(own[spec.target])))
-    ]
+    specs = [spec for spec in signature.input_specs if spec.kind in (InputKind.BUFFER, InputKind.CONSTANT_TENSOR)]
+    buffers = {_identity(own[spec.target]): spec for spec in reversed(specs) if spec.kind == InputKind.BUFFER}
+    twins = [(spec, kept) for spec in specs if (kept := buffers.get(_identity(own[spec.target]), spec)) is not spec]
     if not twins:
         return program
     graph, state, constants = copy.deepcopy(program.graph), dict(program.state_dict), dict(program.constants)
     inputs = {node.name: node for node in graph.find_nodes(op="placeholder")}
-    for constant, buffer in twins:
-        inputs[constant.arg.name].replace_all_uses_with(inputs[buffer.arg.name])
-        graph.erase_node(inputs[constant.arg.name])
-        signature.input_specs.remove(constant)
-        signature.replace_all_uses(constant.arg.name, buffer.arg.name)
-        del constants[constant.target]
+    for twin, kept in twins:
+        inputs[twin.arg.name].replace_all_uses_with(inputs[kept.arg.name])
+        graph.erase_node(inputs[twin.arg.name])
+        signature.input_specs.remove(twin)
+        signature.replace_all_uses(twin.arg.name, kept.arg.name)
+        for output in signature.output_specs:
+            output.target = kept.target if output.target == twin.target else output.target
+        (state if twin.persistent else constants).pop(twin.target)
         # Tracing the write may have given it a history of gradients.
-        (state if buffer.persistent else constants)[buffer.target] = own[buffer.target].detach()
+        (state if kept.persistent else constants)[kept.target] = own[kept.target].detach()
     module = GraphModule(program.graph_module, graph)
     module.meta = program.graph_module.meta
     return program._update(module, signature, state_dict=state, constants=constants)
@@ -52,11 +52,11 @@ def _span(x: torch.Tensor) -> range:
     return range(x.data_ptr(), x.data_ptr() + (reach + 1) * x.itemsize if x.numel() else 0)
 
 
-def refuse_shared_state(states: Mapping[str, torch.Tensor], weights: Mapping[str, torch.Tensor]) -> None:
-    spans = {name: _span(tensor) for name, tensor in {**states, **weights}.items()}
-    for name, other in itertools.product(states, spans):
+def refuse_shared_state(states: Mapping[str, torch.Tensor], others: Mapping[str, torch.Tensor]) -> None:
+    spans = {name: _span(x) for name, x in {**states, **others}.items() if type(x.detach()) is torch.Tensor}
+    for name, other in itertools.product([name for name in states if name in spans], spans):
         if name != other and max(spans[name].start, spans[other].start) < min(spans[name].stop, spans[other].stop):
             raise GraphError(
-                f"the program cannot be exported: it changes '{name}', which shares memory with '{other}'; "
+                f"the program cannot be exported: '{name}' and '{other}' share memory, and it changes that; "
                 "keep one of them, and take the view in forward"
             )

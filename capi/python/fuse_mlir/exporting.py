@@ -25,6 +25,7 @@ from .options import apply_options, read_options
 from .progress import progress
 from .translate import Translation
 from .values import traced
+from .views import root_of
 
 aten = torch.ops.aten
 
@@ -44,6 +45,10 @@ def _decomposed(program: ExportedProgram) -> ExportedProgram:
         # Without this setting, PyTorch's decompositions add guards that a size is not 1, only to choose strides.
         with eager_composites(), symbolic_config.patch(backed_size_oblivious=True):  # type: ignore[attr-defined]
             return program.run_decompositions(table)  # type: ignore[no-any-return]
+    except AssertionError:
+        # PyTorch stops at state that shares memory, and does not say why.
+        refuse_shared_state(dict(program.named_buffers()), dict(program.named_parameters()))
+        raise
     finally:
         IS_EXPORTING.reset(outer)
 
@@ -53,6 +58,12 @@ def _call(graph: Graph, like: Node, value: Any, target: Any, *arguments: Any, **
     node = graph.call_function(target, arguments, named)
     node.meta = like.meta | {"val": value}
     return node
+
+
+def _cloned(graph: Graph, node: Node, order: torch.memory_format) -> Node:
+    with traced(node).fake_mode:
+        clone = traced(node).clone(memory_format=order)
+    return _call(graph, node, clone, aten.clone.default, node, memory_format=order)
 
 
 @dataclass
@@ -107,10 +118,13 @@ def _add_outputs(made: _Standalone, program: ExportedProgram) -> None:
             raise GraphError(
                 f"the program cannot be exported: its output {len(outputs)} is not a tensor of known sizes"
             )
-        with traced(node).fake_mode:
-            dense = traced(node).clone(memory_format=torch.contiguous_format)
-        outputs.append(_call(graph, node, dense, aten.clone.default, node, memory_format=torch.contiguous_format))
+        outputs.append(_cloned(graph, node, torch.contiguous_format))
         made.output_names.append(name)
+    # A new value may be another input, or a view of one, and must be what that held before any write.
+    writes = [
+        (target, _cloned(graph, value, torch.preserve_format) if root_of(value).op == "placeholder" else value)
+        for target, value in writes
+    ]
     for target, value in writes:
         _call(graph, value, traced(target), aten.copy_.default, target, value)
     graph.output(tuple(outputs))
