@@ -92,6 +92,13 @@ static LLVMValueRef defineBytes(LLVMModuleRef module, const void *bytes, size_t 
                         LLVMConstStringInContext2(LLVMGetModuleContext(module), bytes, length, false));
 }
 
+void embedWeight(Export *e, Version *version, int number, const Pool *memory) {
+  RunBuffer *buffer = &version->buffers[number];
+  char *name = buffer->global = arenaFormat(e->arena, "fuse.packed.%d.%d", e->versions.count, number);
+  LLVMValueRef bytes = LLVMConstStringInContext2(e->context, memory->bytes, storedBytes(buffer), true);
+  LLVMSetAlignment(defineConstant(version->module, name, bytes), WEIGHT_ALIGNMENT);
+}
+
 #define NAMES(name, function) {name, #function},
 
 /// The program may link another library that has upstream's names.

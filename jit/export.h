@@ -37,6 +37,8 @@ typedef struct {
 FuseStatus *addVersion(Export *e, MlirOperation module, MlirAttribute interface, const Target *target);
 /// Leaves only `names` visible, and drops what they do not need.
 FuseStatus *keepSymbols(LLVMModuleRef module, const char *const *names, int count);
+/// Makes a literal of the version's buffer `number`, with these contents.
+void embedWeight(Export *e, Version *version, int number, const Pool *memory);
 /// `object` gets the whole file. LLVM's copy is added to `objects`, which the caller owns.
 FuseStatus *generateExport(Export *e, Listings listings, Objects *objects, Text *object);
 void disposeExport(Export *e);

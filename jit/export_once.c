@@ -121,7 +121,11 @@ static FuseStatus *finishBuffer(Preparation *p, int number) {
   Pool *memory = &p->e->memory.items[number];
   bool isStored =
       memory->bytes && (buffer->isState ? !isZero(memory, storedBytes(buffer)) : p->roles[number].isRead);
-  FuseStatus *status = isStored ? storeWeight(p->e, buffer, memory, &p->version->places[number]) : NULL;
+  FuseStatus *status = NULL;
+  // What follows from literals alone stays with them, so that a graph with no weights needs no second file.
+  if (isStored && !buffer->isState && !p->version->program.frozen.count)
+    embedWeight(p->e, p->version, number, memory);
+  else if (isStored) status = storeWeight(p->e, buffer, memory, &p->version->places[number]);
   free(memory->bytes);
   *memory = (Pool){0};
   return status;

@@ -31,6 +31,17 @@
 // RUN: ./counter early | FileCheck %S/Inputs/counter.mlir -DCPU=haswell
 // RUN: ./counter late | FileCheck %S/Inputs/counter.mlir -DCPU=haswell
 
+// A graph with no weights needs no file of them, even if it packs its literals.
+// RUN: %npy write zeros.npy '<f4' 2 0,0
+// RUN: %python -c 'print(open(0).read().replace("<4." "0>", f"<{[[j % 5.0 for j in range(64)]] * 64}>"))' < %s > literals.mlir
+// RUN: fuse-run literals.mlir --function literals --cpu haswell --print buffers | grep fuse.once
+// RUN: fuse-run literals.mlir --function literals --state 1=zeros.npy --export literals --cpu x86-64,haswell
+// RUN: not grep 'first run' literals.h
+// RUN: rm literals.weights
+// RUN: ./counter literals | FileCheck %s
+// CHECK: from x to sum, with total
+// CHECK-NEXT: first 768 1536
+
 !x = !fuse.tensor<[3, 64], f32>
 !y = !fuse.tensor<[3, 71], f32>
 !codes = !fuse.tensor<[71, 64], i8>
@@ -57,5 +68,19 @@ fuse.graph @late(%weight: !pair {fuse.frozen}, %x: !pair {fuse.name = "x"}, %tot
   %step = fuse.mul %x, %scale : (!pair, !pair) -> !pair
   %sum = fuse.add %total, %step : (!pair, !pair) -> !pair
   %written = fuse.write %total, %sum : !pair, !pair
+  fuse.return %sum : !pair
+}
+
+!rows = !fuse.tensor<[24, 64], f32>
+!square = !fuse.tensor<[64, 64], f32>
+
+fuse.graph @literals(%x: !pair {fuse.name = "x"}, %total: !pair {fuse.name = "total"}) -> (!pair {fuse.name = "sum"}) {
+  %w = fuse.literal dense<4.0> : tensor<64x64xf32> -> !square
+  %ones = fuse.literal dense<1.0> : tensor<24x64xf32> -> !rows
+  %three = fuse.sum %x : (!pair) -> !fuse.tensor<[], f32>
+  %rows = fuse.mul %ones, %three : (!rows, !fuse.tensor<[], f32>) -> !rows
+  %product = fuse.matmul %rows, %w : (!rows, !square) -> !rows
+  %most = fuse.amax %product : (!rows) -> !fuse.tensor<[], f32>
+  %sum = fuse.mul %x, %most : (!pair, !fuse.tensor<[], f32>) -> !pair
   fuse.return %sum : !pair
 }

@@ -1,4 +1,4 @@
-// Adds x * weight to its state, and returns the sum. format3/counter.o was exported from this. These are the lines
+// Adds x * weight to its state, and returns the sum. These are the lines
 // that counter.c prints, with weights of 1 and a state that starts at 10 and 20.
 
 // CHECK:      [[CPU]]: from x to sum, with total
