@@ -3,6 +3,7 @@
 #include "pipeline/arrange/arrange.h"
 
 #include "dialect/marks.h"
+#include "pipeline/linalg/index.h"
 
 /// Below this, a copy's kernel takes longer to compile than the gathers would ever take.
 static const double MIN_ELEMENTS = 1 << 16;
@@ -32,7 +33,8 @@ static int contiguousDim(Arranger *r, MlirValue tensor, int depth) {
   int source = depth < MAX_DEPTH ? contiguousDim(r, read->tensor, depth + 1) : -1;
   const Access *written = &s->operands[s->inputCount + mlirOpResultGetResultNumber(tensor)];
   for (int dim = 0; source >= 0 && dim < written->rank; dim++)
-    if (written->index[dim] == read->index[source]) return dim;
+    if (written->index[dim]->kind == EXPR_LOOP && firstStride(read->index[source], written->index[dim]) == 1)
+      return dim;
   return -1;
 }
 

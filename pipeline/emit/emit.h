@@ -91,6 +91,8 @@ MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y);
 /// Ends the stay of every value in a vector register. Otherwise LLVM keeps the constants of an epilogue
 /// there, and spills the accumulators of the loop before it.
 void vacateRegisters(Builder *b, const Machine *machine);
+/// Neither the scope nor LLVM reuses what the scope has loaded so far.
+void forgetLoads(Scope *scope);
 /// Calls a function of registers on each register's worth of the operands.
 MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands,
                          Values trailing);

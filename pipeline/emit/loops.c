@@ -259,6 +259,7 @@ static void advanceTotals(Scope *scope, const NestPlan *plan, MlirValue *totals)
   int count = plan->reductions.count, most = 1;
   TermList *parts = NEW(scope->b.arena, TermList, count);
   for (int part = 0; part < most; part++) {
+    if (part && plan->nest->loadsAnew) forgetLoads(scope);
     for (int i = 0; i < count; i++) {
       Term reduction = plan->reductions.items[i];
       if (!part && reduction->kind == TERM_SCAN) totals[i] = advanceScan(scope, plan, reduction, totals[i]);

@@ -63,14 +63,23 @@ MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y) {
   return x.ptr && y.ptr ? buildBinary(b, "arith.andi", x, y) : x.ptr ? x : y;
 }
 
+static void pretendToChange(Builder *b, const char *clobbers) {
+  Fields fields =
+      FIELDS({"asm_string", stringAttribute(b, "")}, {"constraints", stringAttribute(b, clobbers)},
+             {"has_side_effects", mlirUnitAttrGet(b->context)});
+  buildOp(b, "llvm.inline_asm", (OpParts){.attributes = fields});
+}
+
 void vacateRegisters(Builder *b, const Machine *machine) {
   Text clobbers = {.arena = b->arena};
   for (int i = 0; i < machine->target.registers; i++)
     textFormat(&clobbers, "%s~{%s%d}", i ? "," : "", machine->registerName, i);
-  Fields fields = FIELDS({"asm_string", stringAttribute(b, "")},
-                         {"constraints", stringAttribute(b, textString(&clobbers))},
-                         {"has_side_effects", mlirUnitAttrGet(b->context)});
-  buildOp(b, "llvm.inline_asm", (OpParts){.attributes = fields});
+  pretendToChange(b, textString(&clobbers));
+}
+
+void forgetLoads(Scope *scope) {
+  scope->values = scope->splats = (Table){.arena = scope->b.arena};
+  pretendToChange(&scope->b, "~{memory}");
 }
 
 MlirValue callByRegister(Emitter *e, Builder *b, const char *name, int lanes, Values operands,

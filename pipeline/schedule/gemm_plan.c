@@ -322,7 +322,9 @@ static void choosePrefetches(const Gemm *g, Schedule *s, bool hasManyTiles) {
          bytes * (isInnerN ? tripsIn(g->n) : (double)s->knobs[NR]) > (double)caches->l1Bytes);
   Term load = onlyLoad(g->p->kernel->terms.arena, g->c.right);
   double all = bytes * tripsIn(g->n) * (load ? tripsOver(g->batch, load->loops) : 1);
-  if (hasManyTiles) knobOr(s, PREFETCH_NEXT, isInnerN || 4 * all > (double)caches->l2Bytes);
+  // The lines of a panel that runs across the rows of a matrix would only evict one another.
+  bool isStreamed = 4 * all > (double)caches->l2Bytes && (inPlace || runsAlongK(g, g->c.right));
+  if (hasManyTiles) knobOr(s, PREFETCH_NEXT, isInnerN || isStreamed);
 }
 
 const char *planGemm(Program *p, Schedule *s, Gemm *g) {

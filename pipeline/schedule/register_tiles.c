@@ -69,6 +69,15 @@ static void addPrefetchesTo(const Program *p, LoopNest *nest, const Tiles *tiles
                     later->purpose});
 }
 
+/// Whether the sums have fewer loads of the factor than they use, as where a window slides along K.
+static bool sharesLoads(Arena *arena, TermList sums, Term factor, int uses) {
+  Table seen = {.arena = arena};
+  TermList terms = {0};
+  EACH(sum, sums) collectTerms(arena, *sum, &seen, &terms);
+  EACH(term, terms) uses -= (*term)->kind == TERM_LOAD && (*term)->buffer == factor->buffer;
+  return factor->kind == TERM_LOAD && uses > 0;
+}
+
 /// Adds tiles of `height` rows from `first`, one for each iteration of `group`. No row past `last` is read.
 static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *tiles, Expr group, Expr first,
                        int height, Expr last) {
@@ -103,6 +112,7 @@ static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *t
       PUSH(t->arena, around.stores, (Store){.buffer = tiles->sums, .offset = offset, .value = sum});
     }
   }
+  sums.loadsAnew = !factor && sharesLoads(t->arena, sums.reductions, tiles->factor, height * steps);
   if (sums.reductions.count) PUSH(t->arena, around.inner, sums);
   PUSH(t->arena, *nests, around);
 }

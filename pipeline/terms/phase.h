@@ -34,7 +34,10 @@ struct LoopNest {
   LIST(Transposition) transpositions;
   LIST(Prefetch) prefetches;
   bool needsRegisters; ///< Its accumulators take nearly all of them.
-  Table reloads;       ///< From a term that an earlier nest stored to its load.
+  /// Each unrolled part of its reductions makes its own loads, since no register is free to keep one for the
+  /// next.
+  bool loadsAnew;
+  Table reloads; ///< From a term that an earlier nest stored to its load.
 };
 
 /// Threads share out the tasks. Each runs the packing, and then the rows' loops around the nests.
