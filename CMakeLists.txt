@@ -64,8 +64,8 @@ target_link_libraries(fuse-compiler PUBLIC fuse-llvm Threads::Threads m)
 fuse_warnings(fuse-compiler)
 
 fuse_sources(library_sources jit jit/runtime jit/tune capi capi/explain capi/lazy)
-add_library(fuse-mlir SHARED ${generated_entry_points})
-fuse_add_sources(fuse-mlir ${library_sources})
+add_library(fuse-mlir SHARED)
+fuse_add_sources(fuse-mlir ${library_sources} ${generated_entry_points})
 target_include_directories(fuse-mlir PUBLIC "$<BUILD_INTERFACE:${public_folders}>")
 target_link_libraries(fuse-mlir PRIVATE fuse-compiler OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS}
                       ${JANSSON_LIBRARY})

@@ -32,6 +32,12 @@ struct FuseGraph {
   char *diagnosticText;
   size_t diagnosticLength;
 
+  /// For fuseGraphUseArgumentNames.
+  struct {
+    MlirOperation function;
+    MlirAttribute namedArguments;
+  } parsed;
+
   /// The `fuse.graph` that is being built, which has no return yet; null if the graph was parsed.
   MlirOperation body;
   ValueList outputs;

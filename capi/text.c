@@ -1,5 +1,5 @@
 // Graphs as text: parsing and printing.
-#include "capi/handles.h"
+#include "capi/argument_names.h"
 #include "dialect/bytecode.h"
 #include "dialect/glue.h"
 #include "dialect/limits.h"
@@ -95,7 +95,11 @@ static void parse(Arena *arena, void *data) {
   job->status = (isBytecode(contents) ? parseBytecode : parseText)(graph, contents, job->name);
   MlirOperation function = {0};
   if (!job->status) job->status = chooseFunction(arena, job, &function);
-  if (!job->status) graph->function = stringOf(attributeOf(function, "sym_name"));
+  if (job->status) return;
+  graph->function = stringOf(attributeOf(function, "sym_name"));
+  graph->parsed.function = function;
+  graph->parsed.namedArguments =
+      argumentsWithNames(arena, function, isBytecode(contents) ? NULL : contents.data, job->name);
 }
 
 static FuseStatus *parseGraph(Parse job, FuseGraph **graph) {

@@ -14,6 +14,8 @@ function(fuse_add_sources target)
     set(scope PRIVATE)
     if(FUSE_BASE_BUILD AND (SKBUILD OR source MATCHES "\\.cpp$"))
       cmake_path(ABSOLUTE_PATH source)
+      # Generated sources are named as if they were among the others.
+      string(REPLACE ${PROJECT_BINARY_DIR}/ ${PROJECT_SOURCE_DIR}/ source ${source})
       cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
       set(source ${FUSE_BASE_BUILD}/CMakeFiles/${given_AS}.dir/${source}.o)
       # An object library does not pass on objects that it did not compile.

@@ -12,6 +12,7 @@ PyObject *parseGraph(PyObject *Py_UNUSED(module), PyObject *arguments) {
   PyThreadState *thread = PyEval_SaveThread();
   FuseStatus *status = text ? fuseGraphParse(text, (size_t)length, name, function, &self->graph)
                             : fuseGraphParseFile(name, function, &self->graph);
+  if (!status) status = fuseGraphUseArgumentNames(self->graph);
   PyEval_RestoreThread(thread);
   if (!succeeded(status)) Py_CLEAR(self);
   return (PyObject *)self;

@@ -36,14 +36,12 @@ def numbers(*shape, dtype=np.float32):
 
 
 def identity(written_type):
-    return fuse_mlir.compile(
-        f'func.func @f(%x: {written_type} {{fuse.name = "x"}}) -> {written_type} {{ return %x : {written_type} }}'
-    )
+    return fuse_mlir.compile(f"func.func @f(%x: {written_type}) -> {written_type} {{ return %x : {written_type} }}")
 
 
 def negation(written_type, result_type):
     return fuse_mlir.compile(f"""
-        fuse.graph @f(%x: !fuse.tensor<{written_type}> {{fuse.name = "x"}}) -> !fuse.tensor<{result_type}> {{
+        fuse.graph @f(%x: !fuse.tensor<{written_type}>) -> !fuse.tensor<{result_type}> {{
           %y = fuse.neg %x : (!fuse.tensor<{written_type}>) -> !fuse.tensor<{result_type}>
           fuse.return %y : !fuse.tensor<{result_type}>
         }}""")
@@ -87,6 +85,19 @@ def test_names_and_types(arithmetic):
     )
 
 
+def test_arguments_have_the_names_of_the_text():
+    program = fuse_mlir.compile("""\ufeff// é\r
+        func.func @f(%first : f32, %arg1: f32, %2: f32, %args: f32,
+            %arg4: f32 loc("from jax"), %own: f32 {fuse.name = "taken"}, %taken: f32, %a.b-c: f32 {fuse.frozen},
+            %far: f32 loc("text":99:1)) -> f32 {
+          return %a.b-c : f32
+        }""")
+    names = ["first", "input1", "input2", "args", "from jax", "taken", "input6", "a.b-c", "input8"]
+    assert [port.name for port in program.inputs] == names
+    assert program.inputs[7].is_frozen
+    assert np.asarray(program(**{name: position for position, name in enumerate(names)})) == 7
+
+
 X, BIAS = numbers(4, 3), numbers(3)
 
 
@@ -110,6 +121,9 @@ X, BIAS = numbers(4, 3), numbers(3)
         ([X, numbers(4)], {}, ValueError, r"\('bias'\) has size 4 in dimension 0, but the graph has 3"),
         ([X.T, BIAS], {}, ValueError, r"\('x'\) has size 4 in dimension 1"),
         ([X, torch.ones(3, requires_grad=True)], {}, BufferError, "'bias' cannot be read: .*detach"),
+        ([X, torch.ones(3, dtype=torch.cfloat).conj().imag], {}, BufferError, "'bias' is negated lazily"),
+        ([X.T.copy().T, torch._efficientzerotensor(3)], {}, (BufferError, ValueError), "'bias'"),
+        ([torch._efficientzerotensor(3, 4).t(), BIAS], {}, (BufferError, ValueError), "'x'"),
         ([X, torch.ones(3, device="meta")], {}, BufferError, "'bias' cannot be read"),
     ],
 )
@@ -237,7 +251,7 @@ def test_python_numbers_stand_for_scalars(scalar, taken, too_far, refused):
 
 def test_written_input_changes_in_place():
     double = fuse_mlir.compile("""
-        func.func @f(%x: memref<?x?xf32> {fuse.name = "x"}) {
+        func.func @f(%x: memref<?x?xf32>) {
           linalg.add ins(%x, %x : memref<?x?xf32>, memref<?x?xf32>) outs(%x : memref<?x?xf32>)
           return
         }""")

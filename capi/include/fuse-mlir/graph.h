@@ -80,6 +80,8 @@ FUSE_API FuseStatus *fuseGraphCreate(FuseGraph **graph);
 FUSE_API FuseStatus *fuseGraphParse(const char *text, size_t length, const char *name, const char *function,
                                     FuseGraph **graph);
 FUSE_API FuseStatus *fuseGraphParseFile(const char *path, const char *function, FuseGraph **graph);
+/// Names each input of a parsed graph that has no `fuse.name` as the text does: by `%x`, or by `loc("x")`.
+FUSE_API FuseStatus *fuseGraphUseArgumentNames(FuseGraph *graph);
 
 /// For a parsed `func.func`, the type of an argument's or a result's elements as MLIR writes it; else null.
 /// It lives as long as the graph. A run passes `ui16`, `ui32` and `ui64` as the signed dtype, an 8-bit float

@@ -85,7 +85,7 @@ class Program:
         elif extra := [name for name in named if name not in rest]:
             problem = f"argument {extra[0]!r} is {'given twice' if extra[0] in self._names else 'unknown'}"
         else:
-            problem = f"argument {next(name for name in rest if name not in named)!r} is missing"
+            problem = f"argument {next((name for name in rest if name not in named), rest[-1])!r} is missing"
         raise TypeError(f"{problem}; the program takes ({', '.join(self._names)})")
 
     def _name_weights(self, arguments: tuple[object, ...]) -> int:

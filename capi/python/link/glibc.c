@@ -1,6 +1,7 @@
-// LLVM and libstdc++ call one function that is newer than glibc 2.34. With one of its own, the wheel also
-// installs on Ubuntu 22.04, RHEL 9 and Amazon Linux 2023.
+// The functions that the library would take from a glibc later than 2.34. With these, the wheel also installs
+// on Ubuntu 22.04, RHEL 9 and Amazon Linux 2023.
 #include <errno.h>
+#include <math.h>
 #include <stdint.h>
 #include <sys/random.h>
 
@@ -9,3 +10,5 @@ uint32_t arc4random(void) {
   while (getrandom(&bits, sizeof bits, 0) < 0 && errno == EINTR) continue;
   return bits;
 }
+
+double hypot(double x, double y) { return (double)hypotl(x, y); }

@@ -126,6 +126,14 @@ static PyObject *askForCapsule(PyObject *method) {
   return PyObject_CallNoArgs(method);
 }
 
+/// PyTorch negates some views only as it reads them, and its `__dlpack__` drops their sign.
+static bool isLazilyNegated(PyObject *object) {
+  PyObject *answer = PyObject_CallMethod(object, "is_neg", NULL);
+  PyErr_Clear();
+  Py_XDECREF(answer);
+  return answer == Py_True;
+}
+
 /// The capsule is not renamed, so it releases the tensor when it goes.
 static bool readDLPack(const Port *port, PyObject *object, Argument *argument) {
   PyObject *method = PyObject_GetAttrString(object, "__dlpack__");
@@ -147,6 +155,8 @@ static bool readDLPack(const Port *port, PyObject *object, Argument *argument) {
   } else if (PyCapsule_IsValid(capsule, "dltensor")) {
     tensor = &((DLManagedTensor *)PyCapsule_GetPointer(capsule, "dltensor"))->dl_tensor;
   }
+  if (isLazilyNegated(object))
+    return refuse(port, PyExc_BufferError, "is negated lazily; pass its resolve_neg()");
   if (!tensor) return refuse(port, PyExc_BufferError, "gave no tensor of DLPack 1 or earlier");
   DLDeviceType device = tensor->device.device_type;
   if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost)

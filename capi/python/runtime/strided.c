@@ -7,7 +7,7 @@
 enum { CACHE_LINE = 64 };
 
 Strided stridedOf(const DLTensor *tensor) {
-  Strided strided = {(char *)tensor->data + tensor->byte_offset, tensor->ndim,
+  Strided strided = {tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL, tensor->ndim,
                      .width = tensor->dtype.bits / 8};
   uint64_t dense = 1;
   for (int dim = tensor->ndim - 1; dim >= 0; dim--) {

@@ -22,6 +22,7 @@ HIDDEN = "libLLVM.so.22.1 libMLIR.so.22.1 libsleef.so.3 libjansson.so.4 libzstd.
 
 
 def check_contents(wheel):
+    # If this fails, `objdump -T` names the functions of a later glibc, and capi/python/link/glibc.c can stand in.
     assert re.fullmatch(r"fuse_mlir-[\d.]+-cp311-abi3-manylinux_2_34_\w+\.whl", wheel.name), wheel.name
     assert wheel.stat().st_size < 100e6
     assert {each.name for each in importlib.metadata.distributions()} == {"fuse-mlir", "numpy"}
