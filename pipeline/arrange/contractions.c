@@ -112,13 +112,20 @@ MlirValue withInnermost(Arranger *r, const ContractionOp *product, LoopSet loops
 /// along which `innermost` runs come last.
 static void storeLeft(Arranger *r, const ContractionOp *product, LoopSet innermost) {
   const Structured *view = structuredSource(r, product->left.tensor);
-  if (!view || !isCopy(view) || !throughViews(r, product->left).guarded) {
-    if (innermost) transposeOperand(r, product->s, product->left, innermost);
-    return;
-  }
+  if (innermost) withInnermost(r, product, innermost);
+  if (!view || !isCopy(view) || !throughViews(r, product->left).guarded) return;
   if (innermost) chooseLayout(r, &product->left, 0, innermost);
   else noteLayout(r, view->op, true);
   storeOperand(r, product->left.tensor);
+}
+
+/// The steps that move the window.
+static LoopSet tapsOf(const ContractionOp *product) {
+  LoopSet taps = 0;
+  for (int dim = 0; dim < product->left.rank; dim++)
+    if (product->left.index[dim]->kind != EXPR_LOOP)
+      taps |= product->left.index[dim]->loops & product->s->reduced;
+  return taps;
 }
 
 /// If weights that may change are larger than the image, tasks copy them in the order in which they lie, and
@@ -126,14 +133,11 @@ static void storeLeft(Arranger *r, const ContractionOp *product, LoopSet innermo
 static LoopSet followWeights(Arranger *r, const ContractionOp *product) {
   MlirValue weights = product->right.tensor;
   int innermost = tensorLayout(r, weights).innermost;
-  LoopSet taps = 0;
-  if (!product->slides || product->isTransformed || product->dot || innermost < 0 || isFrozen(r, weights) ||
-      isDecoded(r, weights) || repeatingLoop(product).ptr ||
-      elementsOfTensor(r, weights) < elementsOfTensor(r, product->left.tensor))
+  LoopSet taps = tapsOf(product);
+  if (!product->slides || tripsOfLoops(product->s, taps) > MAX_WINDOW || product->isTransformed ||
+      product->dot || innermost < 0 || isFrozen(r, weights) || isDecoded(r, weights) ||
+      repeatingLoop(product).ptr || elementsOfTensor(r, weights) < elementsOfTensor(r, product->left.tensor))
     return 0;
-  for (int dim = 0; dim < product->left.rank; dim++)
-    if (product->left.index[dim]->loops & product->rows)
-      taps |= product->left.index[dim]->loops & product->s->reduced;
   LoopSet last = product->right.index[innermost]->loops & product->s->reduced;
   return last & taps ? taps : last;
 }
@@ -216,7 +220,10 @@ void arrangeContraction(Arranger *r, const ContractionOp *product) {
     return;
   }
   LoopSet followed = tripsOfLoops(s, product->columns) < MIN_COLUMNS ? 0 : followWeights(r, product);
-  storeLeft(r, product, followed);
+  // A weight's gradient sums over the image, so each channel should lie together.
+  bool sumsImage =
+      product->slides && !contiguousK(r, product) && tripsOfLoops(s, product->columns) >= TRANSPOSED_SIDE / 4;
+  storeLeft(r, product, followed || !sumsImage ? followed : tapsOf(product));
   if (tripsOfLoops(s, product->columns) < MIN_COLUMNS) {
     if (product->slides && contiguousK(r, product))
       transposeOperand(r, s, product->right, contiguousK(r, product));
