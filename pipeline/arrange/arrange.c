@@ -20,7 +20,7 @@ static bool arrangeFunction(Arena *arena, const Machine *machine, MlirOperation 
     if (!matchContraction(&r, *op, &product)) {
       alignLayouts(&r, *op);
       transposeShortSums(&r, *op);
-    } else if (!useIntegers(&r, &product) && !useWinograd(&r, &product)) {
+    } else if (!useIntegers(&r, &product) && !convertWindows(&r, &product) && !useWinograd(&r, &product)) {
       arrangeContraction(&r, &product);
     }
   }

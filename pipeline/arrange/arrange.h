@@ -57,6 +57,10 @@ MlirValue convertWhole(Builder *b, MlirValue x, MlirType type);
 Place behindBroadcasts(Arranger *r, Place p);
 /// Whether each dimension is covered by a loop of its own.
 bool isPlain(Arranger *r, const Access *access);
+/// The dimension that the loop alone covers, or -1.
+int dimOf(Arranger *r, const Access *access, Expr loop);
+/// The loops of a reduction, in a nest over its result. Those of the sum are 0.
+void bindResult(const Structured *s, const Expr *index, Expr *byLoop);
 void replaceOperand(Arranger *r, const Structured *s, MlirValue old, MlirValue replacement);
 /// Notes an op that this pass has built, with the destination that came with it.
 MlirValue noteNew(Arranger *r, MlirValue tensor);
@@ -82,6 +86,9 @@ void decodeInPlace(Arranger *r, MlirValue tensor);
 
 // In contractions.c.
 
+/// Narrower results are better served by dot products of floats.
+static const double MIN_COLUMNS = 4;
+
 /// A contraction of two operands, of which the right one is indexed by plain loops.
 typedef struct {
   const Structured *s;
@@ -106,6 +113,10 @@ void arrangeContraction(Arranger *r, const ContractionOp *product);
 
 /// In integers.c. Replaces the product, and returns true, if both operands are quantized.
 bool useIntegers(Arranger *r, const ContractionOp *product);
+
+/// In narrow_windows.c. Replaces a convolution of 16-bit floats, and returns true, if its operands are
+/// quicker in another form.
+bool convertWindows(Arranger *r, const ContractionOp *product);
 
 /// In winograd.c. Replaces the product, and returns true, if fewer multiplications can give it.
 bool useWinograd(Arranger *r, const ContractionOp *product);

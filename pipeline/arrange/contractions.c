@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-/// Narrower results are better served by dot products.
-static const double MIN_COLUMNS = 4;
 static const double MAX_WINDOW = 1024;
 /// The rows that pay for packing an operand in each call: for one product, and for a loop of them.
 static const double REPACKING_ROWS = 64, LOOP_PACKING_ROWS = 4;
@@ -146,9 +144,11 @@ static LoopSet followWeights(Arranger *r, const ContractionOp *product) {
 static bool isWorthTransposing(Arranger *r, const ContractionOp *product) {
   const Structured *s = product->s;
   double rows = tripsOfLoops(s, product->rows);
-  return !product->slides && !contiguousK(r, product) && rows >= TRANSPOSED_SIDE &&
-         tripsOfLoops(s, product->columns) >= TRANSPOSED_SIDE &&
-         rows * tripsOfLoops(s, s->reduced) >= TRANSPOSED_ELEMENTS;
+  // Narrow floats are widened or paired by vectors along K, and otherwise a few at a time, for each panel.
+  double eagerness = typeBytes(typeOf(product->left.tensor)) == 2 ? 16 : 1;
+  return !product->slides && !contiguousK(r, product) && rows * eagerness >= TRANSPOSED_SIDE &&
+         tripsOfLoops(s, product->columns) * sqrt(eagerness) >= TRANSPOSED_SIDE &&
+         rows * tripsOfLoops(s, s->reduced) * eagerness >= TRANSPOSED_ELEMENTS;
 }
 
 /// Another compiler may have packed the columns in tiles that are too narrow for ours.

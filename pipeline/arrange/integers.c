@@ -6,9 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-/// Narrower results are better served by floats.
-static const double MIN_COLUMNS = 4;
-
 typedef struct {
   Levels levels;
   DType dtype;    ///< As it is stored.
@@ -33,7 +30,7 @@ static double magnitude(Interval x) { return fmax(-x.low, x.high); }
 static const DotInstruction *chooseDot(const Machine *machine, Interval left) {
   const DotInstruction *best = NULL;
   EACH(dot, machine->dots) {
-    if ((*dot)->sum != FUSE_I32 || (best && (*dot)->k < best->k)) continue;
+    if ((*dot)->sum != FUSE_I32 || (*dot)->isMatrix || (best && (*dot)->k < best->k)) continue;
     if (isWithinInterval(left, intervalOfDType((*dot)->left))) return *dot;
     if (!best) best = *dot;
   }
@@ -54,19 +51,6 @@ static bool placeLevels(Arranger *r, Side *side, DType dtype) {
   side->shift = (Interval){addends.low + center, addends.high + center};
   side->levels.values = (Interval){values.low - center, values.high - center};
   return values.high - center <= room.high;
-}
-
-/// The dimension that the loop alone covers, or -1.
-static int dimOf(Arranger *r, const Access *access, Expr loop) {
-  int found = -1;
-  for (int dim = 0; dim < access->rank; dim++) {
-    if (!(access->index[dim]->loops & loop->loops)) continue;
-    if (found >= 0 || access->index[dim] != loop ||
-        shapeOf(r->analysis, access->tensor)->sizes[dim] != loop->operands[0])
-      return -1;
-    found = dim;
-  }
-  return found;
 }
 
 static bool chooseStep(IntegerProduct *q) {
@@ -169,12 +153,6 @@ static void storeLeft(IntegerProduct *q) {
     }
   }
   PUSH(r->analysis->pool->arena, r->storedLevels, storeOperand(r, side->tensor));
-}
-
-/// The loops of the contraction, in a nest over its result. Those of the sum are 0.
-static void bindResult(const Structured *s, const Expr *index, Expr *byLoop) {
-  for (int loop = 0; loop < s->loopCount; loop++) byLoop[loop] = exprConstant(s->pool, 0);
-  loopsAtResult(s, 0, index, byLoop);
 }
 
 typedef struct {

@@ -79,3 +79,20 @@ MlirValue transposedCopy(Arranger *r, const Structured *user, Access access, Loo
   replaceOperand(r, user, original, access.tensor);
   return access.tensor;
 }
+
+int dimOf(Arranger *r, const Access *access, Expr loop) {
+  int found = -1;
+  for (int dim = 0; dim < access->rank; dim++) {
+    if (!(access->index[dim]->loops & loop->loops)) continue;
+    if (found >= 0 || access->index[dim] != loop ||
+        shapeOf(r->analysis, access->tensor)->sizes[dim] != loop->operands[0])
+      return -1;
+    found = dim;
+  }
+  return found;
+}
+
+void bindResult(const Structured *s, const Expr *index, Expr *byLoop) {
+  for (int loop = 0; loop < s->loopCount; loop++) byLoop[loop] = exprConstant(s->pool, 0);
+  loopsAtResult(s, 0, index, byLoop);
+}

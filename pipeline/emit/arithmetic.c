@@ -71,6 +71,7 @@ MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
                   term->count > 2 ? operands[2] : buildZero(b, shapedLike(typeOf(operands[0]), term->type)));
   if (termIs(term, JOIN_HALVES)) return joinHalves(b, operands[0], operands[1]);
   if (termIs(term, WIDEN_PAIR)) return widenPair(b, operands[0], term->detail);
+  if (termIs(term, ZIP_LANES)) return zipLanes(e, b, operands[0], operands[1], term->detail);
   if (termIs(term, MULTIPLY_ADD)) return multiplyAdd(b, operands[0], operands[1], operands[2]);
   if (termIs(term, LANE_OF)) return laneOf(b, operands[0], term->detail);
   if (termIs(term, "arith.cmpi"))

@@ -1,5 +1,6 @@
 // Emits the machine's dot instructions. Terms hold the factors of a lane in one i32.
 #include "pipeline/emit/emit.h"
+#include "pipeline/linalg/scalar_ops.h"
 
 static MlirValue asLanesOf(Builder *b, MlirValue x, MlirType element) {
   MlirType type = vectorType(widthOf(x) * typeBytes(typeOf(x)) / typeBytes(element), element);
@@ -48,6 +49,14 @@ MlirValue joinHalves(Builder *b, MlirValue low, MlirValue high) {
   for (int i = 0; i < 2 * width; i++) lanes[i] = i % 2 * width + i / 2;
   return asLanesOf(b, shuffle(b, low, high, 2 * width, lanes),
                    integerType(b, 16 * (unsigned)typeBytes(typeOf(low))));
+}
+
+MlirValue zipLanes(Emitter *e, Builder *b, MlirValue x, MlirValue y, int zip) {
+  int64_t lanes[MAX_WIDTH];
+  int run = zip & ZIP_PAIRS ? 2 : 1, first = zip & ZIP_SECOND ? e->lanes / 2 : 0;
+  for (int i = 0; i < e->lanes; i++)
+    lanes[i] = i / run % 2 * widthOf(x) + first + i / (2 * run) * run + i % run;
+  return shuffle(b, x, y, e->lanes, lanes);
 }
 
 MlirValue widenPair(Builder *b, MlirValue pairs, bool isSigned) {

@@ -131,6 +131,8 @@ MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z);
 /// Adds a DOT_PRODUCT of `left` and `right` to `total`.
 MlirValue addDot(Emitter *e, Builder *b, Term dot, MlirValue left, MlirValue right, MlirValue total);
 MlirValue joinHalves(Builder *b, MlirValue low, MlirValue high);
+/// Gives a whole register, even from halves of one.
+MlirValue zipLanes(Emitter *e, Builder *b, MlirValue x, MlirValue y, int zip);
 MlirValue widenPair(Builder *b, MlirValue pairs, bool isSigned);
 
 // In functions.c.

@@ -66,6 +66,7 @@ static const ScalarOp SCALAR_OPS[] = {
     OP(LOOSE_MINIMUM, 3),
     OP(MULTIPLY_ADD, SIMPLE),
     OP(WIDEN_PAIR, SIMPLE),
+    OP(ZIP_LANES, SIMPLE),
     OP("math.absf", SIMPLE),
     OP("math.absi", SIMPLE),
     CALL("acos", LIBRARY, "u10"),

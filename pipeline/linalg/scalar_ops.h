@@ -11,6 +11,9 @@
 #define DOT_PRODUCT "fuse.dot"
 /// An integer of twice the width, with the first operand as its low half.
 #define JOIN_HALVES "fuse.join"
+/// Lanes of two vectors by turns, from their first halves or their second. `detail` is a Zip.
+#define ZIP_LANES "fuse.zip"
+typedef enum { ZIP_SECOND = 1, ZIP_PAIRS = 2 } Zip;
 /// The two bytes of an i16 as the halves of an i32, with their signs if `detail` is set.
 #define WIDEN_PAIR "fuse.widen"
 /// `x * y + z`, with one rounding or two.

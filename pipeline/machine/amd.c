@@ -29,7 +29,7 @@ const Family ZEN = {
 
 static const DotInstruction DOTS[] = {
     // It takes as long as one FMA.
-    {"llvm.x86.avx512bf16.dpbf16ps.512", "avx512bf16", 512, FUSE_BF16, FUSE_BF16, FUSE_F32, 2, true},
+    {"llvm.x86.avx512bf16.dpbf16ps.512", "avx512bf16", 512, FUSE_BF16, FUSE_BF16, FUSE_F32, 2, true, false},
     {0},
 };
 

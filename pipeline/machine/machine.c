@@ -46,13 +46,21 @@ bool readMachine(Arena *arena, MlirOperation module, Machine *machine) {
 
 const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right, FuseDType sum) {
   EACH(dot, machine->dots)
-    if ((*dot)->left == left && (*dot)->right == right && (*dot)->sum == sum) return *dot;
+    if ((*dot)->left == left && (*dot)->right == right && (*dot)->sum == sum && !(*dot)->isMatrix)
+      return *dot;
+  return NULL;
+}
+
+const DotInstruction *findMatrixDot(const Machine *machine, const DotInstruction *dot) {
+  EACH(matrix, machine->dots)
+    if ((*matrix)->isMatrix && (*matrix)->left == dot->left && (*matrix)->right == dot->right) return *matrix;
   return NULL;
 }
 
 const Machine *machineForDot(Arena *arena, const Machine *machine, const DotInstruction *dot) {
-  if (!dot || dot->accumulates) return machine;
-  Machine *fewer = COPY(arena, machine, 1);
-  fewer->target.registers--;
-  return fewer;
+  if (!dot) return machine;
+  Machine *own = COPY(arena, machine, 1);
+  own->target.registers -= !dot->accumulates;
+  own->pairsRows = findMatrixDot(machine, dot);
+  return own;
 }

@@ -54,6 +54,8 @@ typedef struct {
   FuseDType left, right, sum;
   int k;
   bool accumulates; ///< Its first operand is a total.
+  /// Its four lanes are two rows by two columns, and each operand has `k` factors for two of those.
+  bool isMatrix;
 } DotInstruction;
 
 /// A page of facts. intel.c, amd.c and arm.c hold them.
@@ -71,6 +73,7 @@ typedef struct {
   bool hasFma;
   /// An FMA takes a factor from any lane of a register, so one load serves several steps along K.
   bool multipliesByLane;
+  bool pairsRows; ///< Tiles multiply two rows at once, from one register. Only machineForDot sets it.
   const char *registerName; ///< Without its number.
   Caches caches;
   Pipes pipes;
@@ -83,6 +86,8 @@ typedef struct {
 bool readMachine(Arena *arena, MlirOperation module, Machine *machine);
 /// The best instruction for these types, or null.
 const DotInstruction *findDot(const Machine *machine, FuseDType left, FuseDType right, FuseDType sum);
+/// The instruction on matrices that does the work of four of `dot`, in the time of two; or null.
+const DotInstruction *findMatrixDot(const Machine *machine, const DotInstruction *dot);
 /// As tiles of this instruction see it: one that does not accumulate takes a register for its products. `dot`
 /// may be null.
 const Machine *machineForDot(Arena *arena, const Machine *machine, const DotInstruction *dot);

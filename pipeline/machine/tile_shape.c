@@ -11,6 +11,8 @@ static int64_t registersInRow(const Machine *machine, int bytes, int64_t nr) {
 static double stepCycles(const Machine *machine, double rows, double registers) {
   const Pipes *pipes = &machine->pipes;
   if (rows == 0) return 0;
+  // Half as many multiplications, and the shuffles of their operands.
+  if (machine->pairsRows) return (ceil(rows / 2) * (registers + 0.5) + registers) / pipes->fmasPerCycle;
   double loads = rows / (machine->multipliesByLane ? machine->lanes : 1) + registers;
   double busiest = fmax(fmax(rows * registers / pipes->fmasPerCycle, loads / pipes->loadsPerCycle),
                         registers * 4 * machine->lanes / pipes->l2BytesPerCycle);
@@ -19,7 +21,8 @@ static double stepCycles(const Machine *machine, double rows, double registers) 
 }
 
 bool fitsRegisters(const Machine *machine, int bytes, int64_t mr, int64_t nr) {
-  int64_t factors = machine->multipliesByLane ? mr : 1;
+  int64_t factors = machine->pairsRows ? (mr + 1) / 2 + 1 : machine->multipliesByLane ? mr : 1;
+  if (machine->pairsRows) mr += mr % 2;
   return (mr + 1) * registersInRow(machine, bytes, nr) + factors <= machine->target.registers;
 }
 

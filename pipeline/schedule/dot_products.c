@@ -100,7 +100,7 @@ static Term sumWith(const Program *p, const DotInstruction *dot, Term sum, Term 
 /// Null if no instruction serves. An offset costs a second instruction, which only a single row can afford.
 static Term asIntegerDot(const Program *p, Term sum, Term product) {
   EACH(dot, p->kernel->machine->dots) {
-    for (int way = 0; (*dot)->sum == FUSE_I32 && way < 4; way++) {
+    for (int way = 0; (*dot)->sum == FUSE_I32 && !(*dot)->isMatrix && way < 4; way++) {
       Term left = product->operands[way % 2], right = product->operands[1 - way % 2], found;
       bool isOffset = way >= 2;
       if (isOffset && ((*dot)->left != FUSE_U8 || !isSubset(left->loops, right->loops))) continue;

@@ -1,6 +1,7 @@
 #include "pipeline/schedule/gemm.h"
 
 #include "pipeline/schedule/code_steps.h"
+#include "pipeline/schedule/matrix_dots.h"
 #include "pipeline/schedule/packing.h"
 
 static Rewriter *bindTask(const GemmTask *task, Expr row, Expr column, Expr *place) {
@@ -66,6 +67,7 @@ static void nestProducts(const GemmTask *task, NestList *once, NestList *each) {
   tiles.factor = copyRows(p, task->phase, each, left, loops);
   tableSet(&copied->done, left, tiles.factor);
   tiles.sum = rewriteTerm(copied, rewriteTerm(r, g->c.sum));
+  if (knobs[MATRIX] > 0) tiles.matrix = matrixDotFor(p, g->c.sum, g->c.left);
   if (knobs[PREFETCH_PANEL] > 0) tiles.stream = right;
   if (knobs[PREFETCH_NEXT] > 0) prefetchNext(task, &tiles, right);
   if (g->blocks.count) tiles.start = termLoad(t, task->sums, tiles.place, t->always);
@@ -134,7 +136,10 @@ static void build(Program *p, const Schedule *s, Phase *phase) {
 
 static const char *complete(Program p, Schedule *s) { return planGemm(&p, s, &(Gemm){0}); }
 
-enum { TILE_KNOBS = 1 << KU | 1 << MC | 1 << EDGE | 1 << EDGE_PANEL | 1 << EPILOGUE | 1 << PREFETCH_NEXT };
+enum {
+  TILE_KNOBS =
+      1 << KU | 1 << MC | 1 << EDGE | 1 << EDGE_PANEL | 1 << EPILOGUE | 1 << MATRIX | 1 << PREFETCH_NEXT
+};
 
 const Strategy GEMM = {
     .name = "gemm",
@@ -154,6 +159,7 @@ const Strategy GEMM = {
               [INNER] = {"inner", WORDS("m", "n"),
                          .dependents = 1 << MC | 1 << PREFETCH_PANEL | 1 << PREFETCH_NEXT},
               [EPILOGUE] = EPILOGUE_KNOB,
+              [MATRIX] = {"matrix", YES_OR_NO, .dependents = 1 << KU},
               [OUTER] = {"outer", WORDS("batch", "m", "n"), .dependents = 1 << MC | 1 << INNER},
               [PREFETCH_PANEL] = {"prefetch", YES_OR_NO},
               [PREFETCH_NEXT] = {"prefetch_next", YES_OR_NO}},

@@ -4,6 +4,7 @@
 #include "pipeline/schedule/code_steps.h"
 #include "pipeline/schedule/dot_products.h"
 #include "pipeline/schedule/gemm.h"
+#include "pipeline/schedule/matrix_dots.h"
 #include "pipeline/schedule/panel_loads.h"
 #include "pipeline/schedule/tasks.h"
 
@@ -80,7 +81,9 @@ static const char *takeReadyPanels(Gemm *g, Schedule *s) {
   g->stream = load;
   s->isSlow = tileOfWidth(machineOf(g), sumBytes(g), tripsIn(g->m), nr).mr < fmin(tripsIn(g->m), 3);
   // Converting a narrow operand costs more in each tile than once in a copy.
-  double rows = hasDecoder(t->arena, g->c.right) ? MAX_TILE_ROWS : 2 * PACKING_ROWS;
+  // A copy also pairs its steps for a dot instruction.
+  double rows =
+      hasDecoder(t->arena, g->c.right) || canUseBf16Dot(g->p, &g->c, g->k) ? MAX_TILE_ROWS : 2 * PACKING_ROWS;
   knobOr(s, PACK,
          load == g->c.right || termIs(g->c.right, WIDEN_PAIR) || tripsIn(g->m) < rows ? IN_PLACE : CONVERT);
   return NULL;
@@ -356,6 +359,9 @@ const char *planGemm(Program *p, Schedule *s, Gemm *g) {
   else if (s->knobs[INNER] > 0)
     return "'inner = n' needs 'pack = none', one block of K, several tiles, and another 'outer'";
   if ((refusal = chooseEpilogue(g, s))) return refusal;
+  if (mr > 1 && matrixDotFor(p, g->c.sum, g->c.left)) knobOr(s, MATRIX, true);
+  else if (s->knobs[MATRIX] > 0) return "the CPU has no instruction on matrices for these operands and steps";
+  if (s->knobs[MATRIX] > 0 && knobOr(s, KU, 2) != 2) return "'matrix' needs 'ku = 2'";
   int64_t ku = knobOr(s, KU, usualKu(p, g->c.sum, g->c.left, mr * s->knobs[NR] / p->kernel->lanes));
   if (!exprExactQuotient(extentOf(g->k.items[g->k.count - 1]), exprConstant(m->pool, ku)))
     return "'ku' must divide the last loop along K";

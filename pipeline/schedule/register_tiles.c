@@ -1,6 +1,7 @@
 #include "pipeline/schedule/register_tiles.h"
 
 #include "pipeline/linalg/scalar_ops.h"
+#include "pipeline/schedule/matrix_dots.h"
 #include "pipeline/terms/tiling.h"
 #include "pipeline/terms/unroll.h"
 
@@ -78,42 +79,99 @@ static bool sharesLoads(Arena *arena, TermList sums, Term factor, int uses) {
   return factor->kind == TERM_LOAD && uses > 0;
 }
 
+/// The tiles of one height.
+typedef struct {
+  Program *p;
+  const Tiles *tiles;
+  Expr first, last; ///< The row at which a tile starts; and if set, the last that may be read.
+  Expr lane;
+  int height, steps;
+  Term laneFactor;
+  Buffer *runs; ///< Of the rows' factor, if a load gives several steps.
+  LoopNest sums;
+  Table known;
+} Group;
+
+static Rewriter *atPlace(const Group *g, int row, int column) {
+  Rewriter *r = rewriterCreate(&g->p->kernel->terms);
+  Expr position = exprOffset(g->first, row);
+  bindLoop(r, g->tiles->row, g->last && row ? exprMin(position, g->last) : position);
+  bindLoop(r, g->tiles->column, exprOffset(g->lane, column));
+  return r;
+}
+
+static void addReduction(Group *g, Term sum) {
+  if (sum->kind == TERM_REDUCE && !tableGet(&g->known, sum)) PUSH(g->known.arena, g->sums.reductions, sum);
+  tableSet(&g->known, sum, sum);
+  g->sums.loops = sum->over;
+}
+
+static Term sumAt(Group *g, int row, int column) {
+  const Tiles *tiles = g->tiles;
+  Rewriter *r = atPlace(g, row, column), *unrolled = rewriterCreate(r->terms);
+  Term sum = unrollSum(g->p, rewriteTerm(r, tiles->sum), g->steps, unrolled);
+  if (!row && !column && sum->kind == TERM_REDUCE)
+    addPrefetchesTo(g->p, &g->sums, tiles, r, unrolled, g->steps);
+  if (!tiles->matrix) {
+    if (g->laneFactor)
+      sum = loadByLanes(g->p, sum, rewriteTerm(unrolled, rewriteTerm(r, g->laneFactor)), g->steps, g->runs);
+    addReduction(g, sum);
+    return sum;
+  }
+  // An odd row out is paired with itself.
+  Term pair[] = {rewriteTerm(atPlace(g, row & ~1, column), tiles->sum),
+                 rewriteTerm(atPlace(g, (row | 1) < g->height ? row | 1 : row, column), tiles->sum)},
+       reductions[2];
+  pairSums(g->p, tiles->matrix, g->runs, g->lane, pair, reductions);
+  for (int i = 0; i < 2; i++) addReduction(g, reductions[i]);
+  return pair[row % 2];
+}
+
+static StoreList storesAt(Group *g, int row, int column) {
+  const Tiles *tiles = g->tiles;
+  Rewriter *r = atPlace(g, row, column);
+  Term sum = sumAt(g, row, column);
+  if (tiles->start) sum = termCombine(r->terms, tiles->sum->name, rewriteTerm(r, tiles->start), sum);
+  tableSet(&r->done, tiles->sum, sum);
+  StoreList stores = rewriteStores(r, tiles->results);
+  if (stores.count) return stores;
+  Expr offset = exprSubstituteLoop(tiles->place, tiles->column, exprOffset(g->lane, column));
+  if (tiles->row->kind == EXPR_LOOP)
+    offset = exprSubstituteLoop(offset, tiles->row, exprOffset(g->first, row));
+  PUSH(r->terms->arena, stores, (Store){.buffer = tiles->sums, .offset = offset, .value = sum});
+  return stores;
+}
+
 /// Adds tiles of `height` rows from `first`, one for each iteration of `group`. No row past `last` is read.
 static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *tiles, Expr group, Expr first,
                        int height, Expr last) {
   Terms *t = &p->kernel->terms;
-  int lanes = p->kernel->lanes, width = tiles->nr;
-  int steps = height == tiles->mr ? tiles->ku : usualKu(p, tiles->sum, tiles->factor, height * width / lanes);
-  Expr lane = newVectorLoop(p, phase, exprConstant(t->exprs, lanes));
-  LoopNest sums = {.needsRegisters = true}, around = {.loops = LOOPS(t->arena, group, lane)};
-  Table known = {.arena = t->arena};
-  Term factor = steps % lanes ? NULL : laneFactor(p, tiles->sum, tiles->factor);
-  Buffer *runs = factor ? COPY(t->arena, factor->buffer, 1) : NULL;
-  if (runs) runs->run = lanes;
+  int lanes = p->kernel->lanes;
+  Group g = {p,
+             tiles,
+             first,
+             last,
+             newVectorLoop(p, phase, exprConstant(t->exprs, lanes)),
+             height,
+             tiles->ku,
+             .sums = {.needsRegisters = true},
+             .known = {.arena = t->arena}};
+  if (height != tiles->mr && !tiles->matrix)
+    g.steps = usualKu(p, tiles->sum, tiles->factor, height * tiles->nr / lanes);
+  g.laneFactor = g.steps % lanes ? NULL : laneFactor(p, tiles->sum, tiles->factor);
+  if (g.laneFactor || tiles->matrix) {
+    g.runs = COPY(t->arena, tiles->factor->buffer, 1);
+    g.runs->run = tiles->matrix ? 2 : lanes;
+  }
+  LoopNest around = {.loops = LOOPS(t->arena, group, g.lane)};
   for (int row = 0; row < height; row++) {
-    for (int column = 0; column < width; column += lanes) {
-      Rewriter *r = rewriterCreate(t), *unrolled = rewriterCreate(t);
-      Expr position = exprOffset(first, row);
-      bindLoop(r, tiles->row, last && row ? exprMin(position, last) : position);
-      bindLoop(r, tiles->column, exprOffset(lane, column));
-      Term sum = unrollSum(p, rewriteTerm(r, tiles->sum), steps, unrolled);
-      if (factor) sum = loadByLanes(p, sum, rewriteTerm(unrolled, rewriteTerm(r, factor)), steps, runs);
-      if (!row && !column && sum->kind == TERM_REDUCE) addPrefetchesTo(p, &sums, tiles, r, unrolled, steps);
-      if (sum->kind == TERM_REDUCE && !tableGet(&known, sum)) PUSH(t->arena, sums.reductions, sum);
-      tableSet(&known, sum, sum);
-      sums.loops = sum->over;
-      if (tiles->start) sum = termCombine(t, tiles->sum->name, rewriteTerm(r, tiles->start), sum);
-      tableSet(&r->done, tiles->sum, sum);
-      StoreList results = rewriteStores(r, tiles->results);
-      EACH(result, results) PUSH(t->arena, around.stores, *result);
-      if (results.count) continue;
-      Expr offset = exprSubstituteLoop(tiles->place, tiles->column, exprOffset(lane, column));
-      if (tiles->row->kind == EXPR_LOOP) offset = exprSubstituteLoop(offset, tiles->row, position);
-      PUSH(t->arena, around.stores, (Store){.buffer = tiles->sums, .offset = offset, .value = sum});
+    for (int column = 0; column < tiles->nr; column += lanes) {
+      StoreList stores = storesAt(&g, row, column);
+      EACH(store, stores) PUSH(t->arena, around.stores, *store);
     }
   }
-  sums.loadsAnew = !factor && sharesLoads(t->arena, sums.reductions, tiles->factor, height * steps);
-  if (sums.reductions.count) PUSH(t->arena, around.inner, sums);
+  g.sums.loadsAnew = !g.runs && sharesLoads(t->arena, g.sums.reductions, tiles->factor, height * g.steps);
+  if (g.sums.reductions.count) PUSH(t->arena, around.inner, g.sums);
   PUSH(t->arena, *nests, around);
 }
 

@@ -9,8 +9,9 @@ typedef struct {
   Term sum, start; ///< `start` may be null.
   Term factor;     ///< The rows'.
   Expr row, column;
-  Expr allRows;     ///< The extent that the rows are a block of; blocks start on whole tiles.
-  int mr, nr, ku;   ///< `sums` has room for whole tiles. A loop takes `ku` steps along K at a time.
+  Expr allRows;   ///< The extent that the rows are a block of; blocks start on whole tiles.
+  int mr, nr, ku; ///< `sums` has room for whole tiles. A loop takes `ku` steps along K at a time.
+  const DotInstruction *matrix; ///< If set, it takes two rows and two steps at a time.
   bool hasEdgeTile; ///< Whether a short last tile has code of its own. Otherwise it repeats its last row.
   const Buffer *sums;
   Expr place;           ///< In `sums`.
