@@ -87,7 +87,7 @@ static json_t *stepJson(Arena *arena, const Report *report, const ReportStep *st
   EACH(schedule, step->schedules) schedules = appended(schedules, json_string(*schedule));
   for (int i = 0; i < step->ops.count; i++)
     ops = appended(ops, withField(sourceJson(step->ops.items[i].source), "share", json_real(shares[i])));
-  return json_pack("{ss so ss so sb so so so so so ss? so so ss? so so so}", "kind", KINDS[step->kind],
+  return json_pack("{ss so ss so sb so so so so so ss? so so ss? so so so so}", "kind", KINDS[step->kind],
                    "number", step->number < 0 ? json_null() : json_integer(step->number), "name", step->name,
                    "region", positionJson(step->region), "runs_once", step->runsOnce, "ops", ops, "reads",
                    trafficJson(arena, &step->reads), "writes", trafficJson(arena, &step->writes), "bytes",
@@ -95,7 +95,8 @@ static json_t *stepJson(Arena *arena, const Report *report, const ReportStep *st
                    report->calls ? json_integer(step->runs) : json_null(), "seconds",
                    timeJson(report->calls, stepSeconds(report, step)), "key", step->key, "schedules",
                    schedules, "flops", countJson(stepFlops(step)), "share_of_limit",
-                   timeJson(share > 0, share));
+                   timeJson(share > 0, share), "chained_to",
+                   step->chainedTo ? json_integer(step->chainedTo) : json_null());
 }
 
 static json_t *reportJson(Arena *arena, const Report *report) {

@@ -13,7 +13,7 @@ typedef struct {
   FuseRunOptions given;
   int cores;
   int64_t start, shareStart;
-  double longestShare, saved; ///< The latter by the shares that would have run side by side.
+  double longestShare, saved; ///< The latter by shares that would have run side by side, or for other steps.
 } Stopwatch;
 
 static double secondsSince(int64_t start) { return 1e-9 * (double)(nanosecondsNow() - start); }
@@ -28,6 +28,12 @@ static void timeStep(void *observer, int step, bool hasEnded) {
   if (watch->given.observe) watch->given.observe(watch->given.observer, step, hasEnded);
   watch->saved = 0;
   watch->start = nanosecondsNow();
+}
+
+static void timeChain(void *observer, int step, double seconds) {
+  Stopwatch *watch = observer;
+  watch->tallies[step].seconds += seconds;
+  watch->saved += seconds;
 }
 
 static void timeShare(void *observer, int thread, bool hasEnded) {
@@ -93,6 +99,7 @@ FuseStatus *fuseExplanationRun(FuseExplanation *explanation, const FuseExecutabl
   FuseRunOptions observed = watch.given;
   observed.structSize = sizeof observed;
   observed.observe = timeStep;
+  observed.observeChain = watch.given.observe ? NULL : timeChain;
   observed.observer = &watch;
   observed.observeShare = watch.cores ? timeShare : NULL;
   if (watch.cores) observed.threads = watch.cores;

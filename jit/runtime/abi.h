@@ -34,7 +34,7 @@ typedef struct {
   /// Of the last kernel's tasks: threads divide them in multiples of the first, and run the second at a time.
   int64_t unit, piece;
 } ChainLink;
-enum { MAX_LINKS = 8, LINK_WORDS = sizeof(ChainLink) / sizeof(int64_t) };
+enum { MAX_LINKS = 8, MAX_LINK_OPERANDS = 31, LINK_WORDS = sizeof(ChainLink) / sizeof(int64_t) };
 
 /// The start of a sorting kernel's scratch space. The last dimension is sorted.
 typedef struct {

@@ -2,6 +2,7 @@
 #include "jit/runtime/runtime.h"
 
 #include <limits.h>
+#include <string.h>
 
 /// Stands for all of them as the user of spare memory.
 static const RunProgram EMBEDDED;
@@ -23,14 +24,28 @@ Frame *fuseRuntimeEnter(int64_t bytes, char **arena) {
   return frame;
 }
 
+static int64_t outcome(Frame *frame) { return frame->status ? -1 : atomic_load(&frame->failedCheck); }
+static bool goesOn(Frame *frame) { return outcome(frame) == INT_MAX; }
+
 int64_t fuseRuntimePhase(Frame *frame, KernelFunction function, void **arguments, int64_t tasks, int64_t work,
                          int64_t scratchBytes, int64_t slices, int64_t isReference) {
   frame->arguments = arguments;
-  if (!frame->status && atomic_load(&frame->failedCheck) == INT_MAX) {
+  if (goesOn(frame)) {
     if (isReference) runReferenceKernel(frame, function);
     else runPhase(frame, &(RunPhase){function, {tasks, -1}, {work, -1}, {scratchBytes, -1}, slices}, 0);
   }
-  return frame->status ? -1 : atomic_load(&frame->failedCheck);
+  return outcome(frame);
+}
+
+int64_t fuseRuntimeLink(Frame *frame, KernelFunction function, void **arguments, int64_t tasks, int64_t work,
+                        int64_t scratchBytes, int64_t slices, int64_t operands) {
+  ChainLink link;
+  memcpy(&link, (const void *)(arguments + 1 + operands), sizeof link);
+  frame->arguments = arguments;
+  if (goesOn(frame))
+    addToChain(frame, &link, &(RunPhase){function, {tasks, -1}, {work, -1}, {scratchBytes, -1}, slices},
+               (int)operands, -1);
+  return outcome(frame);
 }
 
 void fuseRuntimeLeave(Frame *frame) {

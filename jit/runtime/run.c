@@ -19,6 +19,7 @@ static void destroyContext(void *data) {
   free(context->inputs.bytes);
   free(context->tables.bytes);
   free(context->ranges.bytes);
+  free(context->chain.bytes);
   free(context->arena.own.bytes);
   free(context->scratch.own.bytes);
   free(context->shadows.own.bytes);

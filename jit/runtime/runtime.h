@@ -116,7 +116,7 @@ typedef struct {
 
 /// What a thread keeps from call to call.
 typedef struct {
-  Pool inputs, tables, ranges;
+  Pool inputs, tables, ranges, chain;
   TeamRecord team;
   Space arena, scratch, shadows;
   unsigned calls;
@@ -248,6 +248,9 @@ Frame *fuseRuntimeEnter(int64_t bytes, char **arena);
 /// is no memory.
 int64_t fuseRuntimePhase(Frame *frame, KernelFunction function, void **arguments, int64_t tasks, int64_t work,
                          int64_t scratchBytes, int64_t slices, int64_t isReference);
+/// The same for a kernel of a chain. The words of its ChainLink follow its arguments.
+int64_t fuseRuntimeLink(Frame *frame, KernelFunction function, void **arguments, int64_t tasks, int64_t work,
+                        int64_t scratchBytes, int64_t slices, int64_t operands);
 void fuseRuntimeLeave(Frame *frame);
 
 // In team.c.
@@ -260,11 +263,10 @@ int currentTeam(Frame *frame);
 /// The first `clearedBytes` of each thread's scratch space start as zeros.
 void runPhase(Frame *frame, const RunPhase *phase, size_t clearedBytes);
 
-// In chain.c. Each takes a step that has a link.
+// In chain.c.
 
-/// Whether its chain is run in pieces, with these sizes and threads. The last step then does the work of all.
-bool runsInPieces(const Frame *frame, const RunStep *step);
-void runChain(Frame *frame, const RunStep *last);
+/// Notes a kernel, whose functions take `frame->arguments`. The last of a chain runs them all.
+void addToChain(Frame *frame, const ChainLink *link, const RunPhase *phase, int operands, int step);
 
 // In steps.c.
 
@@ -272,8 +274,6 @@ void runChain(Frame *frame, const RunStep *last);
 enum { POLL_WORK = 1 << 27 };
 /// Only for the thread that called fuseRun.
 void countWork(Frame *frame, int64_t work);
-/// Fills in what the step's functions take.
-void gatherArguments(Frame *frame, const RunStep *step, void **arguments);
 
 // What generated code calls there.
 

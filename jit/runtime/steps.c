@@ -36,17 +36,15 @@ void countWork(Frame *frame, int64_t work) {
   atomic_store_explicit(&frame->isCancelled, true, memory_order_relaxed);
 }
 
-void gatherArguments(Frame *frame, const RunStep *step, void **arguments) {
-  arguments[0] = frame;
-  for (int i = 0; i < step->operands.count; i++) arguments[1 + i] = addressOf(frame, step->operands.items[i]);
-}
-
 static void runKernel(Frame *frame, const RunStep *step) {
-  if (step->link && runsInPieces(frame, step)) {
-    if (!step->link->next) runChain(frame, step);
+  const FuseRunOptions *options = &frame->options;
+  frame->arguments[0] = frame;
+  for (int i = 0; i < step->operands.count; i++)
+    frame->arguments[1 + i] = addressOf(frame, step->operands.items[i]);
+  if (step->link && !options->observeShare && (!options->observe || options->observeChain)) {
+    addToChain(frame, step->link, step->phases, step->operands.count, (int)(step - frame->program->steps));
     return;
   }
-  gatherArguments(frame, step, frame->arguments);
   atomic_store_explicit(&frame->failedCheck, INT_MAX, memory_order_relaxed);
   for (int i = 0; i < step->phaseCount && !frame->status; i++) {
     if (step->description.kind == FUSE_STEP_REFERENCE_KERNEL)

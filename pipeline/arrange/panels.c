@@ -33,7 +33,8 @@ bool planPanels(Arranger *r, const ContractionOp *product, Panels *panels) {
   panels->nr = chooseTileShape(machineForDot(s->pool->arena, r->machine, product->dot),
                                typeBytes(typeOf(written->tensor)),
                                isShared ? ENDLESS_ROWS : tripsOfLoops(s, product->rows),
-                               tripsOfLoops(s, product->columns))
+                               tripsOfLoops(s, product->columns),
+                               exprIsConstant(elementTotal(s->pool, &panels->across)))
                    .nr;
   return panels->kept.count + 2 <= MAX_RANK;
 }

@@ -66,9 +66,11 @@ static bool findLoops(Convolution *c) {
 }
 
 /// The side of a tile of outputs, or 1 if the direct convolution is about as quick.
-static int chooseOutputs(const Costs *costs, const Convolution *c, bool areFrozen) {
+static int chooseOutputs(const Machine *machine, const Convolution *c, bool areFrozen) {
+  const Costs *costs = &machine->costs;
   double channels = exprEstimate(lengthOf(c->channel)), filters = exprEstimate(lengthOf(c->filter));
-  bool isChained = exprIsConstant(lengthOf(c->positions[0])) && exprIsConstant(lengthOf(c->positions[1]));
+  bool isChained = machine->target.hasRuntime && exprIsConstant(lengthOf(c->positions[0])) &&
+                   exprIsConstant(lengthOf(c->positions[1]));
   double least = INFINITY;
   int best = 1;
   for (int outputs = 1; outputs <= 4; outputs *= 2) {
@@ -105,7 +107,7 @@ static void transposeWeights(Arranger *r, Convolution *c) {
   Expr filters = lengthOf(c->filter), index[MAX_RANK];
   Expr width = exprConstant(filters->pool, chooseTileShape(r->machine, sizeof(float),
                                                            isFrozen(r, given->tensor) ? ENDLESS_ROWS : tiles,
-                                                           exprEstimate(filters))
+                                                           exprEstimate(filters), exprIsConstant(filters))
                                                .nr);
   c->weightShape = (Shape){5,
                            {exprCeilDivide(filters, width), lengthOf(c->channel), lengthOf(c->taps[0]),
@@ -268,7 +270,7 @@ bool useWinograd(Arranger *r, const ContractionOp *product) {
   const Structured *s = product->s;
   Convolution c = {.product = product};
   if (!r->machine->hasFma || !product->slides || !isPlainSumOfProducts(s) || !findLoops(&c) ||
-      (c.outputs = chooseOutputs(&r->machine->costs, &c, isFrozen(r, product->right.tensor))) == 1)
+      (c.outputs = chooseOutputs(r->machine, &c, isFrozen(r, product->right.tensor))) == 1)
     return false;
   padToTiles(r, &c);
   transposeWeights(r, &c);

@@ -3,6 +3,7 @@
 // Kernels are compiled for likely strides. A buffer that has others is copied to a shadow, after the arena.
 #include "pipeline/embed/entry.h"
 
+#include "jit/runtime/abi.h"
 #include "pipeline/emit/pointers.h"
 #include "pipeline/generate/literals.h"
 #include "pipeline/linalg/buffers.h"
@@ -303,7 +304,7 @@ MlirOperation buildEntry(Host *host, MlirOperation module, TypeList inputs, Type
   OpList steps = stepsOf(arena, planned);
   int widest = 3 * MAX_RANK;
   EACH(step, steps) widest = operandCount(*step) > widest ? operandCount(*step) : widest;
-  e.words = allocateWords(&e.b, 1 + widest);
+  e.words = allocateWords(&e.b, 1 + widest + LINK_WORDS);
   Operand *operands = NEW(arena, Operand, inputs.count + 1);
   for (int i = 0; i < inputs.count; i++)
     operands[i] =

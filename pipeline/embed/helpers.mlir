@@ -3,6 +3,7 @@
 
 llvm.func @fuseRuntimeEnter(i64, !llvm.ptr) -> !llvm.ptr
 llvm.func @fuseRuntimePhase(!llvm.ptr, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64, i64) -> i64
+llvm.func @fuseRuntimeLink(!llvm.ptr, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64, i64) -> i64
 llvm.func @fuseRuntimeLeave(!llvm.ptr)
 
 func.func @fuse.enter(%bytes: i64, %arena: !llvm.ptr) -> !llvm.ptr {
@@ -16,6 +17,16 @@ func.func @fuse.enter(%bytes: i64, %arena: !llvm.ptr) -> !llvm.ptr {
 func.func @fuse.phase(%frame: !llvm.ptr, %kernel: !llvm.ptr, %arguments: !llvm.ptr, %tasks: i64, %work: i64,
                       %scratch: i64, %slices: i64, %is_scalar: i64) -> i64 {
   %failed = llvm.call @fuseRuntimePhase(%frame, %kernel, %arguments, %tasks, %work, %scratch, %slices, %is_scalar)
+    : (!llvm.ptr, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64, i64) -> i64
+  %zero = arith.constant 0 : i64
+  %has_run = arith.cmpi sge, %failed, %zero : i64
+  cf.assert %has_run, "fuse-mlir: there is no memory for a kernel"
+  return %failed : i64
+}
+
+func.func @fuse.link(%frame: !llvm.ptr, %kernel: !llvm.ptr, %arguments: !llvm.ptr, %tasks: i64, %work: i64,
+                     %scratch: i64, %slices: i64, %operands: i64) -> i64 {
+  %failed = llvm.call @fuseRuntimeLink(%frame, %kernel, %arguments, %tasks, %work, %scratch, %slices, %operands)
     : (!llvm.ptr, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64, i64) -> i64
   %zero = arith.constant 0 : i64
   %has_run = arith.cmpi sge, %failed, %zero : i64

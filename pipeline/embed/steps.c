@@ -1,4 +1,5 @@
 // The launches, branches and loops of a planned function, as upstream's ops.
+#include "jit/runtime/abi.h"
 #include "pipeline/embed/entry.h"
 #include "pipeline/emit/pointers.h"
 #include "pipeline/generate/literals.h"
@@ -26,6 +27,9 @@ static void buildLaunch(Entry *e, Builder *b, MlirOperation launch) {
   MlirAttribute phases = attributeOf(launch, "phases"), checks = attributeOf(launch, "checks");
   setWord(e, b, 0, e->frame);
   for (int i = 0; i < operandCount(launch); i++) setWord(e, b, 1 + i, addressOf(e, b, operandAt(launch, i)));
+  MlirAttribute link = e->host->hasRuntime ? attributeOf(launch, LINK_ATTRIBUTE) : (MlirAttribute){0};
+  for (int i = 0; link.ptr && i < LINK_WORDS; i++)
+    setWord(e, b, 1 + operandCount(launch) + i, word(b, mlirDenseI64ArrayGetElement(link, i)));
   MlirValue failed = {0};
   for (int i = 0; i < elementCount(phases); i++) {
     MlirAttribute phase = elementAt(phases, i);
@@ -33,8 +37,12 @@ static void buildLaunch(Entry *e, Builder *b, MlirOperation launch) {
         VALUES(e->frame, addressOfSymbol(b, fieldOf(phase, "function")), e->words,
                sizeOfField(e, fieldOf(phase, "tasks")), sizeOfField(e, fieldOf(phase, "work")),
                sizeOfField(e, fieldOf(phase, "scratch")), word(b, integerOf(fieldOf(phase, "slices"))),
-               word(b, attributeOf(launch, "reference").ptr != NULL));
-    failed = callHelper(b, e->host->hasRuntime ? "phase" : "phase_alone", integerType(b, 64), arguments);
+               word(b, link.ptr ? operandCount(launch) : attributeOf(launch, "reference").ptr != NULL));
+    failed = callHelper(b,
+                        link.ptr              ? "link"
+                        : e->host->hasRuntime ? "phase"
+                                              : "phase_alone",
+                        integerType(b, 64), arguments);
   }
   for (int i = 0; failed.ptr && i < elementCount(checks); i++)
     assertAt(b, compareIntegers(b, INT_NE, failed, word(b, i)),

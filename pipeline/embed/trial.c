@@ -14,7 +14,7 @@
 static int planParts(const Host *host, MlirOperation module) {
   Arena *arena = host->arena;
   if (!setTarget(arena, module, host->cpu)) return 0;
-  if (!host->hasRuntime) forgoSleef(module);
+  if (!host->hasRuntime) forgoRuntime(module);
   for (Stage stage = 0; stage <= STAGE_BUFFERS; stage++)
     if (!runPipeline(arena, module, stagePasses(stage, host->mode))) return 0;
   if (host->schedules.ptr && host->mode != FUSE_MODE_REFERENCE) {

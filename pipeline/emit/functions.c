@@ -43,7 +43,7 @@ static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Value
   if (!mlirTypeIsAVector(type))
     return callExternal(b, e->externals, arenaFormat(b->arena, "%s%s", op->function, isSingle ? "f" : ""),
                         type, arguments);
-  if (!e->machine->target.hasSleef) return callForEachLane(e, b, function, arguments);
+  if (!e->machine->target.hasRuntime) return callForEachLane(e, b, function, arguments);
   int lanes = isSingle ? e->lanes : e->lanes / 2;
   const char *name =
       arenaFormat(b->arena, "Sleef_%s%c%d_%s", op->function, isSingle ? 'f' : 'd', lanes, op->accuracy);

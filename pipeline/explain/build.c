@@ -245,6 +245,9 @@ static void readLaunches(Arena *arena, MlirOperation function, Report *report) {
     MlirAttribute phases = attributeOf(*op, "phases");
     step->number = report->stepCount++;
     step->runsOnce = attributeOf(*op, ONCE_ATTRIBUTE).ptr;
+    MlirAttribute link = attributeOf(*op, LINK_ATTRIBUTE);
+    int distance = link.ptr ? (int)((const ChainLink *)wordsOf(arena, link))->next : 0;
+    step->chainedTo = distance ? step->number + distance : 0;
     if (!elementCount(phases)) continue;
     step->name = refString(arena, mlirFlatSymbolRefAttrGetValue(fieldOf(elementAt(phases, 0), "function")));
     step->reason = optionalText(arena, *op, "reference");

@@ -64,6 +64,7 @@ struct ReportStep {
   const char *name;         ///< A kernel's function, a fallback's target, or what a region is.
   const ReportStep *region; ///< The branch or loop that holds it, or null.
   int depth;
+  int chainedTo; ///< The number of the step that reads its result a piece at a time, or 0.
   bool runsOnce; ///< It works on frozen inputs and literals alone.
   MlirLocation location;
   LIST(ReportOp) ops;

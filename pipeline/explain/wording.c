@@ -208,8 +208,7 @@ const char *reasonSentence(Arena *arena, const ReportStep *step) {
                      step->reason ? step->reason : "the graph has it as a call-out");
 }
 
-const char *boundarySentence(Arena *arena, const ReportStep *step) {
-  if (!step->boundary || !step->writes.count) return NULL;
+static const char *whyStored(Arena *arena, const ReportStep *step) {
   const char *name = step->writes.items[0].buffer->name;
   if (!step->consumer) return arenaFormat(arena, "%s is stored: %s.", name, step->boundary);
   if (step->isInternal)
@@ -218,4 +217,11 @@ const char *boundarySentence(Arena *arena, const ReportStep *step) {
   const char *module = step->consumer->origin.module, *place = sourcePlace(arena, step->consumer);
   return arenaFormat(arena, "%s is not fused into %s%s%s%s%s: %s.", name, sourceName(step->consumer),
                      *module ? " in " : "", module, *place ? " at " : "", place, step->boundary);
+}
+
+const char *boundarySentence(Arena *arena, const ReportStep *step) {
+  if (!step->boundary || !step->writes.count) return NULL;
+  if (!step->chainedTo) return whyStored(arena, step);
+  return arenaFormat(arena, "%s It is chained to kernel %d, which can take it a piece at a time, from cache.",
+                     whyStored(arena, step), step->chainedTo);
 }

@@ -27,7 +27,9 @@ static int inputCount(MlirOperation launch) { return (int)integerOf(attributeOf(
 
 static bool findReach(Arena *arena, MlirOperation launch, int operand, Reach *reach) {
   MlirAttribute reaches = attributeOf(launch, REACHES_ATTRIBUTE);
-  if (attributeOf(launch, "checks").ptr || attributeOf(launch, ONCE_ATTRIBUTE).ptr) return false;
+  if (attributeOf(launch, "checks").ptr || attributeOf(launch, ONCE_ATTRIBUTE).ptr ||
+      operandCount(launch) > MAX_LINK_OPERANDS)
+    return false;
   for (int i = 0; i < elementCount(reaches); i++) {
     *reach = *(const Reach *)wordsOf(arena, elementAt(reaches, i));
     if (reach->operand == operand && reach->isWritten == (operand >= inputCount(launch))) return true;

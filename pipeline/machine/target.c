@@ -107,7 +107,7 @@ void copyTarget(MlirOperation from, MlirOperation to) {
   setAttribute(to, TARGET_ATTRIBUTE, attributeOf(from, TARGET_ATTRIBUTE));
 }
 
-void forgoSleef(MlirOperation module) {
+void forgoRuntime(MlirOperation module) {
   setAttribute(module, LIBM_ATTRIBUTE, mlirUnitAttrGet(mlirOperationGetContext(module)));
 }
 

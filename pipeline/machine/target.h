@@ -6,7 +6,7 @@
 typedef struct {
   const char *triple, *cpu, *features;
   int vectorBits, registers;
-  bool hasSleef;
+  bool hasRuntime; ///< And with it Sleef, and chains.
 } Target;
 
 /// Sets the module's target. A null or empty `cpu` means `FUSE_CPU` from the environment, or else the
@@ -16,8 +16,8 @@ bool setTarget(Arena *arena, MlirOperation module, const char *cpu);
 /// had.
 bool takeTargetName(Arena *arena, MlirOperation module, const char **cpu);
 void copyTarget(MlirOperation from, MlirOperation to);
-/// Has the module's kernels call libm for each lane.
-void forgoSleef(MlirOperation module);
+/// Has the module's kernels call libm for each lane, and count on no chains.
+void forgoRuntime(MlirOperation module);
 /// Sets the default first, if the module has no target.
 bool readTarget(Arena *arena, MlirOperation module, Target *target);
 

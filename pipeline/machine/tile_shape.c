@@ -3,6 +3,8 @@
 #include <math.h>
 
 enum { MAX_TILE_VECTORS = 5 };
+/// Narrower tiles for the last panel take as long to compile as the others, so they must gain this factor.
+static const double EDGE_PANEL_COST = 1.03;
 
 static int64_t registersInRow(const Machine *machine, int bytes, int64_t nr) {
   return nr / machine->lanes * (bytes > 4 ? 2 : 1);
@@ -42,18 +44,18 @@ TileShape tileOfWidth(const Machine *machine, int bytes, double m, int64_t nr) {
   return best;
 }
 
-TileShape chooseTileShape(const Machine *machine, int bytes, double m, double n) {
+TileShape chooseTileShape(const Machine *machine, int bytes, double m, double n, bool hasEdgePanel) {
   TileShape best = {1, machine->lanes, INFINITY};
   for (int nr = machine->lanes; nr <= MAX_TILE_VECTORS * machine->lanes; nr += machine->lanes) {
     TileShape shape = tileOfWidth(machine, bytes, m, nr);
-    double panels = ceil(fmax(n, 1) / nr),
-           last = ceil((fmax(n, 1) - (panels - 1) * nr) / machine->lanes) * machine->lanes;
-    // The last panel may have narrower tiles.
-    double saved =
-        panels > 1 && shape.mr ? shape.cycles - columnCycles(machine, bytes, m, shape.mr, (int64_t)last) : 0;
+    double panels = ceil(fmax(n, 1) / nr), whole = shape.cycles;
+    double last = ceil((fmax(n, 1) - (panels - 1) * nr) / machine->lanes) * machine->lanes;
     // With few rows, threads divide the panels, and an odd one is left to one of them.
     shape.cycles *= panels + (m < 2 * MAX_TILE_ROWS && panels > 1 ? fmod(panels, 2) / 2 : 0);
-    shape.cycles -= saved;
+    if (hasEdgePanel && panels > 1 && shape.mr) {
+      double edge = columnCycles(machine, bytes, m, shape.mr, (int64_t)last);
+      shape.cycles = fmin(shape.cycles, (shape.cycles - whole + edge) * EDGE_PANEL_COST);
+    }
     if (shape.cycles < best.cycles) best = shape;
   }
   return best;

@@ -24,8 +24,9 @@ typedef struct {
 /// Whether the registers hold a tile of sums that take `bytes` each, a row of its operand, and the other's
 /// factors.
 bool fitsRegisters(const Machine *machine, int bytes, int64_t mr, int64_t nr);
-/// The quickest tile for `m` rows and `n` columns of such sums.
-TileShape chooseTileShape(const Machine *machine, int bytes, double m, double n);
+/// The quickest tile for `m` rows and `n` columns of such sums. With `hasEdgePanel`, the last columns may
+/// have narrower tiles.
+TileShape chooseTileShape(const Machine *machine, int bytes, double m, double n, bool hasEdgePanel);
 /// The same for a given `nr`. Its `mr` is 0 if the registers are too few.
 TileShape tileOfWidth(const Machine *machine, int bytes, double m, int64_t nr);
 

@@ -97,7 +97,7 @@ static const char *complete(Program p, Schedule *s) {
     return refuse(&p, "it may have more than %d features", MAX_ATTENTION_FEATURES);
   int bytes = typeBytes(a.is.total->type);
   double rows = exprEstimate(extentOf(a.is.row));
-  int64_t nr = knobOr(s, QUERIES, chooseTileShape(machine, bytes, ENDLESS_ROWS, rows).nr);
+  int64_t nr = knobOr(s, QUERIES, chooseTileShape(machine, bytes, ENDLESS_ROWS, rows, false).nr);
   int64_t mr = knobOr(s, MR, tileOfWidth(machine, bytes, ENDLESS_ROWS, nr).mr);
   if (!mr || !fitsRegisters(machine, bytes, mr, nr)) return "its tile does not fit in the registers";
   s->isSlow = 2 * rows < machine->lanes;

@@ -33,6 +33,11 @@ static const Machine *machineOf(const Gemm *g) {
 
 static int sumBytes(const Gemm *g) { return typeBytes(g->sum->type); }
 
+static int64_t usualNr(const Gemm *g) {
+  bool isFixed = exprIsConstant(flatExtent(g->p->kernel->terms.exprs, g->n));
+  return chooseTileShape(machineOf(g), sumBytes(g), tripsIn(g->m), tripsIn(g->n), isFixed).nr;
+}
+
 static Gemm orient(Program *p, Term sum, Term left, Term right) {
   Arena *arena = p->kernel->terms.arena;
   Gemm g = {.p = p, .sum = sum, .c = {sum, left, right}, .k = sum->over};
@@ -54,8 +59,7 @@ static int64_t panelWidth(const Gemm *g, const Schedule *s, Term load) {
   if (!stride || !exprIsConstant(stride)) return 0;
   double bytes = (double)stride->value * (double)k->high * typeBytes(load->type);
   if (g->k.count > 1 || bytes > (double)machineOf(g)->caches.l1Bytes) return stride->value;
-  return s->knobs[NR] != UNSET ? s->knobs[NR]
-                               : chooseTileShape(machineOf(g), sumBytes(g), tripsIn(g->m), tripsIn(g->n)).nr;
+  return s->knobs[NR] != UNSET ? s->knobs[NR] : usualNr(g);
 }
 
 /// Returns null, or why it cannot.
@@ -109,7 +113,7 @@ static void takeCopiedPanels(Gemm *g, Schedule *s) {
   g->n = LOOPS(arena, column);
   g->batch = withoutLoops(arena, p->shared, bitsOf(g->m) | bitOf(column));
   s->knobs[PACK] = GATHER;
-  knobOr(s, NR, chooseTileShape(machineOf(g), sumBytes(g), tripsIn(g->m), n).nr);
+  knobOr(s, NR, usualNr(g));
 }
 
 /// Of the tiles, of copying the panels, and of transposing the results.

@@ -33,6 +33,28 @@ fuse.graph @frozen(%x: !fuse.tensor<[n, 8], bf16>, %w: !fuse.tensor<[8, 75], bf1
 
 // -----
 
+// A first layer gets a fourth channel of zeros.
+// CHECK: dpbf16ps
+// CHECK: @fuse.run.first_layer
+!image = !fuse.tensor<[1, 3, 21, 18], bf16>
+!filters = !fuse.tensor<[20, 3, 7, 7], bf16>
+fuse.graph @first_layer(%x: !image, %w: !filters {fuse.frozen}) -> !fuse.tensor<[1, 20, 11, 9], bf16> {
+  %y = fuse.convolution %x, %w {stride = [2], padding = [3]} : (!image, !filters) -> !fuse.tensor<[1, 20, 11, 9], bf16>
+  fuse.return %y : !fuse.tensor<[1, 20, 11, 9], bf16>
+}
+
+// -----
+
+// CHECK: dpbf16ps
+// CHECK: @fuse.run.few_transposed_rows
+!columns = !fuse.tensor<[16, 260], bf16, strides [1, 16]>
+fuse.graph @few_transposed_rows(%x: !columns, %w: !fuse.tensor<[260, 75], bf16> {fuse.frozen}) -> !fuse.tensor<[16, 75], bf16> {
+  %y = fuse.matmul %x, %w : (!columns, !fuse.tensor<[260, 75], bf16>) -> !fuse.tensor<[16, 75], bf16>
+  fuse.return %y : !fuse.tensor<[16, 75], bf16>
+}
+
+// -----
+
 // CHECK: // -----
 // CHECK-NOT: dpbf16ps
 fuse.graph @odd(%x: !fuse.tensor<[53, 71], bf16>, %w: !fuse.tensor<[71, 75], bf16>) -> !fuse.tensor<[53, 75], bf16> {

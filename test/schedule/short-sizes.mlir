@@ -1,4 +1,4 @@
-// A short innermost size gets a version of the kernel for its hint, beside the one for every other size.
+// A short innermost size gets a version of the kernel for its hint, beside those for the other short sizes and the long ones.
 // RUN: fuse-opt %s --split-input-file --fuse-set-target=cpu=skylake-avx512 --fuse-lower --fuse-prepare-linalg \
 // RUN:   --fuse-form-kernels --fuse-bufferize --fuse-vectorize | FileCheck %s
 // RUN: %run-each %s --check --size n=40001 --size c=3
@@ -7,7 +7,7 @@
 // RUN: %run-each %s --check --size n=5 --size c=0
 
 // CHECK-LABEL: @fuse.run.short_rows
-// CHECK: phases = [{function = @fuse.kernel.0, {{[^}]*}}}, {function = @fuse.kernel.1, {{[^}]*}}}]
+// CHECK: phases = [{function = @fuse.kernel.0, {{[^}]*}}}, {function = @fuse.kernel.1, {{[^}]*}}}, {function = @fuse.kernel.2, {{[^}]*}}}]
 fuse.graph @short_rows(%x: !fuse.tensor<[n, c], f32>) -> !fuse.tensor<[n, c], f32>
     attributes {fuse.hints = {n = 40001, c = 3}} {
   %y = fuse.softmax %x {dim = 1} : (!fuse.tensor<[n, c], f32>) -> !fuse.tensor<[n, c], f32>

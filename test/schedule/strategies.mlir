@@ -276,9 +276,9 @@ fuse.graph @narrow(%x: !narrow_x, %w: !narrow_w {fuse.frozen}) -> !narrow_y {
   fuse.return %y : !narrow_y
 }
 
-// With few rows, the smaller operand is the one that is copied.
+// With few rows, the smaller operand is the one that is packed, and each tile of weights goes through all its panels.
 // CHECK-LABEL: @fuse.run.few_rows(
-// CHECK: #fuse.schedule<gemm, panels = lhs, pack = copy
+// CHECK: #fuse.schedule<gemm, panels = {{.*}}, pack = none, {{.*}} inner = n
 !few_rows_x = !fuse.tensor<[30, 300], f32>
 !few_rows_w = !fuse.tensor<[300, 411], f32, strides [1, 300]>
 !few_rows_y = !fuse.tensor<[30, 411], f32>
@@ -287,7 +287,29 @@ fuse.graph @few_rows(%x: !few_rows_x, %w: !few_rows_w) -> !few_rows_y {
   fuse.return %y : !few_rows_y
 }
 
-// With fewer still, neither is.
+// The last panel has narrower tiles, and a cheap epilogue needs no scratch space.
+// CHECK-LABEL: @fuse.run.narrow_panel(
+// CHECK: #fuse.schedule<gemm, {{.*}} edge_panel = true, inner = n, epilogue = registers
+!narrow_panel_x = !fuse.tensor<[203, 12], f32>
+!narrow_panel_w = !fuse.tensor<[12, 112], f32>
+!narrow_panel_y = !fuse.tensor<[203, 112], f32>
+fuse.graph @narrow_panel(%x: !narrow_panel_x, %w: !narrow_panel_w {fuse.frozen}, %r: !narrow_panel_y) -> !narrow_panel_y {
+  %p = fuse.matmul %x, %w : (!narrow_panel_x, !narrow_panel_w) -> !narrow_panel_y
+  %y = fuse.maximum %p, %r : (!narrow_panel_y, !narrow_panel_y) -> !narrow_panel_y
+  fuse.return %y : !narrow_panel_y
+}
+
+// So does the last tile of a row of windows.
+// CHECK-LABEL: @fuse.run.short_windows(
+// CHECK: #fuse.schedule<depthwise, {{.*}} windows = 6, {{.*}} epilogue = registers
+!short_windows_x = !fuse.tensor<[1, 21, 5, 11], f32, strides [1155, 1, 231, 21]>
+!short_windows_w = !fuse.tensor<[21, 1, 3, 3], f32>
+fuse.graph @short_windows(%x: !short_windows_x, %w: !short_windows_w) -> !short_windows_x {
+  %y = fuse.convolution %x, %w {padding = [1], groups = 21} : (!short_windows_x, !short_windows_w) -> !short_windows_x
+  fuse.return %y : !short_windows_x
+}
+
+// With only a few rows, neither operand is packed.
 // CHECK-LABEL: @fuse.run.fewer_rows(
 // CHECK: #fuse.schedule<dots, vectorize = [2], mr = 6, nr = 4>
 !fewer_rows_x = !fuse.tensor<[5, 300], f32>
@@ -311,7 +333,7 @@ fuse.graph @few_rows_in_place(%x: !few_rows_in_place_x, %w: !few_rows_in_place_w
 
 // Wide sums take two registers each.
 // CHECK-LABEL: @fuse.run.batched(
-// CHECK: #fuse.schedule<gemm, {{.*}} nr = 16, mr = 7, {{.*}} outer = batch
+// CHECK: #fuse.schedule<gemm, {{.*}} nr = 32, mr = 5, {{.*}} outer = batch
 !batched_x = !fuse.tensor<[3, 25, 17], f64>
 !batched_w = !fuse.tensor<[3, 17, 41], f64>
 !batched_y = !fuse.tensor<[3, 25, 41], f64>

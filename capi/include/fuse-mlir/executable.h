@@ -100,6 +100,10 @@ typedef struct {
   /// turn, and this is called with `observer` before and after each. Work that would have one thread has no
   /// calls.
   void (*observeShare)(void *observer, int thread, bool hasEnded);
+  /// Kernels of a chain run together, in the step of the last. This is called before that step ends, with the
+  /// time that each of the others took in it. With `observe` and without this, every kernel runs in its own
+  /// step.
+  void (*observeChain)(void *observer, int step, double seconds);
 } FuseRunOptions;
 
 /// Reads `inputs` and writes `outputs` in place; `options` may be null. Tensors must be on the CPU, with
