@@ -26,8 +26,9 @@ static Word *readVocabulary(const char *path, int64_t *count) {
   require(file, path, ": cannot open it");
   Word *words = NULL;
   for (int length; (length = fgetc(file)) != EOF; ++*count) {
-    words = realloc(words, (size_t)(*count + 1) * sizeof *words);
-    require(words, path, ": out of memory");
+    Word *grown = realloc(words, (size_t)(*count + 1) * sizeof *words);
+    require(grown, path, ": out of memory");
+    words = grown;
     words[*count].length = (unsigned char)length;
     require(fread(words[*count].bytes, 1, (size_t)length, file) == (size_t)length, path, ": it is cut short");
   }

@@ -17,7 +17,8 @@ typedef struct {
   const Text *file;
   const char *path;
   Image *image;
-  const Elf64_Shdr *sections, *symbolTable;
+  const Elf64_Shdr *sections;
+  Elf64_Shdr symbolTable, names;
   size_t sectionCount, symbolCount;
   size_t *offsets; ///< In the image, of each section that is loaded.
   size_t starts[PART_COUNT + 1];
@@ -69,10 +70,12 @@ static FuseStatus *readSections(Object *o) {
   o->sections = (const Elf64_Shdr *)(o->file->bytes + header->e_shoff);
   for (const Elf64_Shdr *section = o->sections; section < o->sections + o->sectionCount; section++) {
     if (!isSound(o, section)) return damaged(o);
-    if (section->sh_type == SHT_SYMTAB) o->symbolTable = section;
+    if (section->sh_type == SHT_SYMTAB) o->symbolTable = *section;
   }
-  if (!o->symbolTable || o->sections[o->symbolTable->sh_link].sh_type != SHT_STRTAB) return damaged(o);
-  o->symbolCount = o->symbolTable->sh_size / sizeof(Elf64_Sym);
+  if (!o->symbolTable.sh_size) return damaged(o);
+  o->names = o->sections[o->symbolTable.sh_link];
+  if (o->names.sh_type != SHT_STRTAB) return damaged(o);
+  o->symbolCount = o->symbolTable.sh_size / sizeof(Elf64_Sym);
   return NULL;
 }
 
@@ -106,11 +109,11 @@ static FuseStatus *copySections(Object *o) {
 }
 
 static const Elf64_Sym *symbolAt(const Object *o, size_t number) {
-  return (const Elf64_Sym *)(o->file->bytes + o->symbolTable->sh_offset) + number;
+  return (const Elf64_Sym *)(o->file->bytes + o->symbolTable.sh_offset) + number;
 }
 
 static FuseStatus *findExternal(const Object *o, const Elf64_Sym *symbol, const void **address) {
-  const Elf64_Shdr *names = &o->sections[o->symbolTable->sh_link];
+  const Elf64_Shdr *names = &o->names;
   if (symbol->st_name >= names->sh_size) return damaged(o);
   const char *name = o->file->bytes + names->sh_offset + symbol->st_name;
   if (!memchr(name, 0, names->sh_size - symbol->st_name)) return damaged(o);

@@ -21,8 +21,8 @@ struct State {
   StateTensor tensors[]; ///< In the order of the inputs.
 };
 
-/// `*state` is null for a program that has none. The caller destroys it even after a failure.
-FuseStatus *createState(const RunProgram *program, State **state);
+/// `*result` is null for a program that has none. The caller destroys it even after a failure.
+FuseStatus *createState(const RunProgram *program, State **result);
 
 // These take null too.
 

@@ -12,8 +12,8 @@
 
 /// A smaller file is copied: sharing it would save little, and its runs may be as short as a system call.
 enum { LEAST_MAPPED_BYTES = 1 << 20 };
-/// Checking this many blocks takes about as long as starting a thread.
-enum { BLOCKS_FOR_A_THREAD = 16 };
+/// Checking fewer blocks takes less time than starting the threads that runs will use.
+enum { LEAST_SHARED_BLOCKS = 16 };
 /// Problems are values of errno, or these.
 enum { DAMAGED = -1, NOT_WEIGHTS = -2 };
 
@@ -47,10 +47,9 @@ static int checkBlock(const WeightFile *file, size_t block) {
 }
 
 static int checkBlocks(const WeightFile *file) {
-  size_t blocks = blockCount(file->length), threads = (size_t)threadCount(0);
-  if (threads > 1 + blocks / BLOCKS_FOR_A_THREAD) threads = 1 + blocks / BLOCKS_FOR_A_THREAD;
+  size_t blocks = blockCount(file->length);
   atomic_int problem = 0;
-#pragma omp parallel for num_threads(threads) schedule(guided)
+#pragma omp parallel for num_threads(threadCount(0)) if (blocks >= LEAST_SHARED_BLOCKS) schedule(guided)
   for (size_t block = 0; block < blocks; block++) {
     int found = !problem && file->isUsed[block] ? checkBlock(file, block) : 0;
     if (found) problem = found;

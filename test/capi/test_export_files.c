@@ -57,6 +57,7 @@ static void flipBit(const char *file, off_t offset) {
   static time_t later;
   int descriptor = open(file, O_RDWR);
   unsigned char byte = 0;
+  if (descriptor < 0) abort();
   assert_int_equal(pread(descriptor, &byte, 1, offset), 1);
   byte ^= 1U << offset % 8;
   assert_int_equal(pwrite(descriptor, &byte, 1, offset), 1);

@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 import torch
-from test_export import ROOT, RUNTIME
 from torch import nn
 from torch.export import Dim
 from torch.testing import assert_close
@@ -15,6 +14,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
 
 import fuse_mlir
+from test_export import ROOT, RUNTIME
 
 
 def loaded(folder, program):
@@ -108,6 +108,8 @@ def test_static_cache_of_transformers(tmp_path, is_strict):
     net = loaded(tmp_path, program)
     parts = [net(input_ids=ids[:, places], cache_position=places) for places in torch.arange(12).split([7, 1, 1, 3])]
     assert_close(torch.cat(list(map(torch.from_dlpack, parts)), 1), model(ids).logits, rtol=1e-4, atol=1e-4)
+    with pytest.raises(RuntimeError, match="exported only for"):
+        net(ids, torch.arange(12))
     with pytest.raises(IndexError):
         net(ids[:, :1], torch.tensor([12]))
     with pytest.raises(RuntimeError, match="reset the state"):
