@@ -1,9 +1,8 @@
 // The names of a program's inputs and outputs.
+#include "capi/argument_names.h"
 #include "capi/compile.h"
 
 #include <string.h>
-
-#define NAME_ATTRIBUTE "fuse.name"
 
 typedef struct {
   const char *role, *attribute;
@@ -33,11 +32,7 @@ static FuseStatus *nameSide(Arena *arena, MlirOperation function, Side side, Run
 
 FuseStatus *nameTensors(Arena *arena, const FuseGraph *graph, const FuseExportOptions *given,
                         RunProgram *program) {
-  MlirOperation function = {0};
-  EACH_OP(op, blockOf(graph->module, 0)) {
-    const char *name = stringOf(attributeOf(op, "sym_name"));
-    if (name && strcmp(name, graph->function) == 0) function = op;
-  }
+  MlirOperation function = graph->body.ptr ? graph->body : graph->parsed.function;
   RunBuffer *buffers = (RunBuffer *)program->buffers;
   Side inputs = {"input", ARGUMENT_ATTRIBUTES, given->inputNames, given->inputNameCount};
   Side outputs = {"output", "res_attrs", given->outputNames, given->outputNameCount};

@@ -30,8 +30,8 @@
 
 // CHECK:      a graph with call-outs cannot be exported, and this calls out to median: no op does it
 // CHECK-NEXT: the graph has 1 frozen inputs, but the number of weights is 0
-// CHECK-NEXT: weight 0 has size 3 in dimension 0, but the graph has 2
-// CHECK-NEXT: weight 0 is i32, but the graph has f32
+// CHECK-NEXT: weight 0 ('w') has size 3 in dimension 0, but the graph has 2
+// CHECK-NEXT: weight 0 ('w') is i32, but the graph has f32
 // CHECK-NEXT: nowhere/x.weights: No such file
 // CHECK-NEXT: must end with a name
 // CHECK-NEXT: --weight needs --export
@@ -42,7 +42,7 @@
 // CHECK-NEXT: state 0 is input 2, but the graph has 2 inputs
 // CHECK-NEXT: state 0 is input 1, which is frozen
 // CHECK-NEXT: state 1 is input 0, which is another state
-// CHECK-NEXT: state 0 {{.*}}has size 3 in dimension 0, but the graph has 2
+// CHECK-NEXT: state 0 ('x') has size 3 in dimension 0, but the graph has 2
 // CHECK-NEXT: input 0 is state 0, so its sizes and strides cannot be symbolic
 // CHECK-NEXT: inputs 0 and 1 are both named 'x'
 // CHECK-NEXT: refusals.mlir:{{.*}} out of

@@ -19,6 +19,7 @@ void exportGraph(FuseGraph *graph, const Options *options) {
   FuseCompileOptions compileOptions = compileOptionsFor(options, options->mode);
   FuseExportOptions exportOptions = {
       sizeof exportOptions, options->exportPath, views, weights, states, .stateCount = options->states.count};
+  require(fuseGraphUseArgumentNames(graph), options->file);
   require(fuseExport(graph, &compileOptions, &exportOptions), options->file);
   free(states);
   free(views);

@@ -11,8 +11,9 @@ def _keys(spec: TreeSpec) -> Sequence[object]:
     context = spec.context
     nested = context if isinstance(context, list | tuple) else ()
     for keys in (getattr(context, "_fields", None), context, *nested):
-        is_row = isinstance(keys, list | tuple) and len(keys) == spec.num_children
-        if is_row and all(isinstance(key, str | int) for key in keys):
+        if not isinstance(keys, list | tuple) or len(keys) != spec.num_children:
+            continue
+        if all(isinstance(key, str | int) for key in keys):
             return keys
     return range(spec.num_children)
 

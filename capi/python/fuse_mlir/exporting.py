@@ -68,7 +68,7 @@ def _cloned(graph: Graph, node: Node, order: torch.memory_format) -> Node:
 
 @dataclass
 class _Standalone:
-    """A graph that takes the user's inputs, then the state and then the weights. Its outputs are its own and row-major."""
+    """A graph that takes the user's inputs, then the state and then the weights, and has row-major outputs."""
 
     graph: Graph = field(default_factory=Graph)
     copies: dict[str, Node] = field(default_factory=dict)
@@ -103,7 +103,8 @@ def _add_inputs(made: _Standalone, program: ExportedProgram) -> None:
 def _add_outputs(made: _Standalone, program: ExportedProgram) -> None:
     graph, signature, names = made.graph, program.graph_signature, iter(output_names(program))
     placeholders = {spec.target: spec.arg.name for spec in signature.input_specs}
-    outputs, writes = [], []
+    outputs: list[Node] = []
+    writes = []
     for spec in signature.output_specs:
         node = made.copies.get(spec.arg.name)
         if node is not None and spec.kind in (*_CHANGES, OutputKind.USER_INPUT_MUTATION):

@@ -1,8 +1,8 @@
 """Usage: exports.py BUILD COUNT
 
 Exports the graphs of strategies.mlir and a seeded choice of COUNT others for Arm CPUs, links them with the runtime in
-BUILD/aarch64, and has QEMU compare each with its export from the reference mode. Then the same again, with a program that
-opens the objects as it runs.
+BUILD/aarch64, and has QEMU compare each with its export from the reference mode. Then the same again, with a
+program that opens the objects as it runs.
 """
 
 import json
