@@ -171,10 +171,11 @@ static void arrangeRight(Arranger *r, const ContractionOp *product, bool packs) 
   }
 }
 
-static bool isFixed(const Structured *s, LoopSet loops) {
+/// Those whose extents are constants. The others may be 1 in a later call, or far above their hints.
+static LoopSet fixedLoops(const Structured *s, LoopSet loops) {
   EACH_LOOP(loop, loops)
-    if (!exprIsConstant(s->extents[loop])) return false;
-  return true;
+    if (!exprIsConstant(s->extents[loop])) loops &= ~loopBit(loop);
+  return loops;
 }
 
 /// Whether an operand with so many rows or columns is the smaller by far and stays in cache, while the other
@@ -197,8 +198,9 @@ static bool packLeft(Arranger *r, const ContractionOp *product) {
   Panels panels;
   // Copying each panel of the right operand costs as much as this many more rows would.
   double copying = r->machine->costs.transpose * r->machine->pipes.fmasPerCycle;
-  if (product->slides || product->dot || product->left.guarded || !isFixed(s, product->rows) ||
-      rows < 1.5 * lanes || rows > MOST_PACKED_ROWS || ceil(rows / lanes) * lanes - rows > copying ||
+  if (product->slides || product->dot || product->left.guarded ||
+      fixedLoops(s, product->rows) != product->rows || rows < 1.5 * lanes || rows > MOST_PACKED_ROWS ||
+      ceil(rows / lanes) * lanes - rows > copying ||
       !isSmallSide(r, product, rows, tripsOfLoops(s, product->columns)) || !contiguousK(r, &turned) ||
       isDecoded(r, product->right.tensor) || !planPanels(r, &turned, &panels))
     return false;
@@ -234,7 +236,8 @@ void arrangeContraction(Arranger *r, const ContractionOp *product) {
   bool packs = (repeatingLoop(product).ptr && tripsOfLoops(s, product->rows) >= LOOP_PACKING_ROWS) ||
                hasNarrowTiles(r, product, &result) || isFrozen(r, product->right.tensor) ||
                (product->slides && __builtin_popcountll(s->reduced) > 1 && !followed) ||
-               isSmallSide(r, product, tripsOfLoops(s, product->columns), tripsOfLoops(s, product->rows)) ||
+               isSmallSide(r, product, tripsOfLoops(s, product->columns),
+                           tripsOfLoops(s, fixedLoops(s, product->rows))) ||
                product->isTransformed;
   if (packs || !packLeft(r, product)) arrangeRight(r, product, packs);
   bool isMatrix =

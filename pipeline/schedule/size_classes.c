@@ -75,20 +75,34 @@ static void addClass(Classifier *c, const Expr *hints, Schedules wanted) {
   PUSH(c->pool->arena, c->classes, (SizeClass){c->symbols, hints, applies});
 }
 
+static bool hasSymbol(ExprList symbols, Expr wanted) {
+  EACH(symbol, symbols)
+    if (*symbol == wanted) return true;
+  return false;
+}
+
 static bool hasTiles(Schedules schedules) {
   return schedules.count == 1 &&
          (schedules.items->strategy == &GEMM || schedules.items->strategy == &ATTENTION);
 }
 
+/// The symbols of a loop's extent that are in no other shared loop's.
+static ExprList ownSymbols(const Classifier *c, Expr loop) {
+  ExprList all = {0}, others = {0}, own = {0};
+  EACH(shared, c->program.shared)
+    exprCollect(extentOf(*shared), EXPR_SYMBOL, *shared == loop ? &all : &others);
+  EACH(symbol, all)
+    if (!hasSymbol(others, *symbol)) PUSH(c->pool->arena, own, *symbol);
+  return own;
+}
+
 /// Tries each loop with one iteration.
 static void addFewRows(Classifier *c, const Expr *given) {
   EACH(loop, c->program.shared) {
-    ExprList own = {0};
-    exprCollect(extentOf(*loop), EXPR_SYMBOL, &own);
+    ExprList own = ownSymbols(c, *loop);
     Expr *hints = COPY(c->pool->arena, given, c->symbols.count);
     for (int i = 0; i < c->symbols.count; i++)
-      EACH(symbol, own)
-        if (*symbol == c->symbols.items[i]) hints[i] = exprConstant(c->pool, 1);
+      if (hasSymbol(own, c->symbols.items[i])) hints[i] = exprConstant(c->pool, 1);
     SizeClass before = useHints(&(SizeClass){c->symbols, hints, NULL});
     bool isNew = own.count && exprEstimate(c->rest) > 0 && c->classes.count + 2 < MOST_CLASSES;
     useHints(&before);

@@ -333,7 +333,7 @@ fuse.graph @few_rows_in_place(%x: !few_rows_in_place_x, %w: !few_rows_in_place_w
 
 // Wide sums take two registers each.
 // CHECK-LABEL: @fuse.run.batched(
-// CHECK: #fuse.schedule<gemm, {{.*}} nr = 32, mr = 5, {{.*}} outer = batch
+// CHECK: #fuse.schedule<gemm, {{.*}} nr = 16, mr = 7, {{.*}} outer = batch
 !batched_x = !fuse.tensor<[3, 25, 17], f64>
 !batched_w = !fuse.tensor<[3, 17, 41], f64>
 !batched_y = !fuse.tensor<[3, 25, 41], f64>
