@@ -4,6 +4,7 @@ A suite is a module in `suites/` that defines:
 
     PROGRAMS   from a name to a function that makes a Program
     FREEZE     optional: whether both compilers may treat weights as constants
+    TUNED      only if its peers are the inference engines of `engines.py`: the programs that were used for tuning
 """
 
 import dataclasses
@@ -62,10 +63,20 @@ def seconds(call: Call, repeats: int = 1) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def take_turns(calls: dict[str, Call]) -> dict[str, float]:
-    """The median seconds a call. Turns spread the machine's noise over all contestants."""
+def take_turns(calls: dict[str, Call], count: int = ROUNDS, pause: float = 0) -> dict[str, float]:
+    """The median seconds a call. Turns spread the machine's noise over all contestants.
+
+    A pause lets the threads of the one before stop spinning. A call that is not timed then wakes the next one's.
+    """
+
+    def turn(name: str) -> float:
+        if pause:
+            time.sleep(pause)
+            calls[name]()
+        return seconds(calls[name], repeats[name])
+
     repeats = {name: 1 + int(SECONDS_A_ROUND / seconds(call, 3)) for name, call in calls.items()}
-    rounds = [{name: seconds(call, repeats[name]) for name, call in calls.items()} for _ in range(ROUNDS)]
+    rounds = [{name: turn(name) for name in calls} for _ in range(count)]
     return {name: statistics.median(times[name] for times in rounds) for name in calls}
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times backend="fuse" beside eager PyTorch and Inductor, and prints a Markdown table for each suite."""
+"""Times backend="fuse" beside its peers, and prints a Markdown table for each suite."""
 
 import argparse
 import importlib
@@ -14,6 +14,7 @@ from types import ModuleType
 import chart
 import cores
 import decoding
+import engines
 import latency
 import torch
 from contest import Result, Rules, measure
@@ -33,7 +34,8 @@ def conditions() -> str:
     )
 
 
-def suite_lines(suite: ModuleType, names: list[str], dynamic: bool, results: dict[str, Result]) -> Iterator[str]:
+def suite_lines(suite: ModuleType, names: list[str], dynamic: bool, speedups: dict[str, float]) -> Iterator[str]:
+    results: dict[str, Result] = {}
     rules = Rules(dynamic, getattr(suite, "FREEZE", False))
     yield "| Program | Eager, µs | Inductor, µs | fuse, µs | Speed-up |"
     yield "|---|--:|--:|--:|--:|"
@@ -42,12 +44,12 @@ def suite_lines(suite: ModuleType, names: list[str], dynamic: bool, results: dic
         result = results[name] = measure(suite.PROGRAMS[name](), rules)
         cells = [f"`{name}`", *(f"{1e6 * time:,.0f}" for time in result.seconds.values()), f"{result.speedup:.2f}"]
         yield f"| {' | '.join(cells)} |"
-    speedups = [result.speedup for result in results.values()]
+    speedups.update({name: result.speedup for name, result in results.items()})
     ours, theirs = (
         statistics.median(each.first_call[who] for each in results.values()) for who in ("fuse", "inductor")
     )
     yield ""
-    yield f"The speed-ups' geometric mean is **{statistics.geometric_mean(speedups):.2f}**."
+    yield f"The speed-ups' geometric mean is **{statistics.geometric_mean(speedups.values()):.2f}**."
     yield f"The median first call takes **{ours:.2f} s**, against {theirs:.2f} s for Inductor."
 
 
@@ -61,16 +63,19 @@ def update_page(section: str, text: str) -> None:
 
 
 def run_suite(name: str, programs: list[str], options: argparse.Namespace) -> None:
-    results: dict[str, Result] = {}
-    lines = []
+    speedups: dict[str, float] = {}
+    lines, has_engines = [], hasattr(SUITES[name], "TUNED")
     print(f"\n## {name}\n")
-    for line in suite_lines(SUITES[name], programs, options.dynamic, results):
+    for line in (engines.suite_lines if has_engines else suite_lines)(
+        SUITES[name], programs, options.dynamic, speedups
+    ):
         print(line, flush=True)
         lines.append(line)
     if options.docs:
-        title = f"{name.capitalize()}: speed-up over the faster of eager PyTorch and Inductor"
+        peers = "fastest peer, with frozen weights" if has_engines else "faster of eager PyTorch and Inductor"
+        title = f"{name.capitalize()}: speed-up over the {peers}"
         picture = PAGE.with_name(f"performance-{name}.svg")
-        picture.write_text(chart.draw(title, {program: each.speedup for program, each in results.items()}), "utf-8")
+        picture.write_text(chart.draw(title, speedups), "utf-8")
         update_page(name, "\n".join([f"![{title}]({picture.name})\n", *lines, conditions(), ""]))
 
 
@@ -89,6 +94,8 @@ def parse_options() -> argparse.Namespace:
             parser.error(f"there is no suite or program {name!r}; the programs are {', '.join(sorted(programs))}")
         if options.docs:
             parser.error("--docs takes whole suites")
+    if options.docs and "serving" in (options.names or SUITES) and engines.installed() != engines.ENGINES:
+        parser.error(f"the page's table of serving needs these packages: {', '.join(engines.ENGINES)}")
     if options.docs and options.dynamic:
         parser.error("the page's tables are for static sizes")
     if options.threads < 1:
@@ -103,7 +110,7 @@ def main() -> None:
     print(conditions())
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TORCHINDUCTOR_CACHE_DIR=f"{cache}/inductor", FUSE_CACHE_DIR=f"{cache}/fuse")
-        for backend in ("inductor", "fuse") if wanted - set(TABLES) else ():  # Start-up is no program's cost.
+        for backend in ("inductor", "fuse") if wanted - {*TABLES, "serving"} else ():  # Start-up is no program's cost.
             torch.compile(lambda x: x.cos() * 2, backend=backend)(torch.ones(100))
         for name, suite in SUITES.items():
             if programs := [program for program in suite.PROGRAMS if {name, program} & wanted]:

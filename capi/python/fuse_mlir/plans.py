@@ -67,7 +67,8 @@ class Plan:
     has_symbols: bool
     is_written: bytes
     """A flag for each placeholder, or none if the graph changes no input."""
-    frozen: tuple[int, ...]
+    frozen: dict[int, bool]
+    """As for `watch_weights`."""
     program: Program | None
     """None if a call needs nothing of Python."""
     restoring: Restoring | None = None

@@ -11,6 +11,7 @@ from . import _native
 from .binding import bind, parts_of
 from .control import BEGIN_IF, BEGIN_LOOP_BODY, BEGIN_WHILE, END_WHILE, Marker, open_control_flow
 from .errors import FallbackError, UnsupportedError
+from .freezing import needs_version
 from .host import Objects, Program
 from .layouts import fills_its_storage, why_opaque
 from .marshalling import Marshalling
@@ -55,11 +56,11 @@ class Translation:
         self._constants: Objects = {}
         placeholders = [node for node in graph.nodes if node.op == "placeholder"]
         changed = {changed_input(node) for node in graph.nodes}
-        self._frozen = tuple(
-            position
+        self._frozen = {
+            position: needs_version(traced(node))
             for position, node in enumerate(placeholders)
             if position in weights and node not in changed and not why_opaque(traced(node))
-        )
+        }
 
         # Placeholders come first among the native inputs, wherever the graph has them.
         for node in sorted(graph.nodes, key=lambda node: node.op != "placeholder"):
