@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import fuse_mlir
-from parity import assert_same, compiled, sample
+from parity import assert_same, check, compiled, sample
 
 PROGRAMS = {
     "pointwise": lambda x: (x + x[0]).relu(),
@@ -82,3 +82,25 @@ def test_alexnet_prefix_at_any_batch():
         x = sample(batch, 3, 35, 35)
         assert_same(function(x), layers(x))
     assert fuse_mlir.counters().compiles == 1
+
+
+def test_a_roll_is_a_concatenation_while_the_size_holds_its_shift():
+    def rolled(x):
+        return x.roll(4, 1), x.roll(-5, 1)
+
+    for size in (20, 37, 7):
+        check(rolled, sample(3, size), dynamic=True)
+    assert (fuse_mlir.counters().compiles, fuse_mlir.counters().nodes["aten.cat.default"]) == (1, 2)
+    for size in (5, 4, 2):
+        check(rolled, sample(3, size), dynamic=True)
+
+
+def test_an_exported_roll_takes_sizes_below_its_shift(tmp_path):
+    class Roll(torch.nn.Module):
+        def forward(self, x):
+            return x.roll(5, 1)
+
+    sizes = ({1: torch.export.Dim("length")},)
+    fuse_mlir.export(torch.export.export(Roll(), (sample(3, 20),), dynamic_shapes=sizes), tmp_path / "net")
+    for x in (sample(3, 3), sample(3, 9)):
+        assert_same(torch.from_dlpack(fuse_mlir.load(tmp_path / "net")(x)), x.roll(5, 1))

@@ -130,8 +130,9 @@ def test_what_changes_the_trace_is_a_miss(monkeypatch):
     assert not any(map(is_hit, (x.T, x.half(), x[:2], x.clone().requires_grad_())))
     assert not is_hit(x, 2.5)
     assert not is_hit(x, fallback=False)
-    with torch.autocast("cpu"):
-        assert not is_hit(x)
+    for dtype in (torch.bfloat16, torch.float16):
+        with torch.autocast("cpu", dtype):
+            assert not is_hit(x)
     with torch.compiler.config.patch(force_disable_caches=True):
         assert not is_hit(x)
     torch.set_default_dtype(torch.float64)
@@ -158,6 +159,13 @@ def test_a_custom_op_is_traced_each_time():
             library.define("scale(Tensor x) -> Tensor")
             library.impl("scale", lambda x, factor=factor: x * factor, "CompositeImplicitAutograd")
             check(lambda x: torch.ops.restarted.scale(x), sample(4))
+
+
+def test_functions_of_one_name_are_told_apart():
+    x = torch.tensor([[1.0, 2], [3, 5]])
+    for name in ("norm", "linalg.norm", "Tensor.norm"):
+        restart()
+        check(eval(f"lambda x: torch.{name}(x, 1)"), x)
 
 
 def test_errors_name_the_line_of_today(tmp_path):

@@ -16,13 +16,21 @@ import cores
 import decoding
 import engines
 import latency
+import overhead
+import startup
 import torch
 from contest import Result, Rules, measure
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs/performance.md"
 SUITES = {path.stem: importlib.import_module(f"suites.{path.stem}") for path in sorted(HERE.glob("suites/[a-z]*.py"))}
-TABLES = {"latency": latency.table, "cores": cores.table, "decoding": decoding.table}
+TABLES = {
+    "latency": latency.table,
+    "cores": cores.table,
+    "decoding": decoding.table,
+    "overhead": overhead.table,
+    "startup": startup.table,
+}
 
 
 def conditions() -> str:

@@ -11,7 +11,7 @@ import hashlib
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import EllipsisType, NoneType
+from types import BuiltinFunctionType, EllipsisType, FunctionType, NoneType
 from typing import Any
 
 import torch
@@ -42,7 +42,9 @@ _PLAIN = (
 def versions() -> str:
     """Of the code that traces and translates. An edited package counts as another version."""
     digest = hashlib.sha256()
-    for file in sorted(path for pattern in ("*.py", "*.json") for path in Path(__file__).parent.rglob(pattern)):
+    for file in sorted(
+        path for pattern in ("*.py", "*.json") for path in Path(__file__).resolve().parent.rglob(pattern)
+    ):
         digest.update(file.read_bytes())
     return f"fuse-mlir {digest.hexdigest()[:16]}, PyTorch {torch.__version__} ({torch.version.git_version})"
 
@@ -53,20 +55,16 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _check_target(node: Node) -> None:
+def _is_known(node: Node) -> bool:
+    """Whether the name of the node's target tells what it does."""
     target = node.target
-    if target not in _CONTROL_FLOW:
-        check_node_safe(node)
+    if node.op == "get_attr":
+        return isinstance(getattr(node.graph.owning_module, str(target), None), GraphModule)
     if isinstance(target, OpOverload | OpOverloadPacket):
-        is_known = str(target).partition(".")[0] in _NAMESPACES
-    elif node.op == "call_function":
-        is_known = isinstance(target, HigherOrderOperator) or str(target.__module__).partition(".")[0] in _PACKAGES
-    elif node.op == "get_attr":
-        is_known = isinstance(getattr(node.graph.owning_module, str(target), None), GraphModule)
-    else:
-        is_known = node.op != "call_module"
-    if not is_known:
-        raise BypassAOTAutogradCache(f"{origin_of(node)} is not PyTorch's own")
+        return str(target).partition(".")[0] in _NAMESPACES
+    if isinstance(target, FunctionType | BuiltinFunctionType | type):
+        return str(target.__module__).partition(".")[0] in _PACKAGES
+    return isinstance(target, HigherOrderOperator) or node.op not in ("call_function", "call_module")
 
 
 def _describe_graph(module: GraphModule) -> Iterator[Any]:
@@ -75,14 +73,19 @@ def _describe_graph(module: GraphModule) -> Iterator[Any]:
             raise BypassAOTAutogradCache(f"'{path}' is more than a graph")
         yield path
         for node in part.graph.nodes:
-            _check_target(node)
+            if not _is_known(node):
+                raise BypassAOTAutogradCache(f"{node.target} is not a function of PyTorch's")
+            if node.target not in _CONTROL_FLOW:
+                check_node_safe(node)
             yield node.op, node.target if isinstance(node.target, str) else target_name(node), origin_of(node)
             yield map_aggregate((node.args, node.kwargs, node.meta.get("custom")), _plain)
 
 
 def _describe_inputs(module: GraphModule, inputs: Sequence[Any]) -> Iterator[Any]:
     storages: dict[torch.UntypedStorage, int] = {}
-    for node, given in zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True):
+    for node, given in zip(module.graph.find_nodes(op="placeholder"), inputs, strict=False):
+        if "example_value" not in node.meta:
+            raise BypassAOTAutogradCache("the graph is not Dynamo's")
         yield input_name(node), node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type")
         if isinstance(given, int | torch.SymInt):
             yield given, hint(given)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import pickle
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -39,28 +40,24 @@ from .translate import Translation
 class _Code(OutputCode):
     """One ATen graph, as AOTAutograd calls and stores it. Unless `load` is called, its first call compiles it."""
 
-    def __init__(self, plan: Plan | Exception, is_kept: bool) -> None:
+    def __init__(self, plan: Plan | Exception | None, saved: bytes | Exception | None) -> None:
+        """It needs one of the two. An exception says why that one could not be made."""
         # An instance's attributes are all that Dynamo's wrappers copy. This one asks for the arguments as one list.
         self._boxed_call = True
-        self._plan: Plan | Exception | None = plan
-        self._saved: bytes | Exception | None = None
+        self._plan, self._saved, self._lock = plan, saved, threading.Lock()
         self.function: Boxed = self._load_and_call
-        if is_kept:
-            try:
-                self._saved = plan if isinstance(plan, Exception) else dumps(plan)
-            except pickle.PicklingError as error:
-                self._saved = error
 
     def attach(self, settings: Options, watch: Watch | None) -> "_Code":
         self._context = settings, watch
         return self
 
     def load(self) -> Boxed:
-        plan = self._plan
-        if isinstance(plan, Exception):
-            raise plan
-        self.function = (plan or pickle.loads(self.__getstate__())).load(*self._context, is_recalled=not plan)
-        self._plan = None
+        with self._lock:
+            if isinstance(self._plan, Exception):
+                raise self._plan
+            if self.function == self._load_and_call:
+                plan = self._plan or pickle.loads(self._pickled_plan())
+                self.function, self._plan = plan.load(*self._context, is_recalled=not self._plan), None
         return self.function
 
     def _load_and_call(self, arguments: list[Any]) -> list[Any]:
@@ -69,13 +66,13 @@ class _Code(OutputCode):
     def __call__(self, arguments: Any) -> list[Any]:
         return self.function(arguments)
 
-    def __getstate__(self) -> bytes:
+    def _pickled_plan(self) -> bytes:
         if not isinstance(self._saved, bytes):
             raise pickle.PicklingError(str(self._saved))
         return self._saved
 
-    def __setstate__(self, saved: bytes) -> None:
-        self._boxed_call, self._plan, self._saved, self.function = True, None, saved, self._load_and_call
+    def __reduce__(self) -> Any:
+        return _Code, (None, self._pickled_plan())
 
     def post_compile(self, *_: Any) -> None:
         """Inductor's graphs finish loading here."""
@@ -143,6 +140,13 @@ def trace(
     """Also gives the compiled function. With `is_kept`, the trace gets an entry."""
     result, forwards = Trace(), []
 
+    def code_for(plan: Plan | Exception) -> _Code:
+        try:
+            saved = dumps(plan) if is_kept and isinstance(plan, Plan) else None
+        except pickle.PicklingError as error:
+            return _Code(plan, error).attach(settings, watch)
+        return _Code(plan, plan if isinstance(plan, Exception) else saved).attach(settings, watch)
+
     def compile_forward(graph: GraphModule, _inputs: Sequence[Any], is_inference: bool) -> _Code:
         is_flat = isinstance(module, GraphModule)  # The wrapper of one that takes lists has other inputs.
         if is_flat:
@@ -153,7 +157,7 @@ def trace(
         result.writes_inputs = bool(plan.is_written)
         result.checks = overlap_checks(graph, inputs)
         result.needs_wrapper = not (is_inference and is_flat and needs_no_wrapper(graph, len(inputs)))
-        forwards.append(_Code(plan, is_kept).attach(settings, watch))
+        forwards.append(code_for(plan))
         forwards[0].load()
         return forwards[0]
 
@@ -164,7 +168,7 @@ def trace(
             plan.restoring = Restoring(graph)
         except (FallbackError, GraphError) as error:  # It matters only if `backward()` is called.
             plan = error
-        return torch.compiler.disable(_Code(plan, is_kept).attach(settings, watch))
+        return torch.compiler.disable(code_for(plan))
 
     # Kernels never overwrite saved tensors, so `retain_graph` need not be known beforehand.
     with progress("tracing"), eager_composites(), config.patch(donated_buffer=False), contextlib.ExitStack() as stack:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
 
 from ..layouts import hint
-from .registry import Decomposition, decomposes
+from .registry import Decomposition, decomposes, may_fix
 
 aten = torch.ops.aten
 
@@ -52,8 +52,10 @@ def _roll(x: Tensor, shifts: list[int], dims: list[int] | None = None) -> Tensor
     contiguous = [hint(stride) == 1 for stride in x.stride()]
     for shift, dim in zip(shifts, dims, strict=True):
         size = x.shape[dim]
-        if contiguous[dim] and isinstance(shift, int) and shift and statically_known_true(abs(shift) <= size):
-            x = torch.cat(x.tensor_split([-shift], dim)[::-1], dim)
+        is_within = guard_or_false if may_fix(size) else statically_known_true
+        if contiguous[dim] and isinstance(shift, int) and shift and is_within(abs(shift) <= size):
+            cut = size - shift if shift > 0 else -shift
+            x = torch.cat((x.narrow(dim, cut, size - cut), x.narrow(dim, 0, cut)), dim)
         else:
             x = gathering(x, [shift], [dim])
     return x
