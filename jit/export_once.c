@@ -37,6 +37,26 @@ typedef struct {
   RunBuffer *buffers; ///< As early steps have them: global, once they have an address.
 } Preparation;
 
+/// Assembly with no text only steers the target's use of registers. It gives nothing, or its one operand.
+static bool isHint(LLVMValueRef instruction) {
+  size_t length = 1;
+  if (LLVMIsACallInst(instruction) && LLVMIsAInlineAsm(LLVMGetCalledValue(instruction)))
+    LLVMGetInlineAsmAsmString(LLVMGetCalledValue(instruction), &length);
+  return !length && LLVMGetNumArgOperands(instruction) <= 1;
+}
+
+static void dropHints(LLVMValueRef function) {
+  for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+       block = LLVMGetNextBasicBlock(block)) {
+    for (LLVMValueRef at = LLVMGetFirstInstruction(block), next; at; at = next) {
+      next = LLVMGetNextInstruction(at);
+      if (!isHint(at)) continue;
+      if (LLVMGetFirstUse(at)) LLVMReplaceAllUsesWith(at, LLVMGetOperand(at, 0));
+      LLVMInstructionEraseFromParent(at);
+    }
+  }
+}
+
 static bool isPortable(LLVMValueRef function) {
   static const char *const FOREIGN[] = {"llvm.x86.", "llvm.aarch64.", "Sleef_"};
   if (!LLVMIsAFunction(function)) return false;
@@ -45,7 +65,7 @@ static bool isPortable(LLVMValueRef function) {
   for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
        block = LLVMGetNextBasicBlock(block))
     for (LLVMValueRef at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
-      if (LLVMIsACallInst(at) && !isPortable(LLVMGetCalledValue(at))) return false;
+      if (LLVMIsACallInst(at) && !isHint(at) && !isPortable(LLVMGetCalledValue(at))) return false;
   return true;
 }
 
@@ -95,6 +115,9 @@ static FuseStatus *compileEarlySteps(Preparation *p) {
   LLVMModuleRef module = LLVMCloneModule(p->version->module);
   LLVMMemoryBufferRef object;
   FuseStatus *status = keepSymbols(module, names.items, names.count);
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); p->isForeign && function;
+       function = LLVMGetNextFunction(function))
+    dropHints(function);
   if (!status)
     status = compileModule(module, p->isForeign ? &PLAIN_HOST : &p->version->target, (Listings){0}, &object);
   LLVMDisposeModule(module);

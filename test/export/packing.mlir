@@ -12,8 +12,8 @@
 // RUN: %{export} --export arm --cpu neoverse-v2
 // RUN: not grep 'first run' here.h away.h wide.h arm.h
 
-// The codes stay bytes, and only the packed copies are kept. Padding adds less than a third.
-// RUN: %python -c 'import os; assert 5 * 71 * 64 < os.path.getsize("here.weights") < 5 * 71 * 64 * 4 / 3'
+// The codes take 4 bits, and only the packed copies are kept. Padding adds less than a third.
+// RUN: %python -c 'import os; assert 4.5 * 71 * 64 < os.path.getsize("here.weights") < 4.5 * 71 * 64 * 4 / 3'
 
 // CPUs that pack alike share what they pack.
 // RUN: %{export} --export both --cpu haswell,broadwell
@@ -49,7 +49,9 @@
 !turned = !fuse.tensor<[64, 71], f32, strides [1, 64]>
 
 fuse.graph @products(%x: !x, %codes: !codes {fuse.frozen}, %reals: !reals {fuse.frozen}) -> (!y, !y) {
-  %decoded = fuse.cast %codes {dtype = f32} : (!codes) -> !reals
+  %mask = fuse.constant 15 : i64
+  %nibbles = fuse.bitwise_and %codes, %mask : (!codes, i64) -> !codes
+  %decoded = fuse.cast %nibbles {dtype = f32} : (!codes) -> !reals
   %a = fuse.permute %decoded {dims = [1, 0]} : (!reals) -> !turned
   %b = fuse.permute %reals {dims = [1, 0]} : (!reals) -> !turned
   %p = fuse.matmul %x, %a : (!x, !turned) -> !y

@@ -146,6 +146,15 @@ def test_names_are_those_of_forward(tmp_path):
     assert "net_input_pair_high = 2," in (tmp_path / "net.h").read_text()
 
 
+def test_four_bits_are_packed_for_any_cpu(tmp_path):
+    layer = runpy.run_path(f"{ROOT}/examples/export/smollm2.py")["Int4"](torch.randn(128, 576))
+    program = torch.export.export(layer, (torch.randn(1, 576),))
+    for cpu in ("icelake-server", "neoverse-v2"):
+        fuse_mlir.export(program, tmp_path / "net", cpu=cpu)
+        assert "first run" not in (tmp_path / "net.h").read_text()
+        assert (tmp_path / "net.weights").stat().st_size < 1.3 * layer.codes.numel()
+
+
 def test_the_decoder_example_gives_the_tokens_of_eager(tmp_path):
     example, model, prompt = runpy.run_path(f"{ROOT}/examples/export/smollm2.py"), tiny_llama(), [5, 80, 17]
     example["quantize"](model)
