@@ -4,6 +4,8 @@
 
 /// An epilogue that costs more for each vector needs too many registers to run beside the sums.
 static const double CHEAP_EPILOGUE = 24;
+/// One that costs this much has enough to do without a second copy.
+static const double LONG_EPILOGUE = 144;
 
 const char *whyNotFromRegisters(const Program *p, Term sum, ExprList columns, bool *isCheap) {
   Terms *t = &p->kernel->terms;
@@ -58,5 +60,12 @@ void nestEpilogue(Program *p, Phase *phase, NestList *nests, StoreList stores, E
   Block vectors = cutIntoBlocks(p, iterationsOf(along), isUneven ? p->kernel->lanes : INT64_MAX);
   Expr lane = newVectorLoop(p, phase, vectors.extent);
   bindLoop(r, along, exprAdd(vectors.start, lane));
-  appendNest(t->arena, nests, LOOPS(t->arena, across, vectors.loop, lane))->stores = rewriteStores(r, stores);
+  LoopNest *nest = appendNest(t->arena, nests, LOOPS(t->arena, across, vectors.loop, lane));
+  nest->stores = rewriteStores(r, stores);
+  // Copies of a long chain of functions hide each other's latency.
+  TermList terms = programTerms(&(Program){.kernel = p->kernel, .stores = nest->stores});
+  double cost = 0;
+  EACH(term, terms) cost += (*term)->loops & loopSetOf(lane) ? termCost(*term) : 0;
+  if (cost > CHEAP_EPILOGUE && cost < LONG_EPILOGUE)
+    nest->unroll = exprIsConstant(vectors.extent) ? MAX_UNROLL : 2;
 }

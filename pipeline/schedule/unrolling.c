@@ -1,5 +1,7 @@
 #include "pipeline/schedule/unrolling.h"
 
+#include "pipeline/linalg/scalar_ops.h"
+
 #include <math.h>
 
 /// Bodies up to the second cost are unrolled twice. Two copies of a long chain of functions hide
@@ -56,18 +58,20 @@ static TermList computedTerms(const Phase *phase, const LoopNest *body) {
 /// Unrolling hides the latency of accumulators and the loop's own cost, until registers run out.
 static int64_t guessUnroll(const Phase *phase, const VectorLoop *v) {
   TermList terms = computedTerms(phase, v->nest);
-  double cost = 0;
-  int registers = 0;
+  double cost = 0, tinyBody = phase->kernel->machine->costs.tinyBody;
+  int registers = 0, functions = 0;
   EACH(item, terms) {
     Term term = *item;
     if (!((term->loops | bitsOf(term->over)) & bitOf(v->loop))) continue;
     cost +=
         term->kind == TERM_LOAD && !isContiguous(term->expr, v->loop) ? phase->kernel->lanes : termCost(term);
+    functions += term->kind == TERM_OP && findScalarOp(term->name)->function;
     if (term->kind == TERM_REDUCE) registers += typeBytes(term->type) > 4 ? 2 : 1;
   }
   // Reductions inside the loop wait on their accumulators, whatever else there is to do.
   if (!v->nest && registers) cost = fmin(cost, SMALL_BODY);
-  int unroll = cost <= phase->kernel->machine->costs.tinyBody ? MAX_UNROLL : cost <= LONG_BODY ? 2 : 1;
+  // One function is a long chain that needs few registers.
+  int unroll = cost <= (functions == 1 ? 1.5 : 1) * tinyBody ? MAX_UNROLL : cost <= LONG_BODY ? 2 : 1;
   while (unroll > 1 && 2 * unroll * registers > phase->kernel->machine->target.registers) unroll /= 2;
   return unroll;
 }
