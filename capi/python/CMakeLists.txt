@@ -6,6 +6,8 @@ function(fuse_extension name library)
   add_library(${name} MODULE ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${public_folders})
   target_link_libraries(${name} PRIVATE ${library} Python::Module)
+  # The stable ABI has calls where the other has macros.
+  target_compile_options(${name} PRIVATE -fno-plt)
   fuse_warnings(${name})
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden PREFIX "" SUFFIX .abi3.so INSTALL_RPATH "$ORIGIN")
 endfunction()

@@ -176,8 +176,9 @@ static PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords)
                     count == 2 ? PyTuple_GetItem(arguments, 1) : NULL);
 }
 
-static PyObject *callSpread(PyObject *object, PyObject *arguments) {
-  PyObject *inputs = PySequence_List(arguments);
+static PyObject *callSpread(PyObject *object, PyObject *const *arguments, Py_ssize_t count) {
+  PyObject *inputs = PyList_New(count);
+  for (Py_ssize_t i = 0; inputs && i < count; i++) PyList_SetItem(inputs, i, Py_NewRef(arguments[i]));
   PyObject *outputs = inputs ? callOnList((Executable *)object, inputs, NULL) : NULL;
   Py_XDECREF(inputs);
   return outputs;
@@ -311,7 +312,7 @@ static PyMethodDef methods[] = {{"kernels", listKernels, METH_NOARGS, NULL},
                                 {"profile_into", profileInto, METH_VARARGS, NULL},
                                 {"watch_weights", watchWeights, METH_VARARGS, NULL},
                                 {"drop_packed", dropPacked, METH_O, NULL},
-                                {"call_spread", callSpread, METH_VARARGS, NULL},
+                                {"call_spread", (PyCFunction)(void (*)(void))callSpread, METH_FASTCALL, NULL},
                                 {0}};
 
 static PyMemberDef members[] = {

@@ -4,15 +4,16 @@
 
 #include "common.h"
 
-#define LIBRARY_FUNCTIONS(X)                                                                                 \
-  X(fuseExecutableCreateInstance)                                                                            \
-  X(fuseExecutableDropPacked)                                                                                \
-  X(fuseExecutableGetCpu) X(fuseExecutableGetInputCount) X(fuseExecutableGetInputName)                       \
-      X(fuseExecutableGetInputType) X(fuseExecutableGetOutputCount) X(fuseExecutableGetOutputName)           \
-          X(fuseExecutableGetOutputType) X(fuseExecutableGetState) X(fuseExecutableGetStateCount)            \
-              X(fuseExecutableGetStateName) X(fuseExecutableInferInputs) X(fuseExecutableInferOutputs)       \
-                  X(fuseExecutableIsInputFrozen) X(fuseExecutableResetState) X(fuseExecutableWritesInput)    \
-                      X(fuseRun) X(fuseStatusDestroy) X(accepted) X(wrapExecutable)
+// clang-format off
+#define LIBRARY_FUNCTIONS(X) \
+  X(fuseExecutableGetInputCount) X(fuseExecutableGetInputName) X(fuseExecutableGetInputType) \
+  X(fuseExecutableGetOutputCount) X(fuseExecutableGetOutputName) X(fuseExecutableGetOutputType) \
+  X(fuseExecutableGetStateCount) X(fuseExecutableGetStateName) X(fuseExecutableGetState) \
+  X(fuseExecutableIsInputFrozen) X(fuseExecutableWritesInput) X(fuseExecutableGetCpu) \
+  X(fuseExecutableInferInputs) X(fuseExecutableInferOutputs) X(fuseRun) \
+  X(fuseExecutableCreateInstance) X(fuseExecutableResetState) X(fuseExecutableDropPacked) \
+  X(fuseStatusDestroy) X(accepted) X(wrapExecutable)
+// clang-format on
 
 #define EXECUTABLE_CAPSULE "fuse_mlir.executable"
 

@@ -157,7 +157,9 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("strides", ["", "[1, n]", "[s, 1]", "[1, s]", "[s, t]", '["2*m + 1", 2]'])
+@pytest.mark.parametrize(
+    "strides", ["", "[1, n]", "[s, 1]", "[1, s]", "[s, t]", '["-m", 1]', "[m, -1]", '["2*m + 1", 2]']
+)
 def test_any_layout_is_copied_to_the_graphs(strides):
     negate = negation(f"[n, m], f32{', strides ' * bool(strides)}{strides}", "[n, m], f32")
     for name, arrange in LAYOUTS.items():
@@ -171,6 +173,18 @@ def test_elements_of_each_width_are_copied(element):
     for name, arrange in LAYOUTS.items():
         x = arrange(numbers(5, 7, dtype=f"int{element[1:]}") * -3)
         assert_array_equal(same(x), x, err_msg=name)
+
+
+def test_result_may_have_negative_strides():
+    negate = negation("[n, 3], f32", "[n, 3], f32, strides [-3, -1]")
+    result = np.from_dlpack(negate(numbers(50, 3)))
+    assert result.strides == (-12, -4)
+    assert_array_equal(result, -numbers(50, 3))
+
+
+def test_result_that_does_not_fit_is_a_memory_error():
+    with pytest.raises(MemoryError):
+        negation("[n, m], f32, strides [0, 0]", "[n, m], f32")(np.broadcast_to(np.float32(1), (1 << 30, 1 << 30)))
 
 
 def test_layout_that_would_lose_elements_is_refused():

@@ -9,6 +9,7 @@
 typedef struct {
   atomic_long users;
   const Element *element;
+  void *memory;
   DLTensor tensor; ///< Of whole complex numbers.
   int64_t sizes[FUSE_MAX_RANK], strides[FUSE_MAX_RANK];
   Py_ssize_t byteStrides[FUSE_MAX_RANK];
@@ -23,39 +24,36 @@ static Storage *storageOf(PyObject *array) { return ((Array *)array)->storage; }
 
 static void releaseStorage(Storage *storage) {
   if (!storage || atomic_fetch_sub(&storage->users, 1) > 1) return;
-  free(storage->tensor.data);
+  free(storage->memory);
   free(storage);
 }
 
-/// The strides are in whole elements.
-static PyObject *newArray(const Element *element, int rank, const int64_t *sizes, const int64_t *strides,
-                          int64_t bytes) {
+/// The layout is of whole complex numbers, and its dtype is not used.
+static PyObject *newArray(const Element *element, const FuseLayout *layout) {
   Array *self = (Array *)PyType_GenericAlloc(ArrayType, 0);
   if (!self) return NULL;
   Storage *storage = self->storage = malloc(sizeof *storage);
   if (storage) {
+    int64_t width = element->type.bits / 8;
     *storage = (Storage){
-        1,
-        element,
-        {allocateAligned(bytes), {kDLCPU, 0}, rank, element->type, storage->sizes, storage->strides, 0},
-        .sizes = {0}};
-    for (int dim = 0; dim < rank; dim++) {
-      storage->sizes[dim] = sizes[dim];
-      storage->strides[dim] = strides[dim];
-      storage->byteStrides[dim] = strides[dim] * (element->type.bits / 8);
+        1, element,
+        .tensor = {NULL, {kDLCPU, 0}, layout->rank, element->type, storage->sizes, storage->strides, 0}};
+    for (int dim = 0; dim < layout->rank; dim++) {
+      storage->sizes[dim] = layout->sizes[dim];
+      storage->strides[dim] = layout->strides[dim];
+      storage->byteStrides[dim] = layout->strides[dim] * width;
     }
-    if (storage->tensor.data) return (PyObject *)self;
+    if ((storage->memory = allocateLayout(layout, width, &storage->tensor.data))) return (PyObject *)self;
   }
   Py_DECREF(self);
-  return PyErr_Format(PyExc_MemoryError, "cannot allocate %lld bytes for a result", (long long)bytes);
+  return PyErr_Format(PyExc_MemoryError, "cannot allocate %lld bytes for a result", (long long)layout->bytes);
 }
 
 PyObject *createArray(const Element *element, FuseLayout *layout, DLTensor *view) {
-  int parts = isComplex(element) ? 2 : 1;
-  int64_t strides[FUSE_MAX_RANK];
-  for (int dim = 0; dim < FUSE_MAX_RANK; dim++) strides[dim] = layout->strides[dim] / parts;
-  PyObject *array =
-      newArray(element, layout->rank - isComplex(element), layout->sizes, strides, layout->bytes);
+  FuseLayout whole = *layout;
+  whole.rank -= isComplex(element);
+  for (int dim = 0; isComplex(element) && dim < whole.rank; dim++) whole.strides[dim] /= 2;
+  PyObject *array = newArray(element, &whole);
   if (array)
     *view = (DLTensor){storageOf(array)->tensor.data,
                        {kDLCPU, 0},
@@ -69,13 +67,13 @@ PyObject *createArray(const Element *element, FuseLayout *layout, DLTensor *view
 
 PyObject *copyToArray(const DLTensor *tensor) {
   Strided from = stridedOf(tensor);
-  int64_t strides[FUSE_MAX_RANK], count = 1;
+  FuseLayout dense = {.rank = from.rank, .bytes = from.width};
   for (int dim = from.rank - 1; dim >= 0; dim--) {
-    strides[dim] = count;
-    count *= from.sizes[dim];
+    dense.sizes[dim] = from.sizes[dim];
+    dense.strides[dim] = dense.bytes / from.width;
+    dense.bytes *= from.sizes[dim];
   }
-  PyObject *array =
-      newArray(elementOfType(tensor->dtype), from.rank, from.sizes, strides, count * from.width);
+  PyObject *array = newArray(elementOfType(tensor->dtype), &dense);
   if (!array) return NULL;
   Strided to = stridedOf(&storageOf(array)->tensor);
   copyStrided(&to, &from);

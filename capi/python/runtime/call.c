@@ -69,7 +69,7 @@ static bool rearrange(const Call *call) {
     Argument *argument = &call->arguments[i];
     for (int dim = 0; dim < needed[i].rank; dim++) call->layouts[i].strides[dim] = needed[i].strides[dim];
     if (liesAs(&argument->given, &call->tensors[i])) continue;
-    call->tensors[i].data = argument->copy = allocateAligned(needed[i].bytes);
+    argument->copy = allocateLayout(&needed[i], argument->given.width, &call->tensors[i].data);
     isDone = argument->copy || PyErr_NoMemory();
   }
   PyMem_Free(needed);

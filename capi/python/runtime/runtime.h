@@ -43,8 +43,9 @@ Strided stridedOf(const DLTensor *tensor);
 /// Whether a run could read `tensor`, which has the same sizes, in the memory of `strided`.
 bool liesAs(const Strided *strided, const DLTensor *tensor);
 void copyStrided(const Strided *to, const Strided *from);
-/// Aligned to a cache line, for `free`. Null if memory has run out.
-void *allocateAligned(int64_t bytes);
+/// Memory for `free`, or null if that has run out. `*first` gets the address of the first element, which has
+/// others before it if a stride is negative.
+void *allocateLayout(const FuseLayout *layout, int64_t width, void **first);
 
 // array.c
 

@@ -58,7 +58,15 @@ void copyStrided(const Strided *to, const Strided *from) {
   copyFrom(0, to, to->data, from, from->data);
 }
 
-void *allocateAligned(int64_t bytes) {
+void *allocateLayout(const FuseLayout *layout, int64_t width, void **first) {
+  size_t before = 0;
+  for (int dim = 0; layout->bytes && dim < layout->rank; dim++)
+    if (layout->strides[dim] < 0)
+      before -= (size_t)(layout->sizes[dim] - 1) * (size_t)layout->strides[dim] * (size_t)width;
   void *memory;
-  return posix_memalign(&memory, CACHE_LINE, bytes ? (size_t)bytes : 1) ? NULL : memory;
+  // The runtime gives the most bytes if either side overflows.
+  if (layout->bytes == INT64_MAX || posix_memalign(&memory, CACHE_LINE, before + (size_t)layout->bytes + 1))
+    return NULL;
+  *first = (char *)memory + before;
+  return memory;
 }
