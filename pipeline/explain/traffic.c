@@ -80,6 +80,19 @@ static Expr iterationsOf(const Structured *s, LoopSet loops, Expr factor) {
   return factor;
 }
 
+/// Whether it is a reduction that ends where data says, as in terms/ragged.h. Its rows share out one loop's
+/// length.
+static bool hasRaggedRows(Analysis *a, const Structured *s) {
+  MlirValue element;
+  if (!s->reduced || (s->reduced & 1) || !combinerOf(s, 0, &element).ptr ||
+      !opIs(definerOf(element), "scf.if"))
+    return false;
+  MlirOperation test = definerOf(operandAt(definerOf(element), 0));
+  if (!opIs(test, "arith.cmpi") || !mlirTypeIsAIndex(typeOf(operandAt(test, 0)))) return false;
+  Expr slack = indexOf(a, operandAt(test, 0));
+  return slack->hasOpaque && (slack->loops & s->reduced);
+}
+
 /// A scatter updates its destination in place, so it touches only as many elements as it has values.
 static Expr writtenElements(const Meter *m, MlirValue output) {
   return elementsOf(m, opIs(definerOf(output), "fuse.insert") ? orderedValues(definerOf(output)) : output);
@@ -107,6 +120,7 @@ static void measureOp(Meter *m, MlirOperation op) {
     return;
   }
   Expr iterations = iterationsOf(s, s->reduced, elements);
+  if (hasRaggedRows(&m->r->analysis, s)) iterations = exprCeilDivide(iterations, s->extents[0]);
   charge(m, op, iterations, s->cost);
   if (s->reduced && isContraction(s))
     PUSH(m->r->arena, m->step->products,

@@ -210,6 +210,24 @@ TEST(theEnvironmentChoosesTheFolderAndTheSize) {
   fuseGraphDestroy(graph);
 }
 
+static void keepContents(void *place, const char *contents, size_t length) {
+  memcpy(place, contents, length);
+}
+
+static void aFrontEndKeepsEntriesOfItsOwn(void **state) {
+  (void)state;
+  char contents[4] = "";
+  bool isOn = false;
+  assert_null(fuseCacheWrite("one", "a\0b", 3));
+  assert_null(fuseCacheRead("another", keepContents, contents));
+  assert_string_equal(contents, "");
+  assert_null(fuseCacheRead("one", keepContents, contents));
+  assert_memory_equal(contents, "a\0b", 3);
+  assert_null(fuseCacheIsOn(&isOn));
+  assert_true(isOn);
+  ASSERT_FAILS(fuseCacheRead(NULL, keepContents, contents), FUSE_ERROR_ARGUMENT, "fuseCacheRead");
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, makeCacheFolder, removeCacheFolder)
 
 int main(void) {
@@ -222,6 +240,7 @@ int main(void) {
       IN_FOLDER(theLeastRecentlyUsedEntriesGoFirstAndOtherFilesStay),
       IN_FOLDER(whatADeadWriterLeftIsIgnoredAndThenRemoved),
       IN_FOLDER(aFolderThatCannotBeMadeOnlyCostsTime),
+      IN_FOLDER(aFrontEndKeepsEntriesOfItsOwn),
       IN_FOLDER(theEnvironmentChoosesTheFolderAndTheSize),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -98,3 +98,9 @@ def test_frozen_bags_inside_a_model():
     given = operands(1, dtype=torch.float32)[1:]
     results = torch.compile(score, backend="fuse", options={"freeze": True})(*given)
     torch.testing.assert_close(results, score(*given), rtol=1e-3, atol=1e-3)
+
+
+def test_an_explanation_counts_each_index_once():
+    table, indices = sample(5000, 64), torch.randint(5000, (750,))
+    explanation = fuse_mlir.explain(lambda *x: F.embedding_bag(*x, mode="sum"), indices, table, OFFSETS)
+    assert explanation.kernels[-1]["bytes"] == pytest.approx(750 * 64 * 4, rel=0.1)
