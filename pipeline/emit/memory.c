@@ -259,10 +259,27 @@ static void storeInterleaved(Scope *scope, const Store **group, int count) {
              mask);
 }
 
+/// A kernel that overwrites an operand reads only the elements that it writes.
+static bool mayClash(Arena *arena, StoreList stores) {
+  Table seen = {.arena = arena}, written = {.arena = arena};
+  TermList terms = {0};
+  EACH(store, stores) {
+    tableSet(&written, store->buffer, store);
+    tableSet(&written, store->offset, store);
+    collectTerms(arena, store->value, &seen, &terms);
+  }
+  EACH(term, terms)
+    if ((*term)->kind == TERM_LOAD &&
+        (tableGet(&written, (*term)->buffer) || tableGet(&written, (*term)->expr)))
+      return true;
+  return false;
+}
+
 void emitStores(Scope *scope, StoreList stores) {
   // Every load comes before every store, which LLVM could not arrange: it does not know that they never
-  // alias.
-  EACH(store, stores) valueOf(scope, store->value);
+  // alias. But many values would not all stay in registers.
+  if (2 * stores.count <= scope->emitter->machine->target.registers || mayClash(scope->b.arena, stores))
+    EACH(store, stores) valueOf(scope, store->value);
   bool *isDone = NEW(scope->b.arena, bool, stores.count);
   EACH(store, stores) {
     if (isDone[store - stores.items]) continue;
