@@ -374,7 +374,10 @@ def test_other_threads_run_during_a_call(spin):
     timer.join()
 
 
-def test_ctrl_c_stops_a_call(spin):
+def test_ctrl_c_stops_a_call(spin, request):
+    # A shell's background job starts with the signal ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     timer = threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
         timer.start() or spin(0, 0)
