@@ -19,6 +19,8 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[2]
 CPUS = ["neoverse-n1", "aarch64", "aarch64,neoverse-v2"]
+# For `smmla`.
+CPU_FOR = {"bytes": CPUS[-1]}
 FILES = "contractions layers math movement normalization pointwise-floats pointwise-integers reductions sort symbolic"
 FORMATS = {"f32": ("<f4", "f"), "f64": ("<f8", "d"), "i8": ("|i1", "b"), "u8": ("|u1", "B"), "i32": ("<i4", "i")}
 
@@ -48,7 +50,7 @@ def export(tool, folder, number, graph):
     path, name, frozen = graph
     command = [tool, path, "--function", name]
     buffers = json.loads(output(*command, "--explain=json"))["graphs"][0]["buffers"][: len(frozen)]
-    command += ["--cpu", CPUS[number % len(CPUS)]]
+    command += ["--cpu", CPU_FOR.get(name, CPUS[number % len(CPUS)])]
     weights = [buffer for buffer, is_frozen in zip(buffers, frozen, strict=True) if is_frozen]
     if any(not str(size).isalnum() for each in buffers for size in each["sizes"]):
         return None
