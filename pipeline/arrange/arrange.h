@@ -57,6 +57,8 @@ MlirValue convertWhole(Builder *b, MlirValue x, MlirType type);
 Place behindBroadcasts(Arranger *r, Place p);
 /// Whether each dimension is covered by a loop of its own.
 bool isPlain(Arranger *r, const Access *access);
+/// Whether a reduction that `isWanted` reads the result, through a few pointwise ops at most.
+bool leadsTo(Arranger *r, const Structured *s, bool (*isWanted)(const Structured *));
 /// The dimension that the loop alone covers, or -1.
 int dimOf(Arranger *r, const Access *access, Expr loop);
 /// The loops of a reduction, in a nest over its result. Those of the sum are 0.

@@ -3,10 +3,11 @@
 #include "pipeline/arrange/panels.h"
 
 #include "dialect/marks.h"
+#include "pipeline/linalg/index.h"
 
 #include <math.h>
 
-static const double MAX_WINDOW = 1024;
+static const double MAX_WINDOW = 1024, SMALL_WINDOW = 25;
 /// The rows that pay for packing an operand in each call: for one product, and for a loop of them.
 static const double REPACKING_ROWS = 64, LOOP_PACKING_ROWS = 4;
 /// One operand is the one to pack if the other has so many times its rows or columns. The left one has no
@@ -208,13 +209,29 @@ static bool packLeft(Arranger *r, const ContractionOp *product) {
   return true;
 }
 
+/// Whether a small window moves along long contiguous rows, and nothing after it wants the channels last.
+/// Vectors along the rows then save two transpositions.
+static bool suitsPlanes(Arranger *r, const ContractionOp *product) {
+  const Structured *s = product->s;
+  Layout layout = tensorLayout(r, product->left.tensor);
+  if (layout.isChosen || layout.innermost < 0 || tripsOfLoops(s, s->reduced) > SMALL_WINDOW ||
+      leadsTo(r, s, isContraction))
+    return false;
+  Expr index = product->left.index[layout.innermost];
+  EACH_LOOP(loop, index->loops & product->rows)
+    if (firstStride(index, exprLoop(loop, s->extents[loop])) == 1 &&
+        exprEstimate(s->extents[loop]) >= 3 * r->machine->lanes)
+      return true;
+  return false;
+}
+
 void arrangeContraction(Arranger *r, const ContractionOp *product) {
   const Structured *s = product->s;
   Access result = s->operands[s->inputCount];
   result.tensor = resultAt(s->op, 0);
   // A weight's gradient has a window as large as the image, which is not worth transposing.
   bool isDepthwise = !product->columns && product->slides && tripsOfLoops(s, s->reduced) <= MAX_WINDOW;
-  if (isDepthwise && 2 * tripsOfLoops(s, product->batches) >= r->machine->lanes) {
+  if (isDepthwise && 2 * tripsOfLoops(s, product->batches) >= r->machine->lanes && !suitsPlanes(r, product)) {
     // Both operands are read as vectors along the channels.
     transposeOperand(r, s, product->right, product->batches);
     withInnermost(r, product, product->batches);

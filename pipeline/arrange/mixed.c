@@ -7,21 +7,13 @@
 
 /// Below this, a copy's kernel takes longer to compile than the gathers would ever take.
 static const double MIN_ELEMENTS = 1 << 16;
-/// How many pointwise ops are followed, to the memory that they read or to the reduction that they feed.
+/// How many pointwise ops are followed, to the memory that they read.
 enum { MAX_DEPTH = 6 };
 
 static bool isStored(const Structured *s) { return attributeOf(s->op, STORED_ATTRIBUTE).ptr; }
 
-static bool feedsReduction(Arranger *r, const Structured *s, int depth) {
-  if (!s || s->unsupported || isContraction(s)) return false;
-  if (s->reduced) return __builtin_popcountll(s->reduced) > 1 && !isShortReduction(s);
-  for (MlirOpOperand use = mlirValueGetFirstUse(resultAt(s->op, 0)); use.ptr && depth < MAX_DEPTH;
-       use = mlirOpOperandGetNextUse(use)) {
-    MlirOperation user = mlirOpOperandGetOwner(use);
-    if (opIs(user, "tensor.extract")) user = mlirOperationGetParentOperation(user);
-    if (feedsReduction(r, structuredOf(r->analysis, user), depth + 1)) return true;
-  }
-  return false;
+static bool reducesSeveralLoops(const Structured *s) {
+  return !isContraction(s) && __builtin_popcountll(s->reduced) > 1 && !isShortReduction(s);
 }
 
 /// The dimension of `tensor` along which the memory that it is computed from is contiguous, or -1.
@@ -56,7 +48,7 @@ void alignLayouts(Arranger *r, MlirOperation op) {
   Expr leading = largest ? contiguousLoop(r, s, largest) : NULL;
   EACH(read, s->reads) {
     Expr loop = leading ? contiguousLoop(r, s, read) : NULL;
-    if (loop && loop != leading && feedsReduction(r, s, 0))
+    if (loop && loop != leading && (s->reduced ? reducesSeveralLoops(s) : leadsTo(r, s, reducesSeveralLoops)))
       keepStored(transposedCopy(r, s, *read, leading->loops), STORED_TRANSPOSED);
   }
 }

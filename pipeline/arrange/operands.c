@@ -96,3 +96,21 @@ void bindResult(const Structured *s, const Expr *index, Expr *byLoop) {
   for (int loop = 0; loop < s->loopCount; loop++) byLoop[loop] = exprConstant(s->pool, 0);
   loopsAtResult(s, 0, index, byLoop);
 }
+
+static bool leadsWithin(Arranger *r, const Structured *s, bool (*isWanted)(const Structured *), int depth) {
+  for (MlirOpOperand use = mlirValueGetFirstUse(resultAt(s->op, 0)); use.ptr && depth > 0;
+       use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation op = mlirOpOperandGetOwner(use);
+    const Structured *user = structuredOf(
+        r->analysis, opIs(op, "tensor.extract") ? ancestorIn(mlirOperationGetBlock(s->op), op) : op);
+    if (user && !user->unsupported &&
+        (user->reduced ? isWanted(user) : leadsWithin(r, user, isWanted, depth - 1)))
+      return true;
+  }
+  return false;
+}
+
+bool leadsTo(Arranger *r, const Structured *s, bool (*isWanted)(const Structured *)) {
+  enum { MOST_OPS = 8 };
+  return leadsWithin(r, s, isWanted, MOST_OPS);
+}

@@ -31,7 +31,9 @@ typedef struct {
   /// For Winograd's method, in multiplications: reading a weight from memory, and transforming an element.
   double weightRead, transform;
   double maskedStore; ///< Of 32 bits a lane or more. Without AVX-512, no CPU has one for narrower lanes.
-  double tinyBody;    ///< The most that a loop's body costs for four copies of it to gain.
+  /// The most that a loop's body costs for four copies of it to gain: any body, and one with a single
+  /// function, which is a long chain that needs few registers.
+  double tinyBody, functionBody;
 } Costs;
 
 typedef struct {

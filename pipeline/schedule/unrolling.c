@@ -58,7 +58,8 @@ static TermList computedTerms(const Phase *phase, const LoopNest *body) {
 /// Unrolling hides the latency of accumulators and the loop's own cost, until registers run out.
 static int64_t guessUnroll(const Phase *phase, const VectorLoop *v) {
   TermList terms = computedTerms(phase, v->nest);
-  double cost = 0, tinyBody = phase->kernel->machine->costs.tinyBody;
+  const Costs *costs = &phase->kernel->machine->costs;
+  double cost = 0;
   int registers = 0, functions = 0;
   EACH(item, terms) {
     Term term = *item;
@@ -70,8 +71,9 @@ static int64_t guessUnroll(const Phase *phase, const VectorLoop *v) {
   }
   // Reductions inside the loop wait on their accumulators, whatever else there is to do.
   if (!v->nest && registers) cost = fmin(cost, SMALL_BODY);
-  // One function is a long chain that needs few registers.
-  int unroll = cost <= (functions == 1 ? 1.5 : 1) * tinyBody ? MAX_UNROLL : cost <= LONG_BODY ? 2 : 1;
+  int unroll = cost <= (functions == 1 ? costs->functionBody : costs->tinyBody) ? MAX_UNROLL
+               : cost <= LONG_BODY                                              ? 2
+                                                                                : 1;
   while (unroll > 1 && 2 * unroll * registers > phase->kernel->machine->target.registers) unroll /= 2;
   return unroll;
 }

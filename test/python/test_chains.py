@@ -43,7 +43,9 @@ def test_pieces_give_the_whole(seed):
         layer, channels = random_layer(numbers, channels)
         layers.append(layer)
     model, options = nn.Sequential(*layers).eval(), {"freeze": numbers.random() < 0.5}
-    x = sample(2, 4, numbers.randrange(70, 130), numbers.randrange(40, 90)).contiguous(memory_format=torch.channels_last)
+    x = sample(2, 4, numbers.randrange(70, 130), numbers.randrange(40, 90)).contiguous(
+        memory_format=torch.channels_last
+    )
     assert any(kernel["chained_to"] for kernel in fuse_mlir.explain(model, x, options=options).kernels)
     torch._dynamo.maybe_mark_dynamic(x, 0)
     compiled = torch.compile(model, backend="fuse", options=options)
