@@ -75,4 +75,5 @@ static inline int64_t knobOr(Schedule *s, int knob, int64_t guess) {
 }
 
 /// A reason for `complete` to return.
-const char *refuse(const Program *p, const char *format, ...) __attribute__((format(printf, 2, 3)));
+const char *refuse(const Program *p, const char *format, ...)
+    __attribute__((format(printf, 2, 3), returns_nonnull));
