@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-/// f(x) = x * top(x*x) / bottom(x*x) below `saturation`, and 1 from there on.
+/// f(x) = x * top(x*x) / bottom(x*x) up to `saturation`. Beyond it the polynomials stay as they are, so that
+/// the quotient passes 1 at once and is clamped.
 typedef struct {
   Polynomial top, bottom;
   double saturation;
@@ -15,10 +16,10 @@ static const OddRational ERF = {
     {7,
      {1.12837911, 0.200365052, 0.0506312028, 0.00371917943, 0.000142171368, -1.95659118e-06, 1.98695247e-08}},
     {5, {1, 0.510900557, 0.115179949, 0.0143900216, 0.000959967787}},
-    3.925};
+    3.92};
 static const OddRational TANH = {{5, {1, 0.133797184, 0.00349403592, 2.05835022e-05, 1.33190969e-08}},
                                  {5, {1, 0.467130333, 0.0258710776, 0.000328309485, 7.76203024e-07}},
-                                 9.02};
+                                 9.01};
 
 enum { PIECE_TERMS = 6, REGISTER_PIECES = 16, MAX_PIECES = 2 * REGISTER_PIECES };
 
@@ -33,12 +34,11 @@ static const Pieces ERF_PIECES = {erf, REGISTER_PIECES, 17.0 / 64},
                     TANH_PIECES = {tanh, MAX_PIECES, 75.0 / 256};
 
 static MlirValue byQuotient(Builder *b, const OddRational *function, MlirValue x) {
-  MlirValue magnitude = buildUnary(b, "math.absf", x), square = buildBinary(b, "arith.mulf", x, x);
-  MlirValue top = buildBinary(b, "arith.mulf", magnitude, evaluatePolynomial(b, &function->top, square));
-  MlirValue value =
-      atMost(b, buildBinary(b, "arith.divf", top, evaluatePolynomial(b, &function->bottom, square)), 1);
-  MlirValue saturated = compareFloats(b, FLOAT_OGE, magnitude, real(b, x, function->saturation));
-  return buildBinary(b, "math.copysign", buildSelect(b, saturated, real(b, x, 1), value), x);
+  MlirValue square =
+      atMost(b, buildBinary(b, "arith.mulf", x, x), function->saturation * function->saturation);
+  MlirValue top = buildBinary(b, "arith.mulf", x, evaluatePolynomial(b, &function->top, square));
+  MlirValue value = buildBinary(b, "arith.divf", top, evaluatePolynomial(b, &function->bottom, square));
+  return atMost(b, atLeast(b, value, -1), 1);
 }
 
 /// Interpolates at Chebyshev's nodes, which is within a bit of the best fit.

@@ -1,7 +1,6 @@
 // Exponentials, logarithms and powers.
 #include "pipeline/emit/functions.h"
 
-#include <float.h>
 #include <math.h>
 
 /// ln(2) in two parts; the first has few enough bits that its product with an exponent is exact.
@@ -75,10 +74,8 @@ static MlirValue keepInRange(Builder *b, MlirValue x, double unit, MlirValue *al
   return buildSelect(b, *alive, atMost(b, x, OVERFLOW * unit), real(b, x, 0));
 }
 
-/// A NaN stays.
 static MlirValue clampedFrom(Builder *b, MlirValue x, double low) {
-  MlirValue least = real(b, x, low);
-  return atMost(b, buildSelect(b, compareFloats(b, FLOAT_OGT, least, x), least, x), OVERFLOW);
+  return atMost(b, atLeast(b, x, low), OVERFLOW);
 }
 
 MlirValue emitExp(Emitter *e, Builder *b, MlirValue x) {
@@ -89,11 +86,17 @@ MlirValue emitExp(Emitter *e, Builder *b, MlirValue x) {
   return buildSelect(b, alive, value, real(b, x, 0));
 }
 
-MlirValue emitWeight(Builder *b, MlirValue x) {
-  // With this argument, the bits of the power of two are all 0.
-  MlirValue vanishes = compareFloats(b, FLOAT_OLT, x, real(b, x, log((double)FLT_MIN) + 0.01));
-  Exponent split = splitExponent(b, buildSelect(b, vanishes, real(b, x, VANISHING / 2), x), TWO_BIASES / 2);
-  MlirValue bits = bitsOfFloat(b, split.biased), near = evaluatePolynomial(b, &EXP, split.rest);
+/// Twice the polynomial, times half the power. That half is finite at the top, and its bits are all 0 at the
+/// bottom.
+MlirValue emitNormalExp(Builder *b, MlirValue x, ExpKind kind) {
+  enum { BIAS = TWO_BIASES / 2 - 1, LEAST_RAISED = -110 };
+  bool isRaised = kind == EXP_OF_RAISED_WEIGHT;
+  x = atLeast(b, x, isRaised ? LEAST_RAISED : -BIAS * M_LN2);
+  if (kind == EXP_FLUSHED) x = atMost(b, x, OVERFLOW);
+  Exponent split = splitExponent(b, x, BIAS + (isRaised ? RAISED_BITS : 0));
+  Polynomial twice = EXP;
+  for (int i = 0; i < twice.count; i++) twice.coefficients[i] *= 2;
+  MlirValue bits = bitsOfFloat(b, split.biased), near = evaluatePolynomial(b, &twice, split.rest);
   bits = buildBinary(b, "arith.shli", bits, buildInteger(b, typeOf(bits), MANTISSA_BITS));
   return buildBinary(b, "arith.mulf", near, buildValue(b, "arith.bitcast", typeOf(x), VALUES(bits)));
 }

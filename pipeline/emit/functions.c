@@ -2,8 +2,6 @@
 // to Sleef for vectors and to libm for scalars.
 #include "pipeline/emit/functions.h"
 
-#include "pipeline/linalg/scalar_ops.h"
-
 #include <math.h>
 
 /// (sin(r) - r) / r^3, in r^2, for |r| <= pi/2.
@@ -19,6 +17,11 @@ MlirValue evaluatePolynomial(Builder *b, const Polynomial *polynomial, MlirValue
 MlirValue atMost(Builder *b, MlirValue x, double limit) {
   MlirValue bound = real(b, x, limit);
   return buildSelect(b, compareFloats(b, FLOAT_OLT, bound, x), bound, x);
+}
+
+MlirValue atLeast(Builder *b, MlirValue x, double limit) {
+  MlirValue least = real(b, x, limit);
+  return buildSelect(b, compareFloats(b, FLOAT_OGT, least, x), least, x);
 }
 
 static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Values arguments);
@@ -129,7 +132,8 @@ MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *opera
   if (termIs(term, "math.sinh") || termIs(term, "math.cosh")) return hyperbolic(e, b, term, x);
   if (termIs(term, "math.asinh") || termIs(term, "math.acosh")) return inverseHyperbolic(e, b, term, x);
   if (!mlirTypeIsAF32(term->type)) return callLibrary(e, b, term->name, (Values){term->count, operands});
-  if (termIs(term, "math.exp") && term->detail == EXP_OF_WEIGHT) return emitWeight(b, x);
+  if (termIs(term, "math.exp") && term->detail != EXP_EXACT)
+    return emitNormalExp(b, x, (ExpKind)term->detail);
   for (int i = 0; i < LENGTH(INLINED); i++)
     if (termIs(term, INLINED[i].name)) return INLINED[i].emit(e, b, x);
   bool isVector = mlirTypeIsAVector(typeOf(x)),

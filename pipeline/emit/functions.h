@@ -4,6 +4,7 @@
 #pragma once
 
 #include "pipeline/emit/x86.h"
+#include "pipeline/linalg/scalar_ops.h"
 
 /// Coefficients from the constant term up.
 typedef struct {
@@ -24,8 +25,9 @@ static inline MlirValue bitsOfFloat(Builder *b, MlirValue x) {
 // In functions.c.
 
 MlirValue evaluatePolynomial(Builder *b, const Polynomial *polynomial, MlirValue x);
-/// Keeps NaN.
+/// Both keep NaN.
 MlirValue atMost(Builder *b, MlirValue x, double limit);
+MlirValue atLeast(Builder *b, MlirValue x, double limit);
 /// Takes the library's value for the term in the lanes that are `rare`, without a call if there are none.
 MlirValue unlessRare(Emitter *e, Builder *b, Term term, const MlirValue *operands, MlirValue rare,
                      MlirValue usual);
@@ -33,7 +35,8 @@ MlirValue unlessRare(Emitter *e, Builder *b, Term term, const MlirValue *operand
 // In exponentials.c.
 
 MlirValue emitExp(Emitter *e, Builder *b, MlirValue x);
-MlirValue emitWeight(Builder *b, MlirValue x);
+/// Of any kind but EXP_EXACT.
+MlirValue emitNormalExp(Builder *b, MlirValue x, ExpKind kind);
 MlirValue emitExp2(Emitter *e, Builder *b, MlirValue x);
 MlirValue emitExpm1(Emitter *e, Builder *b, MlirValue x);
 MlirValue emitLog(Emitter *e, Builder *b, MlirValue x);

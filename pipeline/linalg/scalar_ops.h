@@ -21,9 +21,14 @@ typedef enum { ZIP_SECOND = 1, ZIP_PAIRS = 2 } Zip;
 /// And the lane `detail` of a load that gives several elements.
 #define LANE_OF "fuse.lane"
 
-/// The `detail` of a `math.exp` of f32 whose operand is never positive, and whose result is 0 in place of a
-/// denormal.
-enum { EXP_OF_WEIGHT = 1 };
+/// The `detail` of a `math.exp` of f32. Only the first kind gives denormals.
+typedef enum {
+  EXP_EXACT,
+  EXP_FLUSHED,          ///< Results below 1.42 times the least normal float are 0.
+  EXP_OF_WEIGHT,        ///< The same, for an operand that is never positive.
+  EXP_OF_RAISED_WEIGHT, ///< For such an operand, times 2^RAISED_BITS. Operands below -110 count as -110.
+} ExpKind;
+enum { RAISED_BITS = 64 };
 
 typedef struct {
   const char *name;

@@ -4,6 +4,7 @@
 #include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/terms/narrow.h"
 #include "pipeline/terms/ragged.h"
+#include "pipeline/terms/weights.h"
 
 #include <math.h>
 #include <string.h>
@@ -385,6 +386,7 @@ const char *readKernel(Analysis *a, MlirOperation kernel, KernelContext *context
       PUSH(arena, r.reusable, loops[i]);
   for (int i = 0; i < segmentSize(kernel, 1); i++)
     readOutput(&r, i, loopsNumbered(arena, loops, elementAt(attributeOf(kernel, "output_loops"), i)));
+  if (!r.failure && !isAttention) avoidDenormals(program);
   if (r.failure || !r.mayKeepNegativeZero || r.t->keepsNegativeZero) return r.failure;
   r.t->keepsNegativeZero = true;
   return readKernel(a, kernel, context, program);
