@@ -8,17 +8,6 @@ MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z) {
   return buildValue(b, "llvm.intr.fmuladd", typeOf(x), VALUES(x, y, z));
 }
 
-MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element) {
-  if (strcmp(name, GREATER_NUMBER) == 0)
-    return buildSelect(b, compareFloats(b, FLOAT_OGT, element, total), element, total);
-  bool isMax = strcmp(name, LOOSE_MAXIMUM) == 0;
-  if (!isMax && strcmp(name, LOOSE_MINIMUM) != 0) return buildBinary(b, name, total, element);
-  // The first select is one instruction, and takes a NaN element; the second keeps a NaN total.
-  MlirValue picked =
-      buildSelect(b, compareFloats(b, isMax ? FLOAT_OGT : FLOAT_OLT, total, element), total, element);
-  return buildSelect(b, compareFloats(b, FLOAT_UNO, total, total), total, picked);
-}
-
 /// Replaces a divisor of 0, or of -1 under the least integer, by 1.
 static MlirValue safeDivisor(Builder *b, Term term, MlirValue dividend, MlirValue divisor) {
   Term given = term->operands[1];

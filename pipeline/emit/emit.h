@@ -123,8 +123,15 @@ void emitTransposition(Scope *scope, const Transposition *transposition);
 // In arithmetic.c. Operands are all scalars, or all vectors of one width.
 
 MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands);
-MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element);
 MlirValue multiplyAdd(Builder *b, MlirValue x, MlirValue y, MlirValue z);
+
+// In extremes.c.
+
+bool isLooseExtreme(const char *name);
+/// A step of any reduction.
+MlirValue emitCombine(Builder *b, const char *name, MlirValue total, MlirValue element);
+/// Null unless the term is a maximum or a minimum that has a form of its own.
+MlirValue emitExtreme(Scope *scope, Term term);
 
 // In dots.c.
 

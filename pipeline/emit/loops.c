@@ -111,8 +111,7 @@ static MlirValue foldLanes(Builder *b, const char *combiner, MlirValue vector, i
 /// Combines all lanes. Looking for a NaN once is quicker than passing it on at each step.
 static MlirValue reduceLanes(Builder *b, Term reduction, MlirValue vector) {
   bool isMax = termIs(reduction, LOOSE_MAXIMUM);
-  if (!isMax && !termIs(reduction, LOOSE_MINIMUM))
-    return firstLane(b, foldLanes(b, reduction->name, vector, 1));
+  if (!isLooseExtreme(reduction->name)) return firstLane(b, foldLanes(b, reduction->name, vector, 1));
   MlirValue hasNan = anyLane(b, compareFloats(b, FLOAT_UNO, vector, vector));
   MlirValue extreme =
       firstLane(b, foldLanes(b, GREATER_NUMBER, isMax ? vector : buildUnary(b, "arith.negf", vector), 1));
@@ -211,7 +210,7 @@ static bool isReloaded(const Scope *scope, Term term) {
 /// An element that is an unrolled piece of the reduction is taken one part at a time.
 static void addParts(const Scope *scope, Term reduction, Term element, TermList *parts) {
   if (element->kind != TERM_COMBINE || element->name != reduction->name || isReloaded(scope, element) ||
-      element->level)
+      element->level || isLooseExtreme(element->name))
     PUSH(scope->b.arena, *parts, element);
   else
     for (int i = 0; i < 2; i++) addParts(scope, reduction, element->operands[i], parts);

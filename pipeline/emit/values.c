@@ -188,6 +188,8 @@ static MlirValue emitTerm(Scope *scope, Term term) {
   case TERM_OP:
   case TERM_COMBINE: break;
   }
+  MlirValue extreme = emitExtreme(scope, term);
+  if (extreme.ptr) return extreme;
   for (int i = 0; i < term->count; i++) x[i] = operandOf(scope, term->operands[i]);
   scope->b.origin = term->origin;
   return term->kind == TERM_OP ? emitOp(scope->emitter, &scope->b, term, x)

@@ -17,12 +17,27 @@ static bool hasOneUse(MlirValue value) {
   return operand.ptr && !mlirOpOperandGetNextUse(operand).ptr;
 }
 
+static bool isPosition(const Plan *plan, const Structured *s) {
+  bool isAll = !s->reduced && mlirTypeEqual(elementOf(typeOf(resultAt(s->op, 0))),
+                                            mlirIntegerTypeGet(mlirOperationGetContext(s->op), 64));
+  EACH(read, s->reads) {
+    const FusionNode *producer = isTensor(read->tensor) ? producerOf(plan, read->tensor) : NULL;
+    isAll &= !isTensor(read->tensor) || (producer && producer->isPosition);
+  }
+  EACH_OP(op, blockOf(s->op, 0))
+    isAll &= !resultCount(op) || mlirTypeIsAIndex(typeOf(resultAt(op, 0))) || opIs(op, "arith.constant") ||
+             opIs(op, "arith.index_cast") || opIs(op, "arith.addi") || opIs(op, "arith.subi") ||
+             opIs(op, "arith.muli");
+  return isAll;
+}
+
 static void estimateCost(const Plan *plan, FusionNode *node) {
   const Structured *s = node->s;
   double repeats = 1, largest = -1;
   EACH_LOOP(loop, s->reduced) repeats *= exprEstimate(s->extents[loop]);
   node->elements = elementsOf(plan, resultAt(node->op, 0));
   node->isFree = !s->reduced && s->cost == 0;
+  node->isPosition = isPosition(plan, s);
   node->inlineCost = s->cost * repeats;
   EACH(read, s->reads) {
     const FusionNode *producer = producerOf(plan, read->tensor);

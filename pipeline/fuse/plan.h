@@ -69,6 +69,7 @@ typedef struct FusionNode {
   double elements;
   double inlineCost; ///< For an element, with that of the producers that only it uses.
   bool isFree;       ///< Only moves or makes up elements.
+  bool isPosition;   ///< Sums and products of positions, which a kernel takes as indices.
   /// What siblings are recognized by: the large tensor behind it, and the loops reduced on the way.
   const void *source;
   LoopSet reducedSource;

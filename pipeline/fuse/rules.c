@@ -203,7 +203,8 @@ Refusal whyNotInline(const Plan *plan, const FusionNode *node, const Kernel *onl
   }
   if (!last) return REFUSE_NONE;
   if (isLongReduction(node)) return uses > 1 ? REFUSE_REDUCTION_REPEATED : whyNotReduceThere(node, last);
-  if (node->isFree) return uses > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
+  if (node->isFree || node->isPosition)
+    return uses > MAX_DEMANDS * (int)kernels.count ? REFUSE_RECOMPUTED : REFUSE_NONE;
   if (uses > MAX_DEMANDS || kernels.count > MAX_COPIES) return REFUSE_RECOMPUTED;
   // What runs once is better repeated than given a kernel and memory.
   bool runsOnce = isMarked(last->kernel->root->op, STORED_ATTRIBUTE, STORED_FROZEN) &&

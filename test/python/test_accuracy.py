@@ -104,3 +104,39 @@ def test_softmax_of_rows_with_special_values(length):
     check(
         lambda x, columns: (x.softmax(-1), x.log_softmax(-1), columns.softmax(0)), x, x.flatten(0, 1).t().contiguous()
     )
+
+
+@pytest.mark.usefixtures("_each_cpu")
+def test_denormal_probabilities_are_kept():
+    """Softmax makes them by integer instructions, and its total and a sigmoid need none."""
+    scores = -torch.linspace(0, 120, 4801).repeat(3, 1)
+    scores[1, 7], scores[2, -1] = -torch.inf, torch.nan
+    got, logarithms = compiled(lambda x: (x.softmax(-1), (x + 0).log_softmax(-1)))(scores)
+    assert error_in_ulps(got, scores.double().softmax(-1)).max() <= 6
+    assert ((got > 0) & (got < torch.finfo(got.dtype).tiny)).sum() > 1000
+    torch.testing.assert_close(logarithms, scores.log_softmax(-1), equal_nan=True)
+    x = floats()
+    x = x[~(x < -88)]
+    assert error_in_ulps(compiled(torch.sigmoid)(x), x.double().sigmoid()).max() <= 3
+    assert not compiled(torch.sigmoid)(torch.tensor([-89, -1e30, -torch.inf])).any()
+
+
+@pytest.mark.usefixtures("_each_cpu")
+def test_odd_functions_reach_one_where_the_manual_says():
+    x = torch.arange(0x40700000, 0x41200000, dtype=torch.int32).view(torch.float32)
+    for got, start in zip(compiled(lambda x: (x.erf(), -(-x).tanh()))(x), (3.925, 9.02), strict=True):
+        assert got.max() == 1
+        assert (got[x >= start] == 1).all()
+
+
+@pytest.mark.usefixtures("_each_cpu")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+def test_a_nan_at_any_place_reaches_an_extreme(dtype):
+    def extremes(x, y):
+        pooled = F.max_pool2d(x, 3, 2), F.max_pool2d(x.relu(), 2), F.max_pool2d(x.clamp(max=0.5), 3, 1, 1)
+        return *pooled, x.amin(1), x.clamp(max=0).amin(2), torch.maximum(x, y), torch.minimum(y[:, :, :1], x)
+
+    x, y = sample(2, 40, 5, 37, dtype=dtype)
+    for tensor in (x, y):
+        tensor[torch.rand(tensor.shape) < 0.04] = torch.nan
+    check(extremes, x, y)

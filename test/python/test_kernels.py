@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 import fuse_mlir
 from fuse_mlir.origins import target_name
-from parity import check, sample
+from parity import check, compiled, sample
 
 ONE_KERNEL = {
     "pointwise chain": lambda x, row: F.gelu(x + row) * x,
@@ -18,6 +18,7 @@ ONE_KERNEL = {
     "reduction between pointwise ops": lambda x, row: (x * row).sum(1).tanh(),
     "views": lambda x, row: (x.t()[1::2] + 1).reshape(-1).relu(),
     "gather": lambda x, row: x[(row > 0).long()] * 2,
+    "windows": lambda x, row: F.unfold(x[None, None], 3, padding=1),
     "rotation": lambda x, row: x * row + torch.cat([-x[:, 24:], x[:, :24]], 1),
 }
 
@@ -86,6 +87,17 @@ def test_targets_are_qualified_names(kernels):
     traced = torch.fx.symbolic_trace(lambda x: F.relu(x).sin()), torch.fx.symbolic_trace(Tower())
     names = [target_name(node) for module in traced for node in module.graph.nodes if node.op.startswith("call")]
     assert names[:3] == ["torch.nn.functional.relu", "sin", "torch.nn.modules.activation.Tanh"]
+
+
+def test_positions_from_arange_are_indices_that_wrap_and_are_checked():
+    def shifted(x, by):
+        return x[torch.arange(5)[:, None] * 3 + torch.arange(20) + by]
+
+    for by in (0, 8, -4, -40):
+        check(lambda x, by=by: shifted(x, by), sample(40))
+    with pytest.raises(IndexError, match="out of range"):
+        compiled(lambda x: shifted(x, 9))(sample(40))
+    check(lambda x: x + (torch.arange(40) * 2**62 + torch.arange(40) * 3 < 0), sample(40))
 
 
 def test_chain_of_gathers_is_not_inlined_whole():
