@@ -10,22 +10,34 @@ enum { MAX_PIECES = 48, MAX_PIECES_IN_A_ROW = 6 };
 /// Pieces stay in one phase if the loops around them give threads this many rows.
 static const double ENOUGH_ROWS = 16;
 
-/// Adds the positions along `loop` at which a conjunction of index conditions changes.
-static void addBoundaries(Arena *arena, Term condition, Expr loop, ExprList *boundaries) {
-  for (int i = 0; termIs(condition, "arith.andi") && i < 2; i++)
-    addBoundaries(arena, condition->operands[i], loop, boundaries);
-  if (condition->kind != TERM_CONDITION) return;
-  Expr step = exprStride(condition->expr, loop);
-  if (!step || !exprIsConstant(step) || !step->value) return;
+/// The position along `loop` at which an index condition changes, or null.
+static Expr turningPoint(Term condition, Expr loop) {
+  Expr step = condition->kind == TERM_CONDITION ? exprStride(condition->expr, loop) : NULL;
+  if (!step || !exprIsConstant(step) || !step->value) return NULL;
   Expr rest = exprSubtract(condition->expr, exprMultiply(step, loop));
   // Inner loops may move the condition too, provided that they never change its outcome.
   Expr steps = exprFloorDivide(rest, exprConstant(step->pool, llabs(step->value)));
-  if (steps->loops || steps->hasOpaque) return;
-  Expr boundary = step->value > 0 ? exprScale(steps, -1) : exprOffset(steps, 1);
-  EACH(known, *boundaries)
-    if (*known == boundary) return;
-  if (!exprIs(boundary, 0) && boundary != extentOf(loop) && exprNeverNegative(boundary) &&
-      exprNeverNegative(exprSubtract(extentOf(loop), boundary)))
+  if (steps->loops || steps->hasOpaque) return NULL;
+  return step->value > 0 ? exprScale(steps, -1) : exprOffset(steps, 1);
+}
+
+static bool isAmong(ExprList list, Expr wanted) {
+  EACH(known, list)
+    if (*known == wanted) return true;
+  return false;
+}
+
+/// Adds the turning points of a conjunction. With `mayExceed`, also those that some sizes put outside the
+/// loop.
+static void addBoundaries(Arena *arena, Term condition, Expr loop, bool mayExceed, ExprList *boundaries) {
+  for (int i = 0; termIs(condition, "arith.andi") && i < 2; i++)
+    addBoundaries(arena, condition->operands[i], loop, mayExceed, boundaries);
+  Expr boundary = turningPoint(condition, loop);
+  if (!boundary || isAmong(*boundaries, boundary) || exprIs(boundary, 0) || boundary == extentOf(loop))
+    return;
+  Expr rest = exprSubtract(extentOf(loop), boundary);
+  if ((exprNeverNegative(boundary) || (mayExceed && exprEstimate(boundary) > 0)) &&
+      (exprNeverNegative(rest) || (mayExceed && exprEstimate(rest) > 0)))
     PUSH(arena, *boundaries, boundary);
 }
 
@@ -35,28 +47,55 @@ static int compareBoundaries(const void *a, const void *b) {
 }
 
 // Padding chooses between a load and a constant, and masks serve that well.
-ExprList findBoundaries(const Program *p, TermList terms, Expr loop) {
+static ExprList orderedBoundaries(const Program *p, TermList terms, Expr loop, bool mayExceed) {
   Arena *arena = p->kernel->terms.arena;
   ExprList boundaries = {0};
   EACH(term, terms) {
     bool choosesSource =
         termIs(*term, "arith.select") && (*term)->operands[1]->loops && (*term)->operands[2]->loops;
-    if (choosesSource) addBoundaries(arena, (*term)->operands[0], loop, &boundaries);
+    if (choosesSource) addBoundaries(arena, (*term)->operands[0], loop, mayExceed, &boundaries);
   }
-  PUSH(arena, boundaries, extentOf(loop));
-  qsort(boundaries.items, (size_t)boundaries.count, sizeof *boundaries.items, compareBoundaries);
+  if (boundaries.count)
+    qsort(boundaries.items, (size_t)boundaries.count, sizeof *boundaries.items, compareBoundaries);
   for (int i = 1; i < boundaries.count; i++)
     if (!exprNeverNegative(exprSubtract(boundaries.items[i], boundaries.items[i - 1]))) return (ExprList){0};
-  return boundaries.items[boundaries.count - 1] == extentOf(loop) ? boundaries : (ExprList){0};
+  PUSH(arena, boundaries, extentOf(loop));
+  return boundaries;
 }
+
+ExprList findBoundaries(const Program *p, TermList terms, Expr loop) {
+  return orderedBoundaries(p, terms, loop, false);
+}
+
+static ExprList cutsOf(const Program *p, TermList terms, Expr loop) {
+  ExprList boundaries = orderedBoundaries(p, terms, loop, true);
+  return boundaries.count ? boundaries : findBoundaries(p, terms, loop);
+}
+
+static Expr atLeastZero(Expr e) { return exprNeverNegative(e) ? e : exprMax(e, exprScale(e, 0)); }
 
 static Expr pieceStart(ExprList boundaries, int piece) {
-  return piece ? boundaries.items[piece - 1] : exprScale(boundaries.items[0], 0);
+  return piece ? atLeastZero(boundaries.items[piece - 1]) : exprScale(boundaries.items[0], 0);
 }
 
-static Program pieceOf(Program p, Expr loop, Expr start, Expr piece) {
-  Rewriter *r = rewriterCreate(&p.kernel->terms);
-  replaceLoop(r, loop, exprAdd(piece, start), 1, &piece);
+static Expr pieceLength(ExprList boundaries, int piece) {
+  Expr end = boundaries.items[piece], all = boundaries.items[boundaries.count - 1];
+  if (!exprNeverNegative(exprSubtract(all, end))) end = exprMin(end, all);
+  return atLeastZero(exprSubtract(end, pieceStart(boundaries, piece)));
+}
+
+/// `own` runs over the piece, in which each condition that turns at a boundary is known.
+static Program pieceOf(Program p, Expr loop, ExprList boundaries, int piece, Expr own) {
+  Terms *t = &p.kernel->terms;
+  Rewriter *r = rewriterCreate(t);
+  TermList terms = programTerms(&p);
+  EACH(term, terms) {
+    Expr point = turningPoint(*term, loop);
+    if (!point || !isAmong(boundaries, point)) continue;
+    bool isPast = isAmong((ExprList){boundaries.items, piece, piece}, point);
+    tableSet(&r->done, *term, isPast == (exprStride((*term)->expr, loop)->value > 0) ? t->always : t->never);
+  }
+  replaceLoop(r, loop, exprAdd(own, pieceStart(boundaries, piece)), 1, &own);
   rewriteProgram(&p, r);
   return p;
 }
@@ -69,9 +108,9 @@ static Program cutWithinRows(Program p, int position, ExprList boundaries) {
   cut.shared = (ExprList){p.shared.items, position, position};
   cut.stores = (StoreList){0};
   for (int i = 0; i < boundaries.count; i++) {
-    Expr start = pieceStart(boundaries, i), extent = exprSubtract(boundaries.items[i], start);
+    Expr extent = pieceLength(boundaries, i);
     if (!piece || piece->kind != EXPR_LOOP || extentOf(piece) != extent) piece = newLoop(&cut, extent);
-    Program part = pieceOf(p, loop, start, piece);
+    Program part = pieceOf(p, loop, boundaries, i, piece);
     EACH(store, part.stores) {
       store->loops = withoutLoops(arena, part.shared, bitsOf(cut.shared));
       PUSH(arena, cut.stores, *store);
@@ -85,7 +124,7 @@ static bool canCutWithinRows(const Program *p, TermList terms, int position) {
   ExprList rows = {p->shared.items, position, position};
   Expr last = p->shared.items[p->shared.count - 1];
   for (int inner = position + 1; inner < p->shared.count; inner++)
-    if (findBoundaries(p, terms, p->shared.items[inner]).count > 1) return false;
+    if (cutsOf(p, terms, p->shared.items[inner]).count > 1) return false;
   EACH(term, terms)
     if (exprEstimate(extentOf(last)) >= p->kernel->lanes && transposedLoop(p, *term, last)) return false;
   return tripsIn(rows) >= ENOUGH_ROWS;
@@ -97,7 +136,7 @@ static void cutInto(Program p, ProgramList *pieces, int budget) {
   TermList terms = programTerms(&p);
   for (int position = 0; isPointwise(&p) && position < p.shared.count; position++) {
     Expr loop = p.shared.items[position];
-    ExprList boundaries = findBoundaries(&p, terms, loop);
+    ExprList boundaries = cutsOf(&p, terms, loop);
     if (boundaries.count < 2 || boundaries.count > budget) continue;
     if (canCutWithinRows(&p, terms, position) && boundaries.count <= MAX_PIECES_IN_A_ROW &&
         hasSpareLoops(&p, boundaries.count)) {
@@ -106,9 +145,8 @@ static void cutInto(Program p, ProgramList *pieces, int budget) {
       break;
     }
     for (int i = 0; i < boundaries.count; i++) {
-      Expr start = pieceStart(boundaries, i),
-           piece = exprLoop((int)loop->value, exprSubtract(boundaries.items[i], start));
-      cutInto(pieceOf(p, loop, start, piece), pieces, budget / boundaries.count);
+      Expr piece = exprLoop((int)loop->value, pieceLength(boundaries, i));
+      cutInto(pieceOf(p, loop, boundaries, i, piece), pieces, budget / boundaries.count);
     }
     return;
   }

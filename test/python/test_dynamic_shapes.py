@@ -95,6 +95,19 @@ def test_a_roll_is_a_concatenation_while_the_size_holds_its_shift():
         check(rolled, sample(3, size), dynamic=True)
 
 
+@pytest.mark.parametrize("rows", [2, 40])
+def test_a_concatenation_may_end_before_its_pieces_do(rows):
+    def cut(x, y, like):
+        return torch.cat((x, y * 2, x + 1), 1).narrow(1, 0, like.shape[0]) * like
+
+    x, y = sample(rows, 20), sample(rows, 13)
+    for length in (50, 53, 33, 32, 21, 20, 19, 2):
+        like = sample(length)
+        torch._dynamo.maybe_mark_dynamic(like, 0)
+        check(cut, x, y, like)
+    assert fuse_mlir.counters().compiles <= 2
+
+
 def test_an_exported_roll_takes_sizes_below_its_shift(tmp_path):
     class Roll(torch.nn.Module):
         def forward(self, x):
