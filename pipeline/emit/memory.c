@@ -66,12 +66,21 @@ static MlirValue tailMask(const Scope *scope, const Buffer *buffer) {
   return buffer->hasSlack ? (MlirValue){0} : scope->mask;
 }
 
-/// A guard that is the same in all lanes needs no mask: where it is false, the load reads the frame's zeros.
+/// The part of a conjunction that differs between the lanes, or the other part.
+static Term partOfGuard(Scope *scope, Term guard, bool varies) {
+  Terms *t = scope->emitter->terms;
+  if (termIs(guard, "arith.andi") && variesAcrossLanes(scope, guard->loops))
+    return termAnd(t, partOfGuard(scope, guard->operands[0], varies),
+                   partOfGuard(scope, guard->operands[1], varies));
+  return variesAcrossLanes(scope, guard->loops) == varies ? guard : t->always;
+}
+
+/// What is the same in all lanes needs no mask: where it is false, the load reads the frame's zeros.
 static MlirValue guardedAddress(Scope *scope, Term load, Expr offset) {
   Emitter *e = scope->emitter;
-  Term guard = load->operands[0];
+  Term guard = partOfGuard(scope, load->operands[0], false);
   MlirValue address = addressOf(scope, load->buffer, offset);
-  if (guard == e->terms->always || variesAcrossLanes(scope, guard->loops)) return address;
+  if (guard == e->terms->always) return address;
   MlirValue zeros = loadFrom(&e->root->b, frameOf(e), pointerType(&scope->b));
   return buildSelect(&scope->b, valueOf(scope, guard), address, zeros);
 }
@@ -177,10 +186,9 @@ MlirValue emitLoad(Scope *scope, Term load) {
   Builder *b = &scope->b;
   if (!variesAcrossLanes(scope, load->loops))
     return loadFrom(b, guardedAddress(scope, load, load->expr), load->type);
-  Term guard = load->operands[0];
   int width = scope->width, stride = strideOf(scope, load->expr);
-  bool masks = variesAcrossLanes(scope, guard->loops) ||
-               (stride == IRREGULAR && guard != scope->emitter->terms->always);
+  Term guard = stride == IRREGULAR ? load->operands[0] : partOfGuard(scope, load->operands[0], true);
+  bool masks = guard != scope->emitter->terms->always;
   MlirValue mask = masks ? bothMasks(b, vectorOf(scope, guard), scope->mask) : tailMask(scope, load->buffer);
   MlirType type = vectorType(width, load->type);
   if (stride == IRREGULAR) return loadIrregular(scope, load, allLanes(scope, mask));
@@ -304,9 +312,16 @@ static void prefetchLine(Scope *scope, const Prefetch *prefetch, int lane) {
 }
 
 void emitPrefetch(Scope *scope, const Prefetch *prefetch) {
-  for (int lane = 0; scope->vector && lane < scope->width;
-       lane += CACHE_LINE / typeBytes(prefetch->buffer->element))
-    prefetchLine(scope, prefetch, lane);
+  if (!scope->vector) return;
+  Scope *first = scope;
+  // Data that the offset depends on is loaded for lane 0 alone.
+  if (prefetch->offset->hasOpaque) {
+    first = openScope(scope, scope->b);
+    first->binds = bitOf(scope->vector);
+    first->vector = NULL;
+  }
+  for (int lane = 0; lane < scope->width; lane += CACHE_LINE / typeBytes(prefetch->buffer->element))
+    prefetchLine(first, prefetch, lane);
 }
 
 /// Swaps the blocks off the diagonal, for each block size in turn.

@@ -2,8 +2,9 @@
 
 #include "pipeline/schedule/packing.h"
 
-/// An epilogue that costs more for each vector needs too many registers to run beside the sums.
-static const double CHEAP_EPILOGUE = 24;
+/// An epilogue that costs more for each vector needs too many registers to run beside the sums. After so
+/// many steps that matters less than that it overlaps the next tile's.
+static const double CHEAP_EPILOGUE = 24, LONG_SUM = 128;
 /// One that costs this much has enough to do without a second copy.
 static const double LONG_EPILOGUE = 144;
 
@@ -28,7 +29,7 @@ const char *whyNotFromRegisters(const Program *p, Term sum, ExprList columns, bo
     isPlain &= (*term)->kind != TERM_LOAD || isContiguous((*term)->expr, lane);
     cost += termCost(*term);
   }
-  *isCheap = cost <= CHEAP_EPILOGUE;
+  *isCheap = cost <= (tripsIn(sum->over) >= LONG_SUM ? LONG_EPILOGUE : CHEAP_EPILOGUE);
   return isPlain ? NULL : "its accesses are not all contiguous along the vectors";
 }
 

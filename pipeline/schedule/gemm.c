@@ -75,6 +75,7 @@ static void nestProducts(const GemmTask *task, NestList *once, NestList *each) {
     r = bindTask(task, tiles.row, tiles.column, &tiles.place);
     tableSet(&r->done, g->sum, tiles.sum);
     tiles.results = rewriteStores(r, p->stores);
+    if (knobs[PREFETCH_NEXT] > 0) prefetchResults(task, &tiles);
   }
   nestPanel(task, each, tiles);
 }

@@ -62,3 +62,5 @@ typedef struct {
 /// In gemm_prefetch.c. Has the tiles fetch what the task, or the next one, will read after them. `right` is
 /// the factor that they load.
 void prefetchNext(const GemmTask *task, Tiles *tiles, Term right);
+/// The same for the large operands of an epilogue in registers.
+void prefetchResults(const GemmTask *task, Tiles *tiles);

@@ -59,3 +59,21 @@ void prefetchNext(const GemmTask *task, Tiles *tiles, Term right) {
     fetchAlongK(task, tiles, g->c.left, g->m, next, task->chunkRows, tile, panelCount(task) * inChunk);
   }
 }
+
+void prefetchResults(const GemmTask *task, Tiles *tiles) {
+  const KernelContext *kernel = task->g.p->kernel;
+  Arena *arena = kernel->terms.arena;
+  Table seen = {.arena = arena};
+  TermList terms = {0};
+  if (task->knobs[INNER] == INNER_N) return;
+  tableSet(&seen, tiles->sum, tiles->sum);
+  EACH(store, tiles->results) collectTerms(arena, store->value, &seen, &terms);
+  EACH(item, terms) {
+    Term load = *item;
+    if (load->kind == TERM_LOAD && !load->expr->hasOpaque && (load->loops & loopSetOf(tiles->row)) &&
+        (load->loops & loopSetOf(tiles->column)) && load->buffer->length &&
+        exprEstimate(load->buffer->length) * typeBytes(load->type) >
+            4 * (double)kernel->machine->caches.l2Bytes)
+      PUSH(arena, tiles->awaited, load);
+  }
+}

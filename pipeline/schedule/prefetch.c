@@ -1,5 +1,6 @@
 #include "pipeline/schedule/prefetch.h"
 
+#include "pipeline/linalg/scalar_ops.h"
 #include "pipeline/schedule/row_nests.h"
 
 #include <math.h>
@@ -69,7 +70,7 @@ static void prefetchAhead(const Schedule *s, Phase *phase, LoopNest *nest) {
 
 /// Only a row's first nest reads new memory, and only its last writes it. Prefetching from the other
 /// nests keeps memory busy while they compute.
-static void prefetchBetweenNests(Phase *phase, LoopNest *second, const LoopNest *last) {
+static void prefetchBetweenNests(Phase *phase, LoopNest *second, const LoopNest *last, bool isShort) {
   Arena *arena = phase->kernel->terms.arena;
   LoopNest *first = phase->nests.items;
   ExprList rows = withoutLoops(arena, loopsAround(phase, first), bitsOf(first->loops) | phase->vectorLoops);
@@ -80,10 +81,24 @@ static void prefetchBetweenNests(Phase *phase, LoopNest *second, const LoopNest 
                     : NULL;
     if (next && phase->block) next = exprScale(next, extentOf(phase->block)->high);
     if (next && !exprIs(next, 0))
-      PUSH(arena, second->prefetches, (Prefetch){read->buffer, exprAdd(read->offset, next), FOR_READING});
+      PUSH(arena, second->prefetches,
+           (Prefetch){read->buffer, exprAdd(read->offset, next), isShort ? FOR_READING : FOR_LATER});
   }
   EACH(write, writes)
-    if (write->purpose == FOR_WRITING) PUSH(arena, (second == last ? first : second)->prefetches, *write);
+    if (isShort && write->purpose == FOR_WRITING)
+      PUSH(arena, (second == last ? first : second)->prefetches, *write);
+}
+
+/// Such a nest leaves memory idle for long enough to fetch any row that the L2 cache holds.
+static bool hasFunction(const Phase *phase, const LoopNest *nest) {
+  Arena *arena = phase->kernel->terms.arena;
+  TermList terms = {0};
+  collectNestTerms(arena, nest, &(Table){.arena = arena}, &terms);
+  EACH(term, terms)
+    if ((*term)->kind == TERM_OP && findScalarOp((*term)->name)->function &&
+        ((*term)->loops & bitsOf(nest->loops)))
+      return true;
+  return false;
 }
 
 void completePrefetch(const Program *p, Schedule *s) {
@@ -100,30 +115,63 @@ void addPrefetches(const Schedule *s, Phase *phase) {
   }
   bool isShort = second && isBufferable(phase, first) &&
                  4 * tripsIn(first->loops) <= (double)phase->kernel->machine->caches.longestRowAhead;
-  if (isShort) prefetchBetweenNests(phase, second, last);
+  if (isShort || (second && isBufferable(phase, first) && hasFunction(phase, second)))
+    prefetchBetweenNests(phase, second, last, isShort);
   else
     EACH(nest, phase->nests) prefetchAhead(s, phase, nest);
 }
 
-void prefetchGatheredRows(const Schedule *s, Phase *phase) {
-  Arena *arena = phase->kernel->terms.arena;
-  Expr vector = phase->rows.count ? phase->rows.items[phase->rows.count - 1] : NULL;
-  int64_t pass = (int64_t)MAX_UNROLL * phase->kernel->lanes;
-  if (s->knobs[PREFETCH] == NO_STREAMS || !vector || !(phase->vectorLoops & bitOf(vector)) ||
-      extentOf(vector)->high <= 2 * pass)
-    return;
-  EACH(group, phase->reductions) {
-    TermList terms = {0};
-    if (extentOf(group->loops.items[0])->hasOpaque)
-      collectNestTerms(arena, group, &(Table){.arena = arena}, &terms);
-    EACH(term, terms) {
-      Term load = *term;
-      if (load->kind != TERM_LOAD || !(load->loops & bitsOf(group->loops)) ||
-          !isContiguous(load->expr, vector))
-        continue;
-      Expr column = exprMin(exprOffset(vector, 2 * pass), exprOffset(extentOf(vector), -pass));
-      PUSH(arena, group->prefetches,
-           (Prefetch){load->buffer, exprSubstituteLoop(load->expr, vector, column), FOR_READING});
-    }
+/// The load of the number of the row that `gather` reads, if `place` steps through those numbers.
+static Term rowNumberOf(Arena *arena, Term gather, Expr place) {
+  TermList inputs = {0};
+  ExprList atoms = {0};
+  exprCollect(gather->expr, EXPR_OPAQUE, &atoms);
+  EACH(atom, atoms) collectTerms(arena, (*atom)->source, &(Table){.arena = arena}, &inputs);
+  EACH(input, inputs)
+    if ((*input)->kind == TERM_LOAD && (*input)->buffer->length && isContiguous((*input)->expr, place))
+      return *input;
+  return NULL;
+}
+
+/// The passes over one bag fetch the rows that follow it, each from its start to its end.
+static Expr laterPiece(Terms *t, Term gather, Term number, Expr place, Expr vector, int64_t pass) {
+  enum { SPARE_ROWS = 8 };
+  Expr width = exprConstant(t->exprs, pass),
+       passes = exprMax(exprCeilDivide(extentOf(vector), width), exprConstant(t->exprs, 1));
+  Expr step = exprAdd(exprMultiply(exprFloorDivide(vector, width), extentOf(place)), place);
+  Expr ahead = exprAdd(exprOffset(extentOf(place), SPARE_ROWS), exprFloorDivide(step, passes));
+  Expr position =
+      exprMin(exprAdd(exprSubtract(number->expr, place), ahead), exprOffset(number->buffer->length, -1));
+  Rewriter *r = rewriterCreate(t);
+  tableSet(&r->done, number, termLoad(t, number->buffer, position, number->operands[0]));
+  Expr first = rewriteExpr(r, exprSubtract(gather->expr, vector));
+  return exprAdd(first, exprScale(exprModulo(step, passes), pass));
+}
+
+static void prefetchNextBag(Phase *phase, LoopNest *nest, Expr vector) {
+  // A longer bag keeps enough loads in flight, and a smaller table, in L2 caches, stays in the last cache.
+  static const double SHORT_BAG = 8, LARGE_TABLE = 64;
+  Terms *t = &phase->kernel->terms;
+  Expr place = nest->reductions.count ? nest->loops.items[0] : NULL;
+  if (!place || !extentOf(place)->hasOpaque || exprEstimate(extentOf(place)) > SHORT_BAG) return;
+  TermList terms = {0};
+  collectNestTerms(t->arena, nest, &(Table){.arena = t->arena}, &terms);
+  EACH(term, terms) {
+    Term load = *term;
+    if (load->kind != TERM_LOAD || !isContiguous(load->expr, vector) || !load->buffer->length ||
+        exprEstimate(load->buffer->length) * typeBytes(load->type) <
+            LARGE_TABLE * (double)phase->kernel->machine->caches.l2Bytes)
+      continue;
+    Term number = rowNumberOf(t->arena, load, place);
+    int64_t pass = (int64_t)phase->rowsUnroll * phase->kernel->lanes;
+    if (number)
+      PUSH(t->arena, nest->prefetches,
+           (Prefetch){load->buffer, laterPiece(t, load, number, place, vector, pass), FOR_LATER});
   }
+}
+
+void prefetchGatheredRows(const Schedule *s, Phase *phase) {
+  Expr vector = phase->rows.count ? phase->rows.items[phase->rows.count - 1] : NULL;
+  if (s->knobs[PREFETCH] == NO_STREAMS || !vector || !(phase->vectorLoops & bitOf(vector))) return;
+  EACH(nest, phase->nests) prefetchNextBag(phase, nest, vector);
 }

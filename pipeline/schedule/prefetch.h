@@ -11,5 +11,5 @@ enum { PREFETCH };
 void completePrefetch(const Program *p, Schedule *s);
 void addPrefetches(const Schedule *s, Phase *phase);
 /// A ragged reduction of gathered rows takes a few of their vectors at a time, which no hardware follows.
-/// Each pass fetches for a later one. The phase's reductions must have been grouped.
+/// Each pass fetches part of the next bag. The phase must have been unrolled.
 void prefetchGatheredRows(const Schedule *s, Phase *phase);

@@ -142,6 +142,18 @@ static StoreList storesAt(Group *g, int row, int column) {
   return stores;
 }
 
+/// Fetches what the epilogue of the tile below will load, a line at a time.
+static void fetchForEpilogue(Group below, LoopNest *around) {
+  below.first = exprOffset(below.first, below.height);
+  below.last = NULL;
+  EACH(load, below.tiles->awaited)
+    for (int row = 0; row < below.height; row++)
+      for (int column = 0; column < below.tiles->nr; column += CACHE_LINE / typeBytes((*load)->type))
+        PUSH(
+            below.known.arena, around->prefetches,
+            (Prefetch){(*load)->buffer, rewriteExpr(atPlace(&below, row, column), (*load)->expr), FOR_LATER});
+}
+
 /// Adds tiles of `height` rows from `first`, one for each iteration of `group`. No row past `last` is read.
 static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *tiles, Expr group, Expr first,
                        int height, Expr last) {
@@ -170,6 +182,7 @@ static void nestGroups(Program *p, Phase *phase, NestList *nests, const Tiles *t
       EACH(store, stores) PUSH(t->arena, around.stores, *store);
     }
   }
+  fetchForEpilogue(g, &around);
   g.sums.loadsAnew = !g.runs && sharesLoads(t->arena, g.sums.reductions, tiles->factor, height * g.steps);
   if (g.sums.reductions.count) PUSH(t->arena, around.inner, g.sums);
   PUSH(t->arena, *nests, around);

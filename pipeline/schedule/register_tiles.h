@@ -19,6 +19,7 @@ typedef struct {
   LIST(Prefetch) later; ///< What to fetch at each step; `row` is a tile's first.
   StoreList
       results; ///< If there are any, stores of terms of `sum`, which are made in place of that to `sums`.
+  TermList awaited; ///< Loads of the results that each tile fetches for the next.
 } Tiles;
 void nestTiles(Program *p, Phase *phase, NestList *nests, const Tiles *tiles);
 

@@ -4,6 +4,7 @@
 #include "pipeline/schedule/row_nests.h"
 #include "pipeline/schedule/tasks.h"
 #include "pipeline/terms/narrow.h"
+#include "pipeline/terms/ragged.h"
 
 #include <math.h>
 
@@ -13,6 +14,8 @@ enum { COLUMNS = PREFETCH + 1, BLOCK_ROWS };
 enum { TASK_COLUMNS = 2048 };
 /// A column reduction gains from this many rows, unless one pass in registers covers all of its columns.
 static const double LONG_COLUMN = 64;
+/// In vectors. A bag of wider rows is read a few rows at a time, so that the hardware follows each.
+static const double WIDE_BAG = 32;
 /// Columns that are read again after their reduction stay in registers and row buffers up to this length.
 static const double MAX_BUFFERED_COLUMN = 2048;
 /// The rows that are added in registers before the totals in memory are updated. Each is a stream for the
@@ -92,6 +95,7 @@ static const char *completeColumns(Program p, Schedule *s) {
   double vectors = exprEstimate(extentOf(vector)) / p.kernel->lanes;
   s->isSlow = rereadsColumns(&p, vector) || height < LONG_COLUMN || vectors <= 1 || vectors == 2 ||
               vectors == MAX_UNROLL;
+  if (isRagged(&p)) s->isSlow = vectors <= WIDE_BAG || height <= USUAL_BLOCK_ROWS;
   completePrefetch(&p, s);
   // The totals of one reduction stay in the L1 cache at twice the length.
   bool isAlone = rowReductions(&p, bitsOf(p.shared), bitOf(vector)).count == 1;

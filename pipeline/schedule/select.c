@@ -20,7 +20,8 @@ typedef struct {
 static const char *complete(Forms *forms, Schedule *s) {
   if (forms->plain.keyChunk && !s->strategy->takesKeyChunks)
     return "it is attention over a chunk of the keys";
-  if (forms->isRagged && s->strategy != &ROWS) return "the length of a reduction comes from data";
+  if (forms->isRagged && s->strategy != &ROWS && s->strategy != &COLUMN_REDUCTION)
+    return "the length of a reduction comes from data";
   if (!s->strategy->takesVectorLoops) return s->strategy->complete(forms->plain, s);
   const char *refusal = s->hasVectorLoops ? whyNotVectorLoops(&forms->plain, s->vectorLoops) : NULL;
   if (refusal) return refusal;
@@ -64,8 +65,8 @@ static const char *buildPhase(Selection *selection, Program p, Schedule *s) {
   s->strategy->build(&p, s, &phase);
   sliceRows(&phase);
   groupReductions(&phase);
-  if (s->strategy == &ROWS) prefetchGatheredRows(s, &phase);
   const char *refusal = s->strategy->takesUnroll ? unrollPhase(&phase, &s->unroll) : NULL;
+  if (!refusal && s->strategy == &ROWS) prefetchGatheredRows(s, &phase);
   PUSH(t->arena, selection->phases, phase);
   return refusal;
 }

@@ -8,7 +8,9 @@
 
 /// A tile's length along the stores and along the loads.
 enum { STORED_LENGTH, LOADED_LENGTH };
-enum { USUAL_LENGTH = 64, MAX_TILES = 4, NEEDED_LOOPS = 6 + 4 * MAX_TILES };
+enum { USUAL_LENGTH = 64, LONG_RUN = 256, MAX_TILES = 4, NEEDED_LOOPS = 6 + 4 * MAX_TILES };
+/// A matrix with such sides comes from memory, which gives long runs sooner.
+static const double LONG_SIDE = 512;
 /// Longer reductions store too little for it to matter, and have schedules of their own.
 static const double MAX_WINDOW = 128;
 
@@ -57,9 +59,12 @@ static bool findOrders(const Program *p, Expr *stored, Expr *loaded) {
 
 static const char *complete(Program p, Schedule *s) {
   Expr stored, loaded;
+  if (!findOrders(&p, &stored, &loaded)) return "it has no few results that lie across its many loads";
+  bool isLarge = exprEstimate(extentOf(stored)) >= LONG_SIDE && exprEstimate(extentOf(loaded)) >= LONG_SIDE &&
+                 transposedStores(&p, stored, loaded) == 1;
   knobOr(s, STORED_LENGTH, USUAL_LENGTH);
-  knobOr(s, LOADED_LENGTH, USUAL_LENGTH);
-  return findOrders(&p, &stored, &loaded) ? NULL : "it has no few results that lie across its many loads";
+  knobOr(s, LOADED_LENGTH, isLarge ? LONG_RUN : USUAL_LENGTH);
+  return NULL;
 }
 
 static void build(Program *p, const Schedule *s, Phase *phase) {
@@ -73,7 +78,9 @@ static void build(Program *p, const Schedule *s, Phase *phase) {
   appendLoop(t->arena, &phase->tasks, rows.loop);
   appendLoop(t->arena, &phase->tasks, columns.loop);
   Expr row = newLoop(p, rows.extent), column = newVectorLoop(p, phase, columns.extent);
-  Expr place = exprAdd(exprScale(row, s->knobs[LOADED_LENGTH]), column);
+  // A pitch of a power of two would put the rows into the same cache sets.
+  int64_t pitch = s->knobs[LOADED_LENGTH] + CACHE_LINE / sizeof(float);
+  Expr place = exprAdd(exprScale(row, pitch), column);
   Rewriter *r = rewriterCreate(t);
   bindLoop(r, stored, exprAdd(rows.start, row));
   bindLoop(r, loaded, exprAdd(columns.start, column));
@@ -84,8 +91,7 @@ static void build(Program *p, const Schedule *s, Phase *phase) {
       continue;
     }
     const Buffer *tile =
-        addScratch(phase, result->value->type,
-                   exprConstant(t->exprs, s->knobs[STORED_LENGTH] * s->knobs[LOADED_LENGTH]));
+        addScratch(phase, result->value->type, exprConstant(t->exprs, s->knobs[STORED_LENGTH] * pitch));
     PUSH(t->arena, direct, (Store){.buffer = tile, .offset = place, .value = result->value});
     t->origin = result->value->origin;
     PUSH(t->arena, transposed,

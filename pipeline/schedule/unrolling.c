@@ -6,7 +6,7 @@
 
 /// Bodies up to the second cost are unrolled twice. Two copies of a long chain of functions hide
 /// each other's latency.
-static const double SMALL_BODY = 48, LONG_BODY = 144;
+static const double SMALL_BODY = 48, LONG_BODY = 256;
 
 /// A vector loop. Its body is `nest`, or else all the nests of the phase.
 typedef struct {

@@ -35,6 +35,18 @@ def test_every_mode_and_its_gradients(columns, settings):
     check_gradients(lambda *given: every_mode(*given, **settings), *operands(columns))
 
 
+def test_wide_rows_are_added_a_few_at_a_time():
+    given = operands(531)
+    assert "column_reduction" in str(fuse_mlir.explain(every_mode, *given))
+    check(every_mode, *given)
+
+
+def test_short_bags_of_a_large_table_fetch_the_next():
+    """The last bags look past the end of the indices."""
+    table, indices = sample(70_000, 72), torch.randint(70_000, (301,))
+    check(lambda *x: F.embedding_bag(*x, mode="sum"), indices, table, torch.arange(0, 301, 3))
+
+
 def test_one_compilation_serves_all_sizes():
     function = compiled(every_mode, dynamic=True)
     for given in (operands(20, offsets=OFFSETS.int()), operands(3, 5, torch.tensor([0, 4]).int())):
@@ -51,13 +63,13 @@ def test_a_maximum_is_nan_only_if_its_first_row_is():
 @pytest.mark.parametrize("mode", ["sum", "max"])
 @pytest.mark.parametrize("offsets", [OFFSETS, OFFSETS[:1]], ids=["several", "one"])
 def test_the_work_does_not_grow_with_bags_times_indices(mode, offsets):
-    """Only `rows` takes loops that end where the data says, so the others' refusal shows that these do."""
+    """A split refuses loops that end where the data says, which shows that these do."""
     table, indices, _, weights = operands(64, dtype=torch.float32)
     arguments = indices, table, offsets, None, 2, False, mode, False, weights if mode == "sum" else None, False, 1
     keys = re.findall(r"schedule of (k_\w+)", str(fuse_mlir.explain(F.embedding_bag, *arguments)))
     with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match="the length of a reduction comes from data"):
         fuse_mlir.explain(
-            F.embedding_bag, *arguments, options={"schedules": f"{{{keys[-1]} = [#fuse.schedule<column_reduction>]}}"}
+            F.embedding_bag, *arguments, options={"schedules": f"{{{keys[-1]} = [#fuse.schedule<split_reduction>]}}"}
         )
 
 
