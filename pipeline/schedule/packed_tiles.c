@@ -96,7 +96,8 @@ static const char *completeTiles(Program p, Schedule *s) {
                              : blocking->transposed;
   // Each block of a tile has code of its own.
   while (transposed && tile.rows > lanes &&
-         (tile.rows / lanes * transposed > MOST_BLOCKS || tile.rows / 2 >= extentOf(packed.row)->high))
+         (p.kernel->runsOnce || tile.rows / lanes * transposed > MOST_BLOCKS ||
+          tile.rows / 2 >= extentOf(packed.row)->high))
     tile.rows /= 2;
   s->isSlow = !transposed && rows < 4;
   completePrefetch(&p, s);

@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-/// Bodies up to the second cost are unrolled twice. So are those up to the third that have functions, since two copies of a
-/// long chain hide each other's latency.
+/// Bodies up to the second cost are unrolled twice. So are those up to the third that have functions, since
+/// two copies of a long chain hide each other's latency.
 static const double SMALL_BODY = 48, LONG_BODY = 144, LONG_CHAIN = 256;
 
 /// A vector loop. Its body is `nest`, or else all the nests of the phase.
@@ -57,6 +57,7 @@ static TermList computedTerms(const Phase *phase, const LoopNest *body) {
 
 /// Unrolling hides the latency of accumulators and the loop's own cost, until registers run out.
 static int64_t guessUnroll(const Phase *phase, const VectorLoop *v) {
+  if (phase->kernel->runsOnce) return 1;
   TermList terms = computedTerms(phase, v->nest);
   const Costs *costs = &phase->kernel->machine->costs;
   double cost = 0;
@@ -72,7 +73,7 @@ static int64_t guessUnroll(const Phase *phase, const VectorLoop *v) {
   // Reductions inside the loop wait on their accumulators, whatever else there is to do.
   if (!v->nest && registers) cost = fmin(cost, SMALL_BODY);
   int unroll = cost <= (functions == 1 ? costs->functionBody : costs->tinyBody) ? MAX_UNROLL
-               : cost <= (functions ? LONG_CHAIN : LONG_BODY)                                              ? 2
+               : cost <= (functions ? LONG_CHAIN : LONG_BODY)                   ? 2
                                                                                 : 1;
   while (unroll > 1 && 2 * unroll * registers > phase->kernel->machine->target.registers) unroll /= 2;
   return unroll;

@@ -1,5 +1,6 @@
 #include "pipeline/schedule/versions.h"
 
+#include "pipeline/linalg/buffers.h"
 #include "pipeline/linalg/ordered.h"
 #include "pipeline/schedule/attribute.h"
 #include "pipeline/schedule/size_classes.h"
@@ -45,8 +46,10 @@ static ExprList findShortSymbols(Program p) {
 
 static Version *newVersion(ExprPool *pool, const Machine *machine, MlirOperation kernel) {
   Version *v = NEW(pool->arena, Version, 1);
-  v->context = (KernelContext){
-      .terms = termsCreate(pool, locationOf(kernel)), .machine = machine, .lanes = machine->lanes};
+  v->context = (KernelContext){.terms = termsCreate(pool, locationOf(kernel)),
+                               .machine = machine,
+                               .lanes = machine->lanes,
+                               .runsOnce = attributeOf(kernel, ONCE_ATTRIBUTE).ptr};
   return v;
 }
 

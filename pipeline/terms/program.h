@@ -19,6 +19,7 @@ typedef struct {
   const Machine *machine;
   int lanes;         ///< The machine's.
   int argumentCount; ///< The kernel's operands, and then its temporaries.
+  bool runsOnce;     ///< Compiling it then takes longer than running it, so short code is best.
   LIST(ValueType) temporaries;
 } KernelContext;
 
