@@ -91,6 +91,9 @@ MlirValue bothMasks(Builder *b, MlirValue x, MlirValue y);
 /// Ends the stay of every value in a vector register. Otherwise LLVM keeps the constants of an epilogue
 /// there, and spills the accumulators of the loop before it.
 void vacateRegisters(Builder *b, const Machine *machine);
+/// LLVM then takes the loop's counter for any number. Its strength reduction is nearly half of the time to
+/// compile, and pays only in an innermost loop that runs often.
+void hideCounter(const Builder *body);
 /// Neither the scope nor LLVM reuses what the scope has loaded so far.
 void forgetLoads(Scope *scope);
 /// Calls a function of registers on each register's worth of the operands.

@@ -63,11 +63,18 @@ static Scope *enterLoop(Scope *outer, Range range, int count, MlirValue *carried
   return scope;
 }
 
+static bool hasLoop(MlirBlock block) {
+  EACH_OP(op, block)
+    if (opIs(op, "scf.for")) return true;
+  return false;
+}
+
 /// Closes the loop; `carried` then names its results.
 static void leaveLoop(Scope *scope, Range range, int count, const MlirValue *initial, MlirValue *carried) {
   if (range.isSingle) return;
   Builder *b = &scope->parent->b;
   buildOp(&scope->b, "scf.yield", (OpParts){.operands = {count, carried}});
+  if (scope->emitter->phase->kernel->runsOnce || hasLoop(scope->b.block)) hideCounter(&scope->b);
   ValueList operands = {0};
   TypeList types = {0};
   PUSH(b->arena, operands, range.begin);

@@ -77,6 +77,16 @@ void vacateRegisters(Builder *b, const Machine *machine) {
   pretendToChange(b, textString(&clobbers));
 }
 
+void hideCounter(const Builder *body) {
+  Builder b = builderBefore(body->arena, mlirBlockGetFirstOperation(body->block));
+  MlirValue counter = argumentAt(body->block, 0);
+  MlirValue hidden = buildValueWith(
+      &b, "llvm.inline_asm", typeOf(counter), VALUES(counter),
+      FIELDS({"asm_string", stringAttribute(&b, "")}, {"constraints", stringAttribute(&b, "=r,0")}));
+  MlirOperation own = definerOf(hidden);
+  mlirValueReplaceAllUsesExcept(counter, hidden, 1, &own);
+}
+
 void forgetLoads(Scope *scope) {
   scope->values = scope->splats = (Table){.arena = scope->b.arena};
   pretendToChange(&scope->b, "~{memory}");
