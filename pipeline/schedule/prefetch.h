@@ -8,6 +8,8 @@
 enum { PREFETCH };
 #define PREFETCH_KNOB [PREFETCH] = {"prefetch", WORDS("none", "jumps", "all")}
 
+enum { NO_STREAMS, JUMPING_STREAMS, ALL_STREAMS };
+
 void completePrefetch(const Program *p, Schedule *s);
 void addPrefetches(const Schedule *s, Phase *phase);
 /// A ragged reduction of gathered rows takes a few of their vectors at a time, which no hardware follows.
