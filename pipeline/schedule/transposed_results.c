@@ -79,7 +79,7 @@ static void build(Program *p, const Schedule *s, Phase *phase) {
   appendLoop(t->arena, &phase->tasks, columns.loop);
   Expr row = newLoop(p, rows.extent), column = newVectorLoop(p, phase, columns.extent);
   // A pitch of a power of two would put the rows into the same cache sets.
-  int64_t pitch = s->knobs[LOADED_LENGTH] + CACHE_LINE / sizeof(float);
+  int64_t pitch = s->knobs[LOADED_LENGTH] + CACHE_LINE / (int64_t)sizeof(float);
   Expr place = exprAdd(exprScale(row, pitch), column);
   Rewriter *r = rewriterCreate(t);
   bindLoop(r, stored, exprAdd(rows.start, row));

@@ -46,6 +46,6 @@ static Term foldIndices(Terms *t, const char *name, int predicate, int count, co
 }
 
 Term foldOp(Terms *t, const char *name, int predicate, int count, const Term *operands) {
-  Term folded = foldLogic(t, name, count, operands);
-  return folded ? folded : foldIndices(t, name, predicate, count, operands);
+  Term folded = foldIndices(t, name, predicate, count, operands);
+  return folded ? folded : foldLogic(t, name, count, operands);
 }
