@@ -27,7 +27,7 @@ static MlirValue inlineElement(Replay *outer, Place p, const Access *element) {
   (void)p;
   Recoder *c = outer->data;
   const Structured *s = pointwiseSource(c->panels->r, element->tensor);
-  if (!s || !assertionsHold(c->a, &c->panels->r->intervals, s) || c->budget <= 0) return (MlirValue){0};
+  if (!s || s->hasAssertions || c->budget <= 0) return (MlirValue){0};
   const void *key[1 + MAX_RANK] = {element->tensor.ptr};
   for (int i = 0; i < element->rank; i++) key[1 + i] = element->index[i];
   void **slot = internerSlot(&c->inlined, (const void *)key, sizeof key);

@@ -67,6 +67,8 @@ MlirValue vectorOf(Scope *scope, Term term);
 MlirValue scalarIndex(Scope *scope, Expr index);
 /// A vector of i32 if that holds the index, and else of i64.
 MlirValue vectorIndex(Scope *scope, Expr index);
+/// The same, but right only in the lanes that are inside the buffer, for which 32 bits may do.
+MlirValue vectorOffset(Scope *scope, const Buffer *buffer, Expr offset);
 MlirValue frameOf(Emitter *e);
 
 // In vectors.c.
@@ -116,7 +118,13 @@ void storeFirstLanes(Emitter *e, Builder *b, MlirValue base, MlirValue value, Ml
                      MlirValue mask);
 void storeWhere(Builder *b, MlirValue condition, MlirValue address, MlirValue value);
 
+// In gathers.c.
+/// Lanes outside `mask` are 0.
+MlirValue emitGather(Scope *scope, Term load, MlirValue mask);
+
 // In memory.c.
+MlirValue baseOf(Emitter *e, const Buffer *buffer);
+MlirValue addressOf(Scope *scope, const Buffer *buffer, Expr offset);
 
 MlirValue emitLoad(Scope *scope, Term load);
 void emitStores(Scope *scope, StoreList stores);

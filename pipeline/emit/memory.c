@@ -1,10 +1,10 @@
 // Loads and stores, by the stride of their offset along the vector loop. Lanes that are past the end, or
 // whose guard is false, touch no memory.
-#include "pipeline/emit/x86.h"
+#include "pipeline/emit/emit.h"
 
 enum { IRREGULAR = INT32_MAX };
 
-static MlirValue baseOf(Emitter *e, const Buffer *buffer) {
+MlirValue baseOf(Emitter *e, const Buffer *buffer) {
   MlirValue base = {tableGet(&e->pointers, buffer)};
   if (base.ptr) return base;
   Builder *b = &e->root->b;
@@ -16,7 +16,7 @@ static MlirValue baseOf(Emitter *e, const Buffer *buffer) {
   return base;
 }
 
-static MlirValue addressOf(Scope *scope, const Buffer *buffer, Expr offset) {
+MlirValue addressOf(Scope *scope, const Buffer *buffer, Expr offset) {
   MlirValue base = baseOf(scope->emitter, buffer);
   return elementPointer(&scope->b, base, buffer->element, scalarIndex(scope, offset));
 }
@@ -50,7 +50,7 @@ static Lanes scatteredLanes(Scope *scope, const Buffer *buffer, Expr offset) {
   Expr step = exprStride(offset, scope->vector);
   if (!step) {
     MlirValue base = baseOf(scope->emitter, buffer);
-    return (Lanes){base, vectorIndex(scope, offset)};
+    return (Lanes){base, vectorOffset(scope, buffer, offset)};
   }
   MlirValue first = addressOf(scope, buffer, offset), steps = vectorIndex(scope, step);
   if (typeBytes(typeOf(steps)) == 4 &&
@@ -96,77 +96,8 @@ static MlirValue spanMask(Scope *scope, int stride, int unwanted) {
                     scope->width * stride);
 }
 
-/// Indices that are computed, as for resampling, often lie within one register of the first. A load and a
-/// permutation are then several times as fast as a gather.
-static MlirValue gatherNearby(Scope *scope, const Buffer *buffer, MlirValue indices, MlirValue mask) {
-  Emitter *e = scope->emitter;
-  Builder *b = &scope->b;
-  int width = widthOf(indices);
-  if (width > e->lanes) {
-    MlirValue halves[2];
-    for (int i = 0; i < 2; i++)
-      halves[i] = gatherNearby(scope, buffer, pickLanes(b, indices, indices, width / 2, i * width / 2, 1),
-                               pickLanes(b, mask, mask, width / 2, i * width / 2, 1));
-    return pickLanes(b, halves[0], halves[1], width, 0, 1);
-  }
-  MlirType type = vectorType(width, buffer->element), wide = integerType(b, 64);
-  MlirValue base = baseOf(e, buffer), first = firstLane(b, indices);
-  MlirValue steps = buildBinary(b, "arith.subi", indices, splat(b, first, width));
-  if (typeBytes(typeOf(first)) < 8) first = buildValue(b, "arith.extsi", wide, VALUES(first));
-  MlirValue isFar = anyLane(
-      b, bothMasks(b, mask, compareIntegers(b, INT_UGE, steps, buildInteger(b, typeOf(steps), width))));
-  MlirValue starts =
-      scalarIndex(scope, exprMax(exprOffset(buffer->length, 1 - width), exprScale(buffer->length, 0)));
-  isFar = buildBinary(b, "arith.ori", isFar, compareIntegers(b, INT_UGE, first, starts));
-
-  Builder far = builderInNewBlock(b, 0, NULL), near = builderInNewBlock(b, 0, NULL);
-  MlirValue gathered = loadLanes(e, &far, (Lanes){base, indices}, type, mask);
-  buildOp(&far, "scf.yield", (OpParts){.operands = VALUES(gathered)});
-  if (typeBytes(typeOf(steps)) > 4)
-    steps = buildValue(&near, "arith.trunci", vectorType(width, integerType(b, 32)), VALUES(steps));
-  MlirValue window = loadFrom(&near, elementPointer(&near, base, buffer->element, first), type);
-  MlirValue picked = permuteRegisters(e, &near, window, steps);
-  buildOp(&near, "scf.yield",
-          (OpParts){.operands = VALUES(buildSelect(&near, mask, picked, buildZero(&near, type)))});
-  return resultAt(
-      buildOp(b, "scf.if", (OpParts){VALUES(isFar), TYPES(type), {0}, BLOCKS(far.block, near.block)}), 0);
-}
-
-/// A table of one or two registers is read once, and permuted.
-static MlirValue lookUp(Scope *scope, const Buffer *table, MlirValue indices, MlirValue mask) {
-  Emitter *e = scope->emitter;
-  Builder *b = &scope->b;
-  int width = widthOf(indices), lanes = e->lanes;
-  MlirValue picked = {0};
-  if (typeBytes(typeOf(indices)) > 4)
-    indices = buildValue(b, "arith.trunci", vectorType(width, integerType(b, 32)), VALUES(indices));
-  for (int64_t start = 0; start < table->length->value; start += lanes) {
-    Builder *root = &e->root->b;
-    int64_t rest = table->length->value - start;
-    MlirValue first = addressOf(e->root, table, exprConstant(table->length->pool, start));
-    MlirValue inside =
-        rest < lanes ? lanesBelow(root, buildInteger(root, integerType(b, 32), rest), lanes) : (MlirValue){0};
-    MlirValue part = loadLanes(e, root, (Lanes){.base = first}, vectorType(lanes, table->element), inside);
-    int64_t repeated[MAX_WIDTH];
-    for (int i = 0; i < width; i++) repeated[i] = i % lanes;
-    part = permuteRegisters(e, b, shuffle(root, part, part, width, repeated), indices);
-    picked =
-        start ? buildSelect(b, compareIntegers(b, INT_SLT, indices, buildInteger(b, typeOf(indices), start)),
-                            picked, part)
-              : part;
-  }
-  return buildSelect(b, mask, picked, buildZero(b, typeOf(picked)));
-}
-
 static MlirValue loadIrregular(Scope *scope, Term load, MlirValue mask) {
-  Expr length = load->buffer->length;
-  if (length && !load->buffer->scratchOffset && exprIsConstant(length) &&
-      length->value <= (int64_t)2 * scope->emitter->lanes && load->expr->hasOpaque &&
-      mlirTypeIsAF32(load->type) && canPermute(scope->emitter))
-    return lookUp(scope, load->buffer, vectorIndex(scope, load->expr), mask);
-  if (!exprStride(load->expr, scope->vector) && load->buffer->length && mlirTypeIsAF32(load->type) &&
-      canPermute(scope->emitter))
-    return gatherNearby(scope, load->buffer, vectorIndex(scope, load->expr), mask);
+  if (!exprStride(load->expr, scope->vector)) return emitGather(scope, load, mask);
   return loadLanes(scope->emitter, &scope->b, scatteredLanes(scope, load->buffer, load->expr),
                    vectorType(scope->width, load->type), mask);
 }

@@ -108,7 +108,7 @@ typedef struct {
 static MlirValue indexLanes(Expr index, void *data) {
   const LaneIndex *lanes = data;
   Scope *user = lanes->scope, *scope = scopeFor(user, index->loops | bitOf(user->vector));
-  if (index->kind == EXPR_OPAQUE) return vectorOf(user, index->source);
+  if (index->kind == EXPR_OPAQUE && lanes->isWide) return vectorOf(user, index->source);
   MlirValue value = {tableGet(&scope->vectorIndices[lanes->isWide], index)};
   if (value.ptr) return value;
   Builder *b = &scope->b;
@@ -119,6 +119,9 @@ static MlirValue indexLanes(Expr index, void *data) {
     value =
         splat(b, lanes->isWide ? value : buildValue(b, "arith.trunci", element, VALUES(value)), scope->width);
     if (isCounter) value = buildBinary(b, "arith.addi", value, laneNumbers(b, scope->width, element));
+  } else if (index->kind == EXPR_OPAQUE) {
+    value = vectorOf(user, index->source);
+    return buildValue(&user->b, "arith.trunci", shapedLike(typeOf(value), element), VALUES(value));
   } else {
     value = buildExpr(b, vectorType(scope->width, element), index, indexLanes,
                       &(LaneIndex){scope, lanes->isWide});
@@ -128,6 +131,19 @@ static MlirValue indexLanes(Expr index, void *data) {
 
 MlirValue vectorIndex(Scope *scope, Expr index) {
   return indexLanes(index, &(LaneIndex){scope, !fitsInt32(index)});
+}
+
+/// Whether the low 32 bits of the value follow from those of its parts.
+static bool wrapsInInt32(Expr e) {
+  if (e->kind != EXPR_SUM && e->kind != EXPR_PRODUCT) return e->kind <= EXPR_OPAQUE || fitsInt32(e);
+  for (int i = 0; i < e->count; i++)
+    if (!wrapsInInt32(e->operands[i])) return false;
+  return true;
+}
+
+MlirValue vectorOffset(Scope *scope, const Buffer *buffer, Expr offset) {
+  bool isShort = buffer->length && buffer->length->high <= INT32_MAX && wrapsInInt32(offset);
+  return isShort ? indexLanes(offset, &(LaneIndex){scope, false}) : vectorIndex(scope, offset);
 }
 
 /// `first + step * lane >= 0` in 32 bits, whatever the range of `first`: far from 0, only its sign matters.

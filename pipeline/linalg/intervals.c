@@ -115,7 +115,9 @@ Interval applyInterval(const char *name, int predicate, MlirType from, MlirType 
   static const char ARITH[] = "arith.";
   bool isArith = strncmp(name, ARITH, strlen(ARITH)) == 0;
   if (isinf(operands[0].high)) return intervalOfType(to);
-  return fitted(isArith ? unbounded(name + strlen(ARITH), predicate, from, operands) : ANY, to);
+  Interval x = isArith ? unbounded(name + strlen(ARITH), predicate, from, operands) : ANY;
+  // These cannot overflow, so one bound holds however far the other is.
+  return isArith && isAmong(name + strlen(ARITH), " minsi maxsi ") ? x : fitted(x, to);
 }
 
 static Interval find(Analysis *a, Table *known, MlirValue value, int depth);
@@ -163,10 +165,3 @@ static Interval find(Analysis *a, Table *known, MlirValue value, int depth) {
 }
 
 Interval intervalOf(Analysis *a, Table *known, MlirValue value) { return find(a, known, value, 0); }
-
-bool assertionsHold(Analysis *a, Table *known, const Structured *s) {
-  OpList assertions = assertionsOf(known->arena, s->op);
-  EACH(op, assertions)
-    if (intervalOf(a, known, operandAt(*op, 0)).high >= 0) return false;
-  return true;
-}

@@ -27,5 +27,3 @@ static inline bool spansBits(Interval x, int bits) {
 /// Of a scalar, in any iteration. It looks through the pointwise ops that give its tensors. `known` keeps the
 /// answers.
 Interval intervalOf(Analysis *a, Table *known, MlirValue value);
-/// Whether no assertion in the op can fail.
-bool assertionsHold(Analysis *a, Table *known, const Structured *s);

@@ -15,6 +15,7 @@ const Family INTEL = {
               .horizontalSum = 12,
               .gather = 3,
               .nearbyGather = 1.5,
+              .farGather = 3,
               .scatter = 4,
               .weightRead = 20,
               .transform = 22,

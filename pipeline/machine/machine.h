@@ -26,8 +26,8 @@ typedef struct {
 /// In simple vector instructions, as in scalar_ops.h.
 typedef struct {
   double transpose, horizontalSum; ///< For a vector.
-  /// For a lane. Computed indices are often near one another, and then need no gather.
-  double gather, nearbyGather, scatter;
+  /// For a lane: at a fixed stride, and at computed indices that lie within a register or further apart.
+  double gather, nearbyGather, farGather, scatter;
   /// For Winograd's method, in multiplications: reading a weight from memory, and transforming an element.
   double weightRead, transform;
   double maskedStore; ///< Of 32 bits a lane or more. Without AVX-512, no CPU has one for narrower lanes.

@@ -6,6 +6,7 @@
 #include "dialect/glue.h"
 #include "pipeline/passes.h"
 #include "pipeline/prepare/foreign.h"
+#include "pipeline/prepare/proved.h"
 #include "pipeline/prepare/tensor_ops.h"
 
 static bool hasUnreadOperand(MlirOperation op, int i) {
@@ -137,6 +138,7 @@ static bool prepareFunction(Pass *pass, MlirOperation function) {
   if (!checkStructure(arena, function) ||
       (!signatureOf(function).ptr && !adoptFunction(arena, &function, passFlag(pass, "box-scalars"))))
     return false;
+  dropProvedChecks(arena, function);
   if (!dropUnreadOperands(arena, function)) return false;
   Analysis a = analysisOf(poolFor(arena, function), function);
   Function f = openFunction(a.pool, function);

@@ -2,6 +2,7 @@
 
 #include "pipeline/schedule/attribute.h"
 #include "pipeline/schedule/code_steps.h"
+#include "pipeline/schedule/contraction.h"
 #include "pipeline/schedule/dot_products.h"
 #include "pipeline/schedule/prefetch.h"
 #include "pipeline/schedule/tasks.h"
@@ -98,6 +99,7 @@ ProgramList piecesOf(Program program) {
   unrollChoices(&program);
   ProgramList pieces = program.stores.count ? cutConcatenations(program) : (ProgramList){0};
   EACH(piece, pieces) {
+    if (findGroupedContraction(piece, &(Contraction){0})) cutReducedConcatenations(piece);
     splitAtPieces(piece);
     useIntegerDots(piece);
   }

@@ -19,6 +19,12 @@ static double accessCost(const Program *p, ExprList unrollable, Expr offset, Exp
   return (writes ? costs->scatter : step ? costs->gather : costs->nearbyGather) * p->kernel->lanes;
 }
 
+/// Computed indices that skip some of the elements, as in selecting and shrinking, are seldom neighbours.
+static bool isFarGather(ExprList all, Term load, Expr vector) {
+  return load->expr->hasOpaque && !exprStride(load->expr, vector) && load->buffer->length &&
+         tripsOver(all, load->loops) < exprEstimate(load->buffer->length);
+}
+
 /// How often the code for something that varies with `loops` runs, and along which loop it is a vector.
 static double executions(const Program *p, ExprList all, LoopSet loops, LoopSet chosen, Expr *vector) {
   // What is in a row's own loops is repeated for every row, whether or not it varies with them.
@@ -58,8 +64,9 @@ static double costWith(const Program *p, TermList terms, ExprList all, LoopSet c
     double count = executions(p, all, loops, chosen, &vector), cost = termCost(term);
     if (isinf(count)) return INFINITY;
     if (vector && term->kind == TERM_LOAD)
-      cost = transposedLoop(p, term, vector) ? costs->transpose
-                                             : accessCost(p, unrollable, term->expr, vector, false);
+      cost = transposedLoop(p, term, vector)  ? costs->transpose
+             : isFarGather(all, term, vector) ? costs->farGather * p->kernel->lanes
+                                              : accessCost(p, unrollable, term->expr, vector, false);
     if (vector && containsLoop(term->over, vector))
       total += costs->horizontalSum * tripsOver(all, term->loops);
     if (vector && term->kind == TERM_SCAN && !containsLoop(p->shared, vector)) cost += costs->horizontalSum;

@@ -1,6 +1,7 @@
 #include "pipeline/terms/concatenations.h"
 
 #include "pipeline/terms/access.h"
+#include "pipeline/terms/ragged.h"
 #include "pipeline/terms/simplify.h"
 
 #include <stdlib.h>
@@ -85,10 +86,10 @@ static Expr pieceLength(ExprList boundaries, int piece) {
 }
 
 /// `own` runs over the piece, in which each condition that turns at a boundary is known.
-static Program pieceOf(Program p, Expr loop, ExprList boundaries, int piece, Expr own) {
-  Terms *t = &p.kernel->terms;
+static Rewriter *intoPiece(const Program *p, Expr loop, ExprList boundaries, int piece, Expr own) {
+  Terms *t = &p->kernel->terms;
   Rewriter *r = rewriterCreate(t);
-  TermList terms = programTerms(&p);
+  TermList terms = programTerms(p);
   EACH(term, terms) {
     Expr point = turningPoint(*term, loop);
     if (!point || !isAmong(boundaries, point)) continue;
@@ -96,8 +97,19 @@ static Program pieceOf(Program p, Expr loop, ExprList boundaries, int piece, Exp
     tableSet(&r->done, *term, isPast == (exprStride((*term)->expr, loop)->value > 0) ? t->always : t->never);
   }
   replaceLoop(r, loop, exprAdd(own, pieceStart(boundaries, piece)), 1, &own);
-  rewriteProgram(&p, r);
+  return r;
+}
+
+static Program pieceOf(Program p, Expr loop, ExprList boundaries, int piece, Expr own) {
+  rewriteProgram(&p, intoPiece(&p, loop, boundaries, piece, own));
   return p;
+}
+
+/// Neighbours of one length share a loop.
+static Expr loopOfPiece(Program *p, ExprList boundaries, int piece, Expr previous) {
+  Expr extent = pieceLength(boundaries, piece);
+  return previous && previous->kind == EXPR_LOOP && extentOf(previous) == extent ? previous
+                                                                                 : newLoop(p, extent);
 }
 
 /// Keeps the loops before `position` shared, and gives each piece stores of its own.
@@ -108,8 +120,7 @@ static Program cutWithinRows(Program p, int position, ExprList boundaries) {
   cut.shared = (ExprList){p.shared.items, position, position};
   cut.stores = (StoreList){0};
   for (int i = 0; i < boundaries.count; i++) {
-    Expr extent = pieceLength(boundaries, i);
-    if (!piece || piece->kind != EXPR_LOOP || extentOf(piece) != extent) piece = newLoop(&cut, extent);
+    piece = loopOfPiece(&cut, boundaries, i, piece);
     Program part = pieceOf(p, loop, boundaries, i, piece);
     EACH(store, part.stores) {
       store->loops = withoutLoops(arena, part.shared, bitsOf(cut.shared));
@@ -157,4 +168,50 @@ ProgramList cutConcatenations(Program p) {
   ProgramList pieces = {0};
   cutInto(p, &pieces, MAX_PIECES);
   return pieces;
+}
+
+/// Each reduction over `loop` becomes a combination of those over its pieces, and each store one for a piece.
+static void cutRow(Program *p, TermList terms, Expr loop, ExprList boundaries) {
+  Terms *t = &p->kernel->terms;
+  Rewriter *pieces[MAX_PIECES_IN_A_ROW], *whole = rewriterCreate(t);
+  Expr own = NULL;
+  for (int i = 0; i < boundaries.count; i++) {
+    own = loopOfPiece(p, boundaries, i, own);
+    pieces[i] = intoPiece(p, loop, boundaries, i, own);
+  }
+  EACH(item, terms) {
+    Term reduction = *item;
+    if (!containsLoop(reduction->over, loop)) continue;
+    Term total = termIdentity(t, reduction->name, reduction->type);
+    for (int i = 0; i < boundaries.count; i++)
+      total = termCombine(t, reduction->name, total, rewriteTerm(pieces[i], reduction));
+    tableSet(&whole->done, reduction, total);
+    for (int i = 0; i < boundaries.count; i++) tableSet(&pieces[i]->done, reduction, total);
+  }
+  StoreList stores = {0};
+  EACH(store, p->stores) {
+    bool isCut = containsLoop(store->loops, loop);
+    for (int i = 0; i < (isCut ? boundaries.count : 1); i++)
+      PUSH(t->arena, stores, *rewriteStores(isCut ? pieces[i] : whole, (StoreList){store, 1, 1}).items);
+  }
+  p->stores = stores;
+  simplifyLoops(p);
+}
+
+void cutReducedConcatenations(Program *p) {
+  TermList terms = programTerms(p);
+  ExprList loops = programLoops(p);
+  LoopSet reduced = 0;
+  EACH(term, terms) {
+    if ((*term)->kind == TERM_REDUCE && !isSubset((*term)->loops, bitsOf(p->shared))) return;
+    reduced |= bitsOf((*term)->over);
+  }
+  if (p->isOrdered || isRagged(p) || boundingLoops(loops)) return;
+  EACH(loop, loops) {
+    ExprList boundaries = reduced & bitOf(*loop) ? cutsOf(p, terms, *loop) : (ExprList){0};
+    if (boundaries.count < 2 || boundaries.count > MAX_PIECES_IN_A_ROW || !hasSpareLoops(p, boundaries.count))
+      continue;
+    cutRow(p, terms, *loop, boundaries);
+    return;
+  }
 }

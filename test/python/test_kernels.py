@@ -108,3 +108,18 @@ def test_chain_of_gathers_is_not_inlined_whole():
 
     check(spread, torch.arange(5.0), torch.tensor([1, 2, 0, 4, 3]))
     assert fuse_mlir.counters().kernels > 1  # One would hold 2**14 loads.
+
+
+def test_clamped_places_are_not_checked():
+    def picked(x, at):
+        return x[:, at.clamp(0, 39)]
+
+    x, places = sample(70, 40), torch.arange(-50, 50)
+    check(picked, x, places)
+    assert "where(" not in str(fuse_mlir.explain(picked, x, places))
+
+
+@pytest.mark.parametrize("low, high", [(0, 40), (-41, 39), (None, 39), (0, None)])
+def test_a_clamp_that_is_too_wide_keeps_the_check(low, high):
+    with pytest.raises(IndexError, match="out of range"):
+        compiled(lambda x, at: x[:, at.clamp(low, high)])(sample(70, 40), torch.arange(-50, 50))

@@ -116,6 +116,17 @@ fuse.graph @symbolic_concatenation(%a: !fuse.tensor<[r, m], f32>, %b: !fuse.tens
   fuse.return %y : !fuse.tensor<[r, "m + n"], f32>
 }
 
+// So is a row that is reduced. Each piece has a vector loop of its own.
+// CHECK-LABEL: @fuse.run.symbolic_joined_rows(
+// CHECK: #fuse.schedule<{{rows|row_blocks}}, vectorize = [{{[0-9]}}, {{[0-9]}}]
+fuse.graph @symbolic_joined_rows(%a: !fuse.tensor<[r, m], f32>, %b: !fuse.tensor<[r, n], f32>)
+    -> !fuse.tensor<[r, "m + n"], f32> {
+  %x = fuse.cat %a, %b {dim = 1}
+      : (!fuse.tensor<[r, m], f32>, !fuse.tensor<[r, n], f32>) -> !fuse.tensor<[r, "m + n"], f32>
+  %y = fuse.softmax %x {dim = 1} : (!fuse.tensor<[r, "m + n"], f32>) -> !fuse.tensor<[r, "m + n"], f32>
+  fuse.return %y : !fuse.tensor<[r, "m + n"], f32>
+}
+
 // A large stream is prefetched, for reading and for writing.
 // CHECK-LABEL: @fuse.run.streams(
 // CHECK: #fuse.schedule<rows, vectorize = [0], prefetch = all, columns = 2048, unroll = 4>
