@@ -65,6 +65,9 @@ PROGRAMS: dict[str, Callable[[], Program]] = {
     "small_batched_products": lambda: (lambda a, b: a @ b, (randn(2000, 12, 16), randn(2000, 16, 12))),
     "global_pooling": lambda: (lambda x: F.adaptive_avg_pool2d(x, 1), (randn(16, 1280, 7, 7),)),
     "symbolic_roll": lambda: after_a_first_call(lambda x: x.roll(3, 1), (randn(800, 1000),), (randn(800, 1001),)),
+    "bilinear_enlarging": lambda: (lambda x: F.interpolate(x, (150, 150), mode="bilinear"), (randn(1, 32, 75, 75),)),
+    "bilinear_shrinking": lambda: (lambda x: F.interpolate(x, (224, 224), mode="bilinear"), (randn(4, 3, 375, 500),)),
+    "selected_columns": lambda: (lambda x, at: x.index_select(1, at), (randn(2000, 500), randint(500, (300,)))),
     "sharp_attention": lambda: (attend, attention_of(384, sharpness=20)),
     "softmax_512_after_5": lambda: after_a_first_call(
         lambda x: x.softmax(-1), (randn(12, 5, 5),), (randn(12, 512, 512),)

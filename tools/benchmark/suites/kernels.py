@@ -13,6 +13,11 @@ def rotate_pairs(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return torch.stack((even * cos - odd * sin, even * sin + odd * cos), -1).flatten(-2)
 
 
+def merge_patches(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    joined = torch.cat((x[:, ::2, ::2], x[:, 1::2, ::2], x[:, ::2, 1::2], x[:, 1::2, 1::2]), -1)
+    return F.layer_norm(joined, joined.shape[-1:], weight, bias)
+
+
 def laplacian(x: Tensor) -> Tensor:
     return 4 * x[1:-1, 1:-1] - x[:-2, 1:-1] - x[2:, 1:-1] - x[1:-1, :-2] - x[1:-1, 2:]
 
@@ -83,6 +88,7 @@ PROGRAMS: dict[str, Callable[[], Program]] = {
     ),
     "pixel_shuffle": lambda: (lambda x: F.pixel_shuffle(x, 2).relu(), (randn(1, 64, 101, 101),)),
     "upsample_nearest": lambda: (lambda x: F.interpolate(x, scale_factor=2.0), (randn(1, 32, 75, 75),)),
+    "merge_patches": lambda: (merge_patches, (randn(3, 46, 46, 100), randn(400), randn(400))),
     "distances": lambda: (lambda a, b: (a[:, None] - b).square().sum(-1).sqrt(), (randn(301, 37), randn(403, 37))),
     "perceptron": lambda: (perceptron, (randn(100, 384), randn(1536, 384) / 20, randn(1536), randn(384, 1536) / 40)),
     "small_chain": lambda: (lambda x, y: ((x - y).sigmoid() * x).sum(-1), (randn(5, 30), randn(5, 30))),

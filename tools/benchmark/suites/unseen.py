@@ -51,11 +51,6 @@ def nearest_centre(points: Tensor, centres: Tensor) -> Tensor:
     return (points[:, None] - centres).square().sum(-1).amin(1)
 
 
-def merge_patches(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    joined = torch.cat((x[:, ::2, ::2], x[:, 1::2, ::2], x[:, ::2, 1::2], x[:, 1::2, 1::2]), -1)
-    return F.layer_norm(joined, joined.shape[-1:], weight, bias)
-
-
 PROGRAMS: dict[str, Callable[[], Program]] = {
     "capped_softmax": lambda: (capped_softmax, (randn(10, 211, 211) * 9, rand(10, 1, 1), rand(211, 211))),
     "modulated_norm": lambda: (modulated_norm, (*randn(2, 3, 171, 1100), *randn(3, 3, 1, 1100))),
@@ -66,5 +61,4 @@ PROGRAMS: dict[str, Callable[[], Program]] = {
     "gamma_correction": lambda: (gamma_correction, (randint(256, (375, 501, 3), dtype=torch.uint8), rand(3) + 0.5)),
     "masked_mean": lambda: (masked_mean, (randn(23, 109, 390), rand(23, 109) < 0.8)),
     "nearest_centre": lambda: (nearest_centre, (randn(9001, 3), randn(101, 3))),
-    "merge_patches": lambda: (merge_patches, (randn(3, 46, 46, 100), randn(400), randn(400))),
 }

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .registry import decomposes
-from .resampling import along, cubic_slopes, cubic_weights
+from .resampling import along, cubic_slopes, cubic_weights, pixel_index
 
 aten = torch.ops.aten
 
@@ -59,7 +59,7 @@ def _pixels(x: Tensor, grid: Tensor, *settings: Any) -> Iterator[tuple[_Tap, _Ta
     for row in _grid_taps(grid[:, None, ..., 1], height, *settings):
         for column in columns:
             is_inside = (row.place >= 0) & (row.place < height) & (column.place >= 0) & (column.place < width)
-            yield row, column, is_inside, [torch.where(is_inside, tap.place, 0).long() for tap in (row, column)]
+            yield row, column, is_inside, [pixel_index(row.place, height), pixel_index(column.place, width)]
 
 
 def _read(x: Tensor, is_inside: Tensor, indices: list[Tensor]) -> Tensor:
@@ -88,7 +88,7 @@ def _grid_sample_backward(
     image = x.new_zeros(count, height * width, channels)
     for row, column, is_inside, (y, z) in pixels:
         shares = torch.where(is_inside, gradient * (row.weight * column.weight), 0).flatten(2).mT
-        image = image.scatter_add(1, (y * width + z).flatten(2).mT.expand(shares.shape), shares)
+        image = image.scatter_add(1, (y.long() * width + z).flatten(2).mT.expand(shares.shape), shares)
     by_image = image.mT.unflatten(2, (height, width))
     if mode == _NEAREST:
         return by_image, torch.zeros_like(grid)

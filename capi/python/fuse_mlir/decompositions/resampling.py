@@ -11,13 +11,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
 
 from ..layouts import is_compact, memory_order
-from .registry import KeptWholeError, decomposes, rewrites, widened
+from .registry import KeptWholeError, decomposes, may_fix, rewrites, widened
 
 aten = torch.ops.aten
 
 _Taps = list[tuple[Tensor, Tensor | None]]
+
+# Up to these, eager's products in f32 are never rounded to another pixel than that of a division of integers.
+_MOST_FACTOR, _MOST_COUNT = 16, 2**21
 
 
 def _number(size: Any) -> Any:
@@ -41,20 +45,38 @@ def _step(size: Any, count: Any, scale: float | None, dtype: torch.dtype) -> Any
     return torch.full((), size, dtype=dtype) / count
 
 
+def _is_at_most(size: int, most: int) -> bool:
+    return (guard_or_false if may_fix(size) else statically_known_true)(size <= most)
+
+
+def pixel_index(places: Tensor, size: int) -> Tensor:
+    """Truncates places that are near the image. With both bounds, the compiler sees that a gather needs no check."""
+    return places.to(torch.int32 if _is_at_most(size, 2**30) else torch.int64).clamp(0, size - 1)
+
+
+def _whole_factor(size: int, count: int, scale: float | None) -> int | None:
+    """How often each pixel is repeated, if all are alike."""
+    factors = [k for k in range(1, _MOST_FACTOR + 1) if scale in (None, k) and statically_known_true(count == k * size)]
+    return factors[0] if factors and _is_at_most(count, _MOST_COUNT) else None
+
+
 def _nearest(size: int, count: int, scale: float | None, dtype: torch.dtype, is_exact: bool, rounds: bool) -> Tensor:
     """With `rounds`, a size that stays or doubles makes the scale 1 or 2."""
     step = _step(size, count, scale, dtype)
     if rounds and scale is not None and not is_exact:
         step = _choose(_equal(count, size), 1, _choose(_equal(count, 2 * size), 0.5, step))
     places = torch.arange(count, dtype=dtype)
-    return ((places + 0.5 if is_exact else places) * step).float().long().clamp(max=size - 1)  # type: ignore[no-any-return]
+    return pixel_index(((places + 0.5 if is_exact else places) * step).float().long().clamp(max=size), size)
+
+
+def _has_channels_last(x: Tensor) -> bool:
+    return x.dim() > 3 and memory_order(x.movedim(1, -1)) == list(range(x.dim()))
 
 
 def _uses_pixel_kernel(x: Tensor, counts: Sequence[int]) -> Any:
     """Eager has a second kernel, for many channels that lie last and for small images. It rounds scales, in f32."""
-    has_channels_last = x.dim() > 3 and memory_order(x.movedim(1, -1)) == list(range(x.dim())) and is_compact(x)
     is_small = len(counts) == 2 and _number(sum(counts)) <= 128
-    return (has_channels_last and _number(x.shape[1]) > 3) | is_small
+    return (_has_channels_last(x) and is_compact(x) and _number(x.shape[1]) > 3) | is_small
 
 
 def cubic_weights(fraction: Tensor) -> list[Tensor]:
@@ -91,9 +113,9 @@ def _smooth_taps(size: int, count: int, step: Any, dtype: torch.dtype, aligns: b
     first = places.floor().long().clamp(max=size - 1)
     fraction = (places - first).clamp(0, 1)
     if is_cubic:
-        return [((first + i).clamp(0, size - 1), weight) for i, weight in enumerate(cubic_weights(fraction), -1)]
-    second = _choose(_equal(count, size), first, (first + 1).clamp(max=size - 1))
-    return [(first, 1 - fraction), (second, fraction)]
+        return [(pixel_index(first + i, size), weight) for i, weight in enumerate(cubic_weights(fraction), -1)]
+    second = _choose(_equal(count, size), first, first + 1)
+    return [(pixel_index(first, size), 1 - fraction), (pixel_index(second, size), fraction)]
 
 
 def _all_smooth_taps(
@@ -114,15 +136,18 @@ def along(x: Tensor, dim: int) -> Tensor:
     return x[(..., *[None] * (-1 - dim))]
 
 
-def _gathered(x: Tensor, axes: Sequence[_Taps], positions: Sequence[Tensor] = ()) -> Tensor:
-    """The last axis is summed first."""
-    if not axes:
-        return aten.index(x, [None, None, *positions])  # type: ignore[no-any-return]
-    terms = []
-    for places, weights in axes[0]:
-        term = _gathered(x, axes[1:], [*positions, along(places, -len(axes))])
-        terms.append(term if weights is None else term * along(weights, -len(axes)))
-    return functools.reduce(torch.add, terms)
+def _resized(x: Tensor, dim: int, resize: Callable[[Tensor, int], Tensor]) -> Tensor:
+    """Resizes a dimension that counts from the end. Channels that lie last stay there."""
+    return resize(x.movedim(1, -1), dim - 1).movedim(-1, 1) if _has_channels_last(x) else resize(x, dim)
+
+
+def _gathered(taps: _Taps, x: Tensor, dim: int) -> Tensor:
+    picks = [(x.index_select(dim, places), weights) for places, weights in taps]
+    return functools.reduce(torch.add, [pick if w is None else pick * along(w, dim) for pick, w in picks])
+
+
+def _repeated(factor: int, x: Tensor, dim: int) -> Tensor:
+    return x.repeat_interleave(factor, dim)
 
 
 def _in_fixed_point(x: Tensor, dim: int, taps: Any) -> Tensor:
@@ -142,7 +167,10 @@ def _in_fixed_point(x: Tensor, dim: int, taps: Any) -> Tensor:
 
 def _upsample_smoothly(kind: str, x: Tensor, counts: list[int], *settings: Any) -> Tensor:
     if x.is_floating_point():
-        return _gathered(x, _all_smooth_taps(x.shape[2:], counts, settings, x.dtype, kind))
+        # Eager sums along the last axis first.
+        for dim, taps in enumerate(reversed(_all_smooth_taps(x.shape[2:], counts, settings, x.dtype, kind)), 1):
+            x = _resized(x, -dim, functools.partial(_gathered, taps))
+        return x
     if x.dtype != torch.uint8 or len(counts) != 2:
         raise KeptWholeError
     aligns, scales = settings[0], [*settings[1:], None, None]
@@ -155,14 +183,18 @@ def _upsample_smoothly(kind: str, x: Tensor, counts: list[int], *settings: Any) 
 
 def _upsample_nearest(is_exact: bool, x: Tensor, counts: list[int], *scales: float | None) -> Tensor:
     dtype = torch.float64 if x.dtype == torch.float64 else torch.float32
-    axes: list[_Taps] = []
-    for size, count, scale in zip(x.shape[2:], counts, (*scales, *[None] * len(counts)), strict=False):
+    result = x
+    axes = zip(x.shape[2:], counts, (*scales, *[None] * len(counts)), strict=False)
+    for dim, (size, count, scale) in enumerate(axes, -len(counts)):
+        if factor := _whole_factor(size, count, scale):
+            result = _resized(result, dim, functools.partial(_repeated, factor))
+            continue
         places = _nearest(size, count, scale, dtype, is_exact, rounds=False)
         if dtype == torch.float64 or (scale is not None and scale % 1 and not is_exact):
             rounded = _nearest(size, count, scale, torch.float32, is_exact, rounds=True)
             places = _choose(_uses_pixel_kernel(x, counts), rounded, places)
-        axes.append([(places, None)])
-    return _gathered(x, axes)
+        result = _resized(result, dim, functools.partial(_gathered, [(places, None)]))
+    return result
 
 
 def _scattered(gradient: Tensor, sizes: Sequence[int], axes: Sequence[_Taps]) -> Tensor:
