@@ -9,7 +9,8 @@ static bool arrangeFunction(Arena *arena, const Machine *machine, MlirOperation 
   Analysis a = analysisOf(poolFor(arena, function), function);
   OpList ops = stepsOf(arena, function);
   Function f = openFunction(a.pool, function);
-  Arranger r = {&a, &f, machine, {.arena = arena}, {.arena = arena}, {.arena = arena}, {0}};
+  Arranger r = {
+      &a, &f, machine, {.arena = arena}, {.arena = arena}, {.arena = arena}, {0}, internerIn(arena)};
   bool hasFrozen = noteFrozenArguments(&r);
   EACH(op, ops) {
     ContractionOp product;
@@ -18,6 +19,7 @@ static bool arrangeFunction(Arena *arena, const Machine *machine, MlirOperation 
     noteLayout(&r, *op, false);
     f.b = builderBefore(arena, *op);
     if (!matchContraction(&r, *op, &product)) {
+      if (sumChannelsFirst(&r, *op)) continue;
       alignLayouts(&r, *op);
       transposeShortSums(&r, *op);
     } else if (!useIntegers(&r, &product) && !convertWindows(&r, &product) && !useWinograd(&r, &product)) {

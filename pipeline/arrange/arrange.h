@@ -12,6 +12,7 @@ typedef struct {
   Table layouts;          ///< From a tensor to its Layout.
   Table intervals;        ///< For intervalOf.
   ValueList storedLevels; ///< The left operands of integer products.
+  Interner perChannel;    ///< What group_sums.c has stored for each channel.
 } Arranger;
 
 /// False once the function has been arranged, or has kernels.
@@ -76,6 +77,9 @@ void alignLayouts(Arranger *r, MlirOperation op);
 
 /// In short_sums.c. Transposes the operands of a reduction over a few elements, where they are reused.
 void transposeShortSums(Arranger *r, MlirOperation op);
+
+/// In group_sums.c. Replaces a sum over groups of the innermost dimension by two, and returns true.
+bool sumChannelsFirst(Arranger *r, MlirOperation op);
 
 // In decoders.c.
 

@@ -249,7 +249,7 @@ static bool isFoldable(Arranger *r, const Projection *j) {
 static bool foldFunction(Arena *arena, MlirOperation function) {
   Analysis a = analysisOf(poolFor(arena, function), function);
   Function f = {.op = function};
-  Arranger r = {&a, &f, NULL, {.arena = arena}, {.arena = arena}, {.arena = arena}, {0}};
+  Arranger r = {&a, &f, NULL, {.arena = arena}, {.arena = arena}, {.arena = arena}, {0}, internerIn(arena)};
   OpList ops = stepsOf(arena, function);
   bool hasWeights = noteFrozenArguments(&r);
   EACH(op, ops) hasWeights |= opIs(*op, "arith.constant") && isTensor(resultAt(*op, 0));

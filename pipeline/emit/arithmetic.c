@@ -55,6 +55,8 @@ static MlirValue divideIntegers(Builder *b, Term term, const MlirValue *x) {
 
 MlirValue emitOp(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
   if (findScalarOp(term->name)->function) return emitFunction(e, b, term, operands);
+  if (termIs(term, "arith.remf") && e->machine->hasFma && mlirTypeIsAVector(typeOf(operands[0])))
+    return emitRemainder(e, b, term, operands);
   if (termIs(term, DOT_PRODUCT))
     return addDot(e, b, term, operands[0], operands[1],
                   term->count > 2 ? operands[2] : buildZero(b, shapedLike(typeOf(operands[0]), term->type)));

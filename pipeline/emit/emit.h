@@ -156,6 +156,8 @@ MlirValue widenPair(Builder *b, MlirValue pairs, bool isSigned);
 // In functions.c.
 
 /// An elementary function, inlined or from a library.
+/// `arith.remf` of vectors, on a CPU with FMA.
+MlirValue emitRemainder(Emitter *e, Builder *b, Term term, const MlirValue *operands);
 MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *operands);
 
 // In loops.c.

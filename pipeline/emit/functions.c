@@ -43,6 +43,7 @@ static MlirValue callLibrary(Emitter *e, Builder *b, const char *function, Value
   MlirType type = typeOf(arguments.items[0]);
   bool isSingle = mlirTypeIsAF32(elementOf(type));
   const ScalarOp *op = findScalarOp(function);
+  if (!op->function) return buildValue(b, function, type, arguments);
   if (!mlirTypeIsAVector(type))
     return callExternal(b, e->externals, arenaFormat(b->arena, "%s%s", op->function, isSingle ? "f" : ""),
                         type, arguments);
@@ -119,6 +120,20 @@ static MlirValue inverseHyperbolic(Emitter *e, Builder *b, Term term, MlirValue 
       buildBinary(b, "arith.addf", callLibrary(e, b, "math.log", VALUES(size)), real(b, x, M_LN2));
   return buildSelect(b, compareFloats(b, FLOAT_OGT, size, real(b, x, 0x1p40)),
                      buildBinary(b, "math.copysign", far, x), callLibrary(e, b, term->name, VALUES(x)));
+}
+
+/// While the quotient is a whole number with no bits lost, it is right or one too large, and an FMA gives the
+/// rest exactly.
+MlirValue emitRemainder(Emitter *e, Builder *b, Term term, const MlirValue *operands) {
+  MlirValue x = buildUnary(b, "math.absf", operands[0]), y = buildUnary(b, "math.absf", operands[1]);
+  MlirValue quotient = buildUnary(b, "math.trunc", buildBinary(b, "arith.divf", x, y));
+  MlirValue rest = buildValue(b, "math.fma", typeOf(x), VALUES(buildUnary(b, "arith.negf", quotient), y, x));
+  MlirValue rare = buildBinary(
+      b, "arith.ori", compareFloats(b, FLOAT_UNO, rest, rest),
+      compareFloats(b, FLOAT_OGT, quotient, real(b, x, mlirTypeIsAF32(term->type) ? 0x1p23 : 0x1p52)));
+  rest = buildSelect(b, compareFloats(b, FLOAT_OLT, rest, real(b, x, 0)),
+                     buildBinary(b, "arith.addf", rest, y), rest);
+  return unlessRare(e, b, term, operands, rare, buildBinary(b, "math.copysign", rest, operands[0]));
 }
 
 MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *operands) {

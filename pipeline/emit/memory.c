@@ -133,25 +133,9 @@ MlirValue emitLoad(Scope *scope, Term load) {
   return pickLanes(b, span, span, width, skipped, stride);
 }
 
-static void emitStore(Scope *scope, const Store *store) {
-  Builder *b = &scope->b;
-  MlirValue value = (scope->vector ? vectorOf : valueOf)(scope, store->value),
-            mask = tailMask(scope, store->buffer);
-  int stride = scope->vector ? strideOf(scope, store->offset) : 1;
-  Terms *t = scope->emitter->terms;
-  bool isUpdate = store->value->kind == TERM_UPDATE;
-  Term guard = isUpdate ? store->value->operands[1] : t->always;
-  // The load is emitted here and not shared, since each iteration may have changed what it reads.
-  if (isUpdate && store->value->name && guard != t->never)
-    value = emitCombine(b, store->value->name,
-                        emitLoad(scope, termLoad(t, store->buffer, store->offset, guard)), value);
-  if (guard != t->always && !scope->vector) {
-    MlirValue holds = valueOf(scope, guard);
-    storeWhere(b, holds, addressOf(scope, store->buffer, store->offset), value);
-    return;
-  }
-  if (guard != t->always) mask = bothMasks(b, vectorOf(scope, guard), mask);
-  b->origin = store->value->origin;
+/// Stores the lanes of `mask`, with `b`, which may be inside a branch of the scope.
+static void storeVector(Scope *scope, Builder *b, const Store *store, MlirValue value, MlirValue mask) {
+  int stride = strideOf(scope, store->offset);
   if (stride == IRREGULAR || stride < 0) {
     Lanes lanes = scatteredLanes(scope, store->buffer, store->offset);
     storeLanes(scope->emitter, b, lanes, value, allLanes(scope, mask));
@@ -165,6 +149,30 @@ static void emitStore(Scope *scope, const Store *store) {
   if (mask.ptr && mask.ptr == scope->mask.ptr)
     storeFirstLanes(scope->emitter, b, address, value, scope->remaining, mask);
   else storeLanes(scope->emitter, b, (Lanes){.base = address}, value, mask);
+}
+
+static void emitStore(Scope *scope, const Store *store) {
+  Builder *b = &scope->b;
+  MlirValue value = (scope->vector ? vectorOf : valueOf)(scope, store->value),
+            mask = tailMask(scope, store->buffer);
+  Terms *t = scope->emitter->terms;
+  bool isUpdate = store->value->kind == TERM_UPDATE;
+  Term guard = isUpdate ? store->value->operands[1] : t->always;
+  // The load is emitted here and not shared, since each iteration may have changed what it reads.
+  if (isUpdate && store->value->name && guard != t->never)
+    value = emitCombine(b, store->value->name,
+                        emitLoad(scope, termLoad(t, store->buffer, store->offset, guard)), value);
+  // What is the same in all lanes is a branch, since masked stores are slow on some CPUs.
+  Term ofLanes = partOfGuard(scope, guard, true), ofAll = partOfGuard(scope, guard, false);
+  if (ofLanes != t->always) mask = bothMasks(b, vectorOf(scope, ofLanes), mask);
+  MlirValue holds = ofAll == t->always ? (MlirValue){0} : valueOf(scope, ofAll);
+  b->origin = store->value->origin;
+  Builder taken = holds.ptr ? builderInNewBlock(b, 0, NULL) : *b;
+  if (scope->vector) storeVector(scope, &taken, store, value, mask);
+  else storeTo(&taken, addressOf(scope, store->buffer, store->offset), value);
+  if (!holds.ptr) return;
+  buildOp(&taken, "scf.yield", (OpParts){0});
+  buildOp(b, "scf.if", (OpParts){.operands = VALUES(holds), .regions = BLOCKS(taken.block, {0})});
 }
 
 /// Finds the stores that fill the gaps of `first`, and returns how many there are with it, or else 0.

@@ -48,7 +48,7 @@ static void startKernel(Plan *plan, FusionNode *node, Refusal boundary, LoopOrde
     if (node->storedFor >= 0) kernel->boundary = node->storedFor ? REFUSE_OUTSIDE_USE : REFUSE_RESULT;
   }
   inlineAt(plan, node, use);
-  if (node->source && !attributeOf(node->op, STORED_ATTRIBUTE).ptr)
+  if (node->source && (!attributeOf(node->op, STORED_ATTRIBUTE).ptr || isPerChannel(node)))
     tableSet(&plan->siblings, node->source, kernel);
 }
 

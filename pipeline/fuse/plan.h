@@ -37,6 +37,7 @@ typedef enum {
   REFUSE_NO_COMMON_LOOPS,
   REFUSE_FROZEN,
   REFUSE_TRANSPOSED,
+  REFUSE_PER_CHANNEL,
   REFUSE_ATTENTION,
 } Refusal;
 
@@ -160,6 +161,9 @@ const FusionNode *blamedConsumer(const Plan *plan, const FusionNode *node, Refus
 Refusal whyNotOutput(const Plan *plan, const FusionNode *node, const Use *use, LoopSet loops);
 /// Whether the node must stay out of the kernel, whatever its uses are.
 Refusal whyApart(const Plan *plan, const FusionNode *node, const Kernel *kernel);
+/// Whether it has a value for each channel of a sum over groups. Such sums share a kernel only with each
+/// other.
+bool isPerChannel(const FusionNode *node);
 bool isLongReduction(const FusionNode *node);
 bool isFull(const Kernel *kernel);
 

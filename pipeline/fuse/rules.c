@@ -59,6 +59,9 @@ const char *refusalText(Refusal refusal) {
       [REFUSE_TRANSPOSED] =
           "a reduction reads it beside a tensor that lies in memory in another order, so it is "
           "transposed first; with the same strides for both, it would fuse",
+      [REFUSE_PER_CHANNEL] =
+          "a sum over groups of neighbouring channels is quicker a channel at a time, and it has a "
+          "value for each channel",
       [REFUSE_ATTENTION] = "it is the result of attention, whose kernel takes no consumers",
       [REFUSE_CHECK] = "it is a run-time check, which must pass before the kernels after it run",
       [REFUSE_ORDERED] =
@@ -168,9 +171,12 @@ static bool sharesOrigin(const FusionNode *node, const Kernel *kernel) {
   return mlirLocationEqual(locationOf(node->op), locationOf(kernel->root->op));
 }
 
+bool isPerChannel(const FusionNode *node) { return isMarked(node->op, STORED_ATTRIBUTE, STORED_PER_CHANNEL); }
+
 Refusal whyApart(const Plan *plan, const FusionNode *node, const Kernel *kernel) {
   if (isMarked(node->op, STORED_ATTRIBUTE, STORED_TRANSPOSED)) return REFUSE_TRANSPOSED;
-  if (attributeOf(node->op, STORED_ATTRIBUTE).ptr)
+  if (isPerChannel(node) && !(node->s->reduced && isPerChannel(kernel->root))) return REFUSE_PER_CHANNEL;
+  if (attributeOf(node->op, STORED_ATTRIBUTE).ptr && !isPerChannel(node))
     return isMarked(node->op, STORED_ATTRIBUTE, STORED_FROZEN) ? REFUSE_FROZEN : REFUSE_CONTRACTION_OPERAND;
   if (isFull(kernel)) return REFUSE_KERNEL_FULL;
   if (kernel->number <= node->deadline) return REFUSE_OVERWRITTEN;

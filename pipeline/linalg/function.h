@@ -30,6 +30,7 @@
 #define STORED_FROZEN "frozen"
 #define STORED_OPERAND "operand"
 #define STORED_TRANSPOSED "transposed"
+#define STORED_PER_CHANNEL "per_channel"
 /// On a pointwise op that contractions compute themselves, since its operands are smaller than its result.
 #define DECODER_ATTRIBUTE "fuse.decoder"
 /// On the linalg ops of one attention, which make one kernel: their roles. The statistic is a second result.

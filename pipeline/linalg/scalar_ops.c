@@ -44,7 +44,7 @@ static const ScalarOp SCALAR_OPS[] = {
     OP("arith.muli", 2),
     OP("arith.negf", SIMPLE),
     OP("arith.ori", SIMPLE),
-    OP("arith.remf", 4 * LANE_BY_LANE),
+    OP("arith.remf", LIBRARY),
     OP("arith.remsi", LANE_BY_LANE),
     OP("arith.remui", LANE_BY_LANE),
     OP("arith.select", SIMPLE),

@@ -38,15 +38,6 @@ static ValueList loweredOperands(Lowering *l, MlirOperation op) {
   return values;
 }
 
-/// Asks for the layout of a result's type, in case fusion stores it.
-static void noteMemoryOrder(Builder *b, MlirValue value, const ValueType *type) {
-  int order[MAX_RANK];
-  int64_t dims[MAX_RANK];
-  if (!type->hasStrides || !definerOf(value).ptr || !memoryOrder(type, order)) return;
-  for (int i = 0; i < type->shape.rank; i++) dims[i] = order[i];
-  setAttribute(definerOf(value), ORDER_ATTRIBUTE, mlirDenseI64ArrayGet(b->context, type->shape.rank, dims));
-}
-
 static void lowerNode(Lowering *l, MlirOperation op, const OpInfo *info) {
   Node node = nodeFromOp(l->pool, info, op);
   EACH(needed, node.requirements) requireSize(l, needed);

@@ -120,3 +120,11 @@ Expr reducedCount(const Lowering *l, const Shape *shape, DimSet dims) {
     if (dims >> i & 1) count = exprMultiply(count, shape->sizes[i]);
   return count;
 }
+
+void noteMemoryOrder(Builder *b, MlirValue value, const ValueType *type) {
+  int order[MAX_RANK];
+  int64_t dims[MAX_RANK];
+  if (!type->hasStrides || !definerOf(value).ptr || !memoryOrder(type, order)) return;
+  for (int i = 0; i < type->shape.rank; i++) dims[i] = order[i];
+  setAttribute(definerOf(value), ORDER_ATTRIBUTE, mlirDenseI64ArrayGet(b->context, type->shape.rank, dims));
+}

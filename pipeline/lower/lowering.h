@@ -41,6 +41,8 @@ const Tensor *operand(const Lowering *l, const char *name);
 const Tensor *operandItem(const Lowering *l, const char *name, int index);
 const ValueType *resultType(const Lowering *l, int index);
 
+/// Asks for the order in memory of `type`, in case fusion stores the value.
+void noteMemoryOrder(Builder *b, MlirValue value, const ValueType *type);
 /// Gives the node its next result, converted and reshaped to its type if need be.
 void yieldTensor(Lowering *l, Tensor tensor);
 /// A nest over the node's next result.

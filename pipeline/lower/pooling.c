@@ -1,4 +1,5 @@
 // Lowerings of pooling over the last two dimensions.
+#include "pipeline/linalg/analysis.h"
 #include "pipeline/lower/lowering.h"
 
 /// Adds a reduced loop along each axis, and points the nest's index at the input's element.
@@ -9,6 +10,37 @@ static void enterWindow(Lowering *l, Nest *nest) {
     Expr *position = &nest->index[nest->shape.rank - 2 + axis];
     *position = windowPosition(&window, *position, addReducedLoop(nest, window.size));
   }
+}
+
+/// Large windows that overlap are reduced down the columns first, which the neighbours in a row then share.
+/// That includes the columns of padding, so the second pass needs no mask.
+static Tensor reduceWindows(Lowering *l, Reducer reducer) {
+  const Tensor *input = operand(l, "input");
+  DType dtype = computeType(input->dtype);
+  Window rows, columns;
+  readWindow(l->node, 0, 2, &rows);
+  readWindow(l->node, 1, 2, &columns);
+  Nest nest = beginResult(l);
+  if (exprEstimate(rows.size) * exprEstimate(columns.size) <= SHORT_TOTAL ||
+      exprEstimate(columns.size) < 2.0 * (double)columns.stride ||
+      nest.shape.sizes[nest.shape.rank - 1]->high < 4) {
+    enterWindow(l, &nest);
+    return reduceResult(&nest, readInside(&nest, input, nest.index, identityOf(&nest.b, dtype, reducer)),
+                        reducer);
+  }
+  int last = nest.shape.rank - 1;
+  Shape padded = nest.shape;
+  Window unpadded = {columns.size, columns.stride, 0, columns.dilation};
+  padded.sizes[last] = exprOffset(
+      windowPosition(&unpadded, exprOffset(padded.sizes[last], -1), exprOffset(columns.size, -1)), 1);
+  Nest down = beginNest(l->function, padded);
+  down.index[last - 1] = windowPosition(&rows, down.index[last - 1], addReducedLoop(&down, rows.size));
+  down.index[last] = exprOffset(down.index[last], -columns.padding);
+  Tensor totals =
+      reduceResult(&down, readInside(&down, input, down.index, identityOf(&down.b, dtype, reducer)), reducer);
+  noteMemoryOrder(&l->function->b, totals.value, resultType(l, 0));
+  nest.index[last] = windowPosition(&unpadded, nest.index[last], addReducedLoop(&nest, columns.size));
+  return reduceResult(&nest, readAt(&nest, &totals, nest.index, dtype), reducer);
 }
 
 /// PyTorch gives the last NaN, or else the first maximum. As keys, NaNs count down from -1, and the
@@ -35,11 +67,7 @@ static void yieldMaxPositions(Lowering *l, const Tensor *maxima) {
 }
 
 void lowerMaxPool(Lowering *l) {
-  const Tensor *input = operand(l, "input");
-  Nest nest = beginResult(l);
-  enterWindow(l, &nest);
-  Scalar x = readInside(&nest, input, nest.index, identityOf(&nest.b, computeType(input->dtype), REDUCE_MAX));
-  Tensor maxima = reduceResult(&nest, x, REDUCE_MAX);
+  Tensor maxima = reduceWindows(l, REDUCE_MAX);
   yieldTensor(l, maxima);
   yieldMaxPositions(l, &maxima);
 }
@@ -51,12 +79,8 @@ static void yieldQuotient(Lowering *l, Nest *nest, const Tensor *sums, Expr coun
 
 void lowerAvgPool(Lowering *l) {
   const Tensor *input = operand(l, "input");
+  Tensor sums = reduceWindows(l, REDUCE_SUM);
   Nest nest = beginResult(l);
-  enterWindow(l, &nest);
-  Scalar x = readInside(&nest, input, nest.index, scalarLiteral(&nest.b, computeType(input->dtype), 0));
-  Tensor sums = reduceResult(&nest, x, REDUCE_SUM);
-
-  nest = beginResult(l);
   Expr count = exprConstant(l->pool, 1);
   for (int axis = 0, dim = nest.shape.rank - 2; axis < 2; axis++, dim++) {
     Window window;

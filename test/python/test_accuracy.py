@@ -2,6 +2,7 @@
 
 import platform
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -41,6 +42,7 @@ BOUNDS = {
     2: ["expm1", "log", "log2", "log1p"],
     2.5: ["sinh", "cosh"],
     3.5: ["sin", "cos"],
+    4: ["erfinv"],
     6: ["tanh"],
     7: ["erf"],
 }
@@ -140,3 +142,16 @@ def test_a_nan_at_any_place_reaches_an_extreme(dtype):
     for tensor in (x, y):
         tensor[torch.rand(tensor.shape) < 0.04] = torch.nan
     check(extremes, x, y)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_remainders_are_exact(dtype):
+    divisors = torch.cat([floats()[::9973], torch.tensor([*SPECIAL_VALUES, 0.1, 3, 1e-44])]).to(dtype)[:, None]
+    multiples = divisors * torch.cat([torch.arange(40), 2 ** torch.arange(20, 56) + 1, 2 ** torch.arange(20, 56) - 1])
+    others = torch.tensor([*SPECIAL_VALUES, 1e30], dtype=dtype).expand(len(divisors), -1)
+    x = torch.cat([multiples, multiples.nextafter(0 * divisors), -multiples.nextafter(2 * multiples), others], 1)
+    got = compiled(torch.fmod)(x, divisors)
+    with np.errstate(invalid="ignore"):
+        want = torch.from_numpy(np.fmod(x.numpy(), divisors.numpy()))
+    torch.testing.assert_close(got, want, rtol=0, atol=0, equal_nan=True)
+    assert torch.equal(got.nan_to_num().signbit(), want.nan_to_num().signbit())

@@ -119,7 +119,7 @@ def test_clamped_places_are_not_checked():
     assert "where(" not in str(fuse_mlir.explain(picked, x, places))
 
 
-@pytest.mark.parametrize("low, high", [(0, 40), (-41, 39), (None, 39), (0, None)])
+@pytest.mark.parametrize(("low", "high"), [(0, 40), (-41, 39), (None, 39), (0, None)])
 def test_a_clamp_that_is_too_wide_keeps_the_check(low, high):
     with pytest.raises(IndexError, match="out of range"):
         compiled(lambda x, at: x[:, at.clamp(low, high)])(sample(70, 40), torch.arange(-50, 50))

@@ -49,7 +49,9 @@ def test_fractional_scale_of_symbolic_sizes_compiles_once():
 @pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
 def test_whole_factors_read_eagers_pixels_on_long_lines(mode):
     def enlarged(*lines):
-        return [F.interpolate(line, scale_factor=factor, mode=mode) for factor, line in zip(factors, lines, strict=True)]
+        return [
+            F.interpolate(line, scale_factor=factor, mode=mode) for factor, line in zip(factors, lines, strict=True)
+        ]
 
     # For 41, and for the last line, eager's rounded products differ from a division of integers.
     factors = [3, 7, 13, 15, 16, 41, 3]
@@ -66,7 +68,9 @@ def test_whole_factors_need_no_table_of_places(layout):
 
 def test_a_grid_far_outside_reads_zeros():
     grid = sample(1, 5, 19, 2) * torch.tensor([1, 1e5, 1e10, 1e20, 1e30]).view(5, 1, 1)
-    assert not check(lambda x, grid: F.grid_sample(x, grid, align_corners=True), sample(1, 3, 6, 7), grid)[:, :, 2:].any()
+    assert not check(lambda x, grid: F.grid_sample(x, grid, align_corners=True), sample(1, 3, 6, 7), grid)[
+        :, :, 2:
+    ].any()
 
 
 def test_infinity_stays_infinite_between_its_neighbours():

@@ -68,6 +68,15 @@ PROGRAMS: dict[str, Callable[[], Program]] = {
     "bilinear_enlarging": lambda: (lambda x: F.interpolate(x, (150, 150), mode="bilinear"), (randn(1, 32, 75, 75),)),
     "bilinear_shrinking": lambda: (lambda x: F.interpolate(x, (224, 224), mode="bilinear"), (randn(4, 3, 375, 500),)),
     "selected_columns": lambda: (lambda x, at: x.index_select(1, at), (randn(2000, 500), randint(500, (300,)))),
+    "large_windows": lambda: (lambda x: F.max_pool2d(x, 13, 1, 6), (randn(1, 256, 20, 20),)),
+    "group_norm_nhwc": lambda: (
+        lambda x, weight: F.silu(F.group_norm(x, 32, weight, weight)),
+        (randn(2, 320, 32, 32).contiguous(memory_format=torch.channels_last), randn(320)),
+    ),
+    "scattered_rows": lambda: (
+        lambda x, at: torch.zeros(1000, 64).index_add(0, at, x),
+        (randn(20_000, 64), randint(1000, (20_000,))),
+    ),
     "sharp_attention": lambda: (attend, attention_of(384, sharpness=20)),
     "softmax_512_after_5": lambda: after_a_first_call(
         lambda x: x.softmax(-1), (randn(12, 5, 5),), (randn(12, 512, 512),)

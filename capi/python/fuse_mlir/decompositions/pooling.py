@@ -216,3 +216,18 @@ for _axes, _plain, _adaptive in [
 ]:
     decomposes(_plain.default, widens=True)(functools.partial(_avg_pool_backward, _axes))
     decomposes(_adaptive.default, widens=True)(functools.partial(_adaptive_avg_pool_backward, _axes))
+
+
+@decomposes(aten.col2im.default, widens=True)
+def _fold(
+    x: Tensor, sizes: list[int], window: list[int], dilation: list[int], padding: list[int], stride: list[int]
+) -> Tensor:
+    """Each pixel sums the windows that hold it, which needs no scatter."""
+    if dilation != [1, 1]:
+        return torch._decomp.decompositions.col2im(x, sizes, window, dilation, padding, stride)  # type: ignore[no-any-return]
+    padded = [size + 2 * margin for size, margin in zip(sizes, padding, strict=True)]
+    counts = [(size - taps) // step + 1 for size, taps, step in zip(padded, window, stride, strict=True)]
+    x = x.unflatten(-1, counts).unflatten(-3, (-1, *window)).movedim((-4, -3), (-2, -1))
+    x = aten.unfold_backward(x, [*x.shape[:-3], padded[1], window[0]], x.dim() - 3, window[1], stride[1])
+    x = aten.unfold_backward(x, [*x.shape[:-3], *padded], x.dim() - 3, window[0], stride[0])
+    return x.narrow(-2, padding[0], sizes[0]).narrow(-1, padding[1], sizes[1])

@@ -1,4 +1,4 @@
-"""Special functions, from their series. Each is computed in f64 to about 11 digits, so f64 results stay in PyTorch."""
+"""Special functions, from their series. Most are computed in f64 to about 11 digits, so f64 results stay in PyTorch."""
 
 import functools
 import math
@@ -17,6 +17,14 @@ _BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730]
 _FAR = 8
 # Higher derivatives would need a greater _FAR.
 _MOST_DERIVATIVES = 6
+_ERFINV_MIDDLE = [
+    *(1.50140936, 0.246640278, -0.00417738849, -0.00125272523, 0.000218345898),
+    *(-4.97306572e-06, -3.46309651e-06, 4.68265825e-07, 2.3265116e-08, -8.94131065e-09),
+]
+_ERFINV_TAIL = [
+    *(2.83297679, 1.00167509, 0.00944582098, -0.00763948579, 0.00568204846),
+    *(-0.00358626906, 0.00149881809, -7.87888596e-05, -0.000321173633, 0.000130969594),
+]
 
 
 def _in_f64(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
@@ -89,7 +97,11 @@ def _erfcinv(tail: Tensor) -> Tensor:
 
 
 def _erfinv(x: Tensor) -> Tensor:
-    return torch.where(x.abs() < 1e-6, x * (math.sqrt(math.pi) / 2), _erfcinv(1 - x.abs()).copysign(x))
+    """Polynomials that were fitted in Giles's variable, for which f32 is enough."""
+    x = x.float()
+    w = -((1 - x) * (1 + x)).log()
+    ratio = torch.where(w < 5, _polynomial(w - 2.5, _ERFINV_MIDDLE), _polynomial(w.sqrt() - 3, _ERFINV_TAIL))
+    return ratio * x
 
 
 def _ndtri(p: Tensor) -> Tensor:
