@@ -7,23 +7,23 @@
 #nk = affine_map<(n, k) -> (n, k)>
 #group = affine_map<(n, k) -> (n, k floordiv 32)>
 
-// A frozen i4 takes half a byte, beside an f32 for each group.
+// A frozen i4 takes half a byte, beside an f32 for each group. The columns are whole panels on every CPU.
 // RUN: fuse-run %s --function four_bits --explain | FileCheck %s --check-prefix=PACKED
-// PACKED: reads {{.*}}buf{{.*}}: 6.91 kB
-func.func @four_bits(%x: tensor<1x128xf32>, %q: tensor<80x128xi4> {fuse.frozen}, %s: tensor<80x4xf32> {fuse.frozen})
-    -> tensor<1x80xf32> {
-  %e = tensor.empty() : tensor<80x128xf32>
+// PACKED: reads {{.*}}buf{{.*}}: 15.9 kB
+func.func @four_bits(%x: tensor<1x128xf32>, %q: tensor<192x128xi4> {fuse.frozen}, %s: tensor<192x4xf32> {fuse.frozen})
+    -> tensor<1x192xf32> {
+  %e = tensor.empty() : tensor<192x128xf32>
   %w = linalg.generic {indexing_maps = [#nk, #group, #nk], iterator_types = ["parallel", "parallel"]}
-      ins(%q, %s : tensor<80x128xi4>, tensor<80x4xf32>) outs(%e : tensor<80x128xf32>) {
+      ins(%q, %s : tensor<192x128xi4>, tensor<192x4xf32>) outs(%e : tensor<192x128xf32>) {
   ^bb0(%code: i4, %scale: f32, %unused: f32):
     %level = arith.sitofp %code : i4 to f32
     %weight = arith.mulf %level, %scale : f32
     linalg.yield %weight : f32
-  } -> tensor<80x128xf32>
-  %zeros = arith.constant dense<0.0> : tensor<1x80xf32>
+  } -> tensor<192x128xf32>
+  %zeros = arith.constant dense<0.0> : tensor<1x192xf32>
   %y = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
-      ins(%x, %w : tensor<1x128xf32>, tensor<80x128xf32>) outs(%zeros : tensor<1x80xf32>) -> tensor<1x80xf32>
-  return %y : tensor<1x80xf32>
+      ins(%x, %w : tensor<1x128xf32>, tensor<192x128xf32>) outs(%zeros : tensor<1x192xf32>) -> tensor<1x192xf32>
+  return %y : tensor<1x192xf32>
 }
 
 func.func @two_bits(%x: tensor<19x64xi8>, %q: tensor<64x40xi2> {fuse.frozen}) -> tensor<19x40xi32> {
