@@ -229,5 +229,5 @@ def _fold(
     counts = [(size - taps) // step + 1 for size, taps, step in zip(padded, window, stride, strict=True)]
     x = x.unflatten(-1, counts).unflatten(-3, (-1, *window)).movedim((-4, -3), (-2, -1))
     x = aten.unfold_backward(x, [*x.shape[:-3], padded[1], window[0]], x.dim() - 3, window[1], stride[1])
-    x = aten.unfold_backward(x, [*x.shape[:-3], *padded], x.dim() - 3, window[0], stride[0])
-    return x.narrow(-2, padding[0], sizes[0]).narrow(-1, padding[1], sizes[1])
+    sums: Tensor = aten.unfold_backward(x, [*x.shape[:-3], *padded], x.dim() - 3, window[0], stride[0])
+    return sums.narrow(-2, padding[0], sizes[0]).narrow(-1, padding[1], sizes[1])
