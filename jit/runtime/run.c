@@ -135,8 +135,6 @@ static void runSteps(Frame *frame, State *state, const DLTensor *inputs) {
   const RunProgram *program = frame->program;
   uint64_t stamp = 0;
   if ((frame->status = checkWeights(program->weights, &stamp)) || (frame->status = checkState(state))) return;
-  if (!frame->options.observeShare || frame->options.threads < 1)
-    frame->options.threads = threadCount(frame->options.threads);
   memset((void *)frame->owned, 0, (size_t)program->bufferCount * sizeof *frame->owned);
   if (state) state->isSpoiled = true;
   program->run(frame);
@@ -150,6 +148,7 @@ FuseStatus *runProgram(const RunProgram *program, State *state, const DLTensor *
                        const DLTensor *outputs, FuseRunOptions options) {
   Frame frame = {.zeros = RUNTIME_ZEROS, .program = program, .options = options, .status = beginTurn(state)};
   if (frame.status) return frame.status;
+  if (!options.observeShare || options.threads < 1) frame.options.threads = threadCount(options.threads);
   frame.status = beginCall(&frame, state, &inputs, false);
   if (!frame.status) frame.status = bindOutputs(&frame, inputs, outputs);
   if (!frame.status) frame.status = takeCachedWeights(&frame);

@@ -238,7 +238,7 @@ void unlockWeightCache(void);
 
 size_t sampleBytes(const Frame *frame);
 void takeSamples(const Frame *frame, char *samples);
-bool matchesSamples(const Frame *frame, const char *samples);
+bool matchesSamples(Frame *frame, const char *samples, size_t bytes);
 
 // In host.c: what code in another compiler's module calls.
 

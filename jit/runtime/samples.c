@@ -2,11 +2,14 @@
 //
 // A call reads all of a weight's packed copy, so a sample for each SAMPLE_SPACING bytes, which costs one miss
 // of the caches, is a small part of its time.
+#include "jit/runtime/openmp.h"
 #include "jit/runtime/runtime.h"
 
 #include <string.h>
 
 enum { WHOLE_BYTES = 4096, SAMPLE_BYTES = 64, LEAST_SAMPLES = 16, SAMPLE_SPACING = 128 << 10 };
+/// So many bytes of samples take some tens of microseconds, and threads share them.
+enum { SHARED_BYTES = 64 << 10 };
 
 typedef struct {
   const char *start;
@@ -48,12 +51,27 @@ void takeSamples(const Frame *frame, char *samples) {
   }
 }
 
-bool matchesSamples(const Frame *frame, const char *samples) {
-  for (int i = 0; i < frame->program->packed.count; i++) {
+/// Compares the samples of the tensors whose copies start from `first` to before `end`.
+static bool matchesPart(const Frame *frame, const char *samples, const char *first, const char *end) {
+  for (int i = 0; i < frame->program->packed.count && samples < end; i++) {
     Sampling s = samplingOf(frame, i);
-    for (size_t j = 0; j < s.count; j++) __builtin_prefetch(sampleAt(&s, j));
-    for (size_t j = 0; j < s.count; j++, samples += s.length)
-      if (memcmp(samples, sampleAt(&s, j), s.length) != 0) return false;
+    for (size_t j = 0; samples >= first && j < s.count; j++) __builtin_prefetch(sampleAt(&s, j));
+    for (size_t j = 0; samples >= first && j < s.count; j++)
+      if (memcmp(samples + j * s.length, sampleAt(&s, j), s.length) != 0) return false;
+    samples += s.count * s.length;
   }
   return true;
+}
+
+bool matchesSamples(Frame *frame, const char *samples, size_t bytes) {
+  int threads = bytes >= SHARED_BYTES && !frame->options.observeShare ? currentTeam(frame) : 1;
+  if (threads == 1) return matchesPart(frame, samples, samples, samples + bytes);
+  atomic_bool matches = true;
+#pragma omp parallel num_threads(threads)
+  {
+    size_t member = (size_t)omp_get_thread_num(), team = (size_t)omp_get_num_threads();
+    if (!matchesPart(frame, samples, samples + bytes * member / team, samples + bytes * (member + 1) / team))
+      matches = false;
+  }
+  return matches;
 }

@@ -124,8 +124,9 @@ typedef struct {
 
 static bool isShared(const Frame *frame, const RunStep *step) {
   bool shares = false;
+  if (step->description.kind != FUSE_STEP_KERNEL || isSkipped(frame, step)) return false;
   for (int i = 0; i < step->phaseCount; i++) shares |= isParallel(frame, &step->phases[i]);
-  return shares && step->description.kind == FUSE_STEP_KERNEL && !isSkipped(frame, step);
+  return shares;
 }
 
 /// The first kernel from `first` that threads share. There is none after a call-out, which needs them itself.

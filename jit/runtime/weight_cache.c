@@ -19,7 +19,8 @@ struct CachedWeights {
   char **kept;    ///< By buffer.
   Piece **pieces; ///< By buffer, where it is shared.
   int bufferCount;
-  char *samples;     ///< After the rest of the memory; null if the call that filled it did not watch.
+  char *samples; ///< After the rest of the memory; null if the call that filled it did not watch.
+  size_t sampleBytes;
   void *addresses[]; ///< Of the frozen inputs.
 };
 
@@ -61,13 +62,14 @@ static bool serves(const CachedWeights *block, const Frame *frame) {
 }
 
 /// Null if none is up to date; the stale one is then dropped.
-static CachedWeights *holdBlock(const Frame *frame) {
+static CachedWeights *holdBlock(Frame *frame) {
   lockWeightCache();
   CachedWeights *block = blocks;
   while (block && !serves(block, frame)) block = block->next;
   if (block) block->holders++;
   unlockWeightCache();
-  if (block && (!frame->options.watchesFrozen || (block->samples && matchesSamples(frame, block->samples))))
+  if (block && (!frame->options.watchesFrozen ||
+                (block->samples && matchesSamples(frame, block->samples, block->sampleBytes))))
     return block;
   lockWeightCache();
   if (block) letGo(block);
@@ -89,6 +91,7 @@ static CachedWeights *createBlock(const Frame *frame) {
   }
   slab->holders = 1;
   block->slab = slab;
+  block->sampleBytes = bytes - (size_t)program->cachedBytes;
   block->bufferCount = program->bufferCount;
   block->kept = (char **)(block->addresses + program->frozen.count);
   block->pieces = (Piece **)(block->kept + program->bufferCount);

@@ -39,7 +39,7 @@ static const DotInstruction DOTS[] = {
 const Family ZEN4 = {
     .caches = {.l1Bytes = 16 << 10,
                .l2Bytes = 256 << 10,
-               .streamAhead = 2048,
+               .streamAhead = 4096,
                .panelAhead = 1024,
                .longestRowAhead = 256 << 10,
                .followsStreams = true},
