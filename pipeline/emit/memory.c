@@ -298,14 +298,19 @@ static void transposeBlock(Scope *scope, const Transposition *transposition, int
     if (scope->mask.ptr) position = exprMin(position, exprSubtract(exprOffset(extentOf(along), -1), along));
     MlirValue address = addressOf(scope, load->buffer, exprAdd(first, exprMultiply(position, step)));
     rows[row] = loadLanes(scope->emitter, b, (Lanes){.base = address}, vectorType(size, load->type), mask);
-    // No hardware prefetcher follows a column of lines.
-    prefetchLine(scope, &(Prefetch){load->buffer, exprAdd(first, exprScale(step, row + size)), FOR_LATER}, 0);
+    if (!transposition->ahead) continue;
+    Expr later = exprAdd(exprAdd(first, exprScale(step, row)), transposition->ahead);
+    prefetchLine(scope, &(Prefetch){load->buffer, later, FOR_LATER}, 0);
   }
   transposeRegisters(b, rows, size);
   for (int row = 0; row < size; row++) {
     Expr position = exprSubstituteLoop(transposition->position, transposition->across,
                                        exprConstant(along->pool, start + row));
-    storeTo(b, addressOf(scope, transposition->tile, position), rows[row]);
+    Terms *t = scope->emitter->terms;
+    if (transposition->staysInRegisters)
+      tableSet(&scopeFor(scope, position->loops)->values,
+               termLoad(t, transposition->tile, position, t->always), rows[row].ptr);
+    else storeTo(b, addressOf(scope, transposition->tile, position), rows[row]);
   }
 }
 

@@ -62,7 +62,9 @@ static void packTransposed(Phase *phase, LoopNest *nest, TermList loads, Rewrite
   EACH(item, loads) {
     Term load = rewriteTerm(tiling, *item);
     const Buffer *tile = addScratch(phase, load->type, exprScale(pitch, height));
-    PUSH(t->arena, nest->transpositions, (Transposition){load, row, column, tile, position, height});
+    PUSH(t->arena, nest->transpositions,
+         (Transposition){load, row, column, tile, position, height,
+                         aheadOfBlock(phase->kernel, load, column, height), false});
     tableSet(&packing->done, load, termLoad(t, tile, position, t->always));
   }
 }
@@ -136,6 +138,7 @@ static void buildTiles(Program *p, const Schedule *s, Phase *phase) {
     tableSet(&packing->done, term, termLoad(t, buffer, columns.inner, t->always));
   }
   nestStores(phase, rewriteStores(packing, rewriteStores(tiling, p->stores)));
+  if (packed.transposed.count) prefetchWhileTransposing(s, phase, rows.inner, height);
   addPrefetches(s, phase);
 }
 
@@ -183,6 +186,7 @@ static void buildRows(Program *p, const Schedule *s, Phase *phase) {
   p->stores = rewriteStores(packing, rewriteStores(tiling, p->stores));
   if (rows.inner->kind == EXPR_LOOP && s->knobs[IN_BLOCKS] > 0) phase->block = rows.inner;
   nestRows(p, phase);
+  prefetchWhileTransposing(s, phase, rows.inner, p->kernel->lanes);
   addPrefetches(s, phase);
   if (phase->block) loopOverBlock(phase);
 }

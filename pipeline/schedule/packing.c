@@ -28,8 +28,14 @@ void transposeLoads(Program *p, Phase *phase, NestList *nests, Term term, Expr a
     Expr position = exprAdd(exprScale(across, inWholeVectors(p, along)), along);
     Buffer *tile = addScratch(phase, load->type,
                               exprConstant(t->exprs, inWholeVectors(p, along) * inWholeVectors(p, across)));
-    Transposition block = {rewriteTerm(tiling, load), row, column, tile, rewriteExpr(tiling, position),
-                           p->kernel->lanes};
+    Transposition block = {rewriteTerm(tiling, load),
+                           row,
+                           column,
+                           tile,
+                           rewriteExpr(tiling, position),
+                           p->kernel->lanes,
+                           exprScale(exprStride(load->expr, along), p->kernel->lanes),
+                           false};
     LoopNest *nest = appendNest(t->arena, nests, LOOPS(t->arena, columns.loop, rows.loop, column));
     PUSH(t->arena, nest->transpositions, block);
     tableSet(&r->done, load, termLoad(t, tile, position, t->always));

@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/// Each row of a tile takes an instruction, and taller tiles gain nothing.
+enum { MOST_FETCHED_ROWS = 32 };
+
 typedef LIST(Prefetch) Accesses;
 
 static ExprList loopsAround(const Phase *phase, const LoopNest *nest) {
@@ -97,6 +100,25 @@ static bool hasFunction(const Phase *phase, const LoopNest *nest) {
         ((*term)->loops & bitsOf(nest->loops)))
       return true;
   return false;
+}
+
+Expr aheadOfBlock(const KernelContext *kernel, Term load, Expr along, int64_t height) {
+  if (exprEstimate(extentOf(along)) >= (double)kernel->machine->blocking.transposed.columns)
+    return exprScale(exprStride(load->expr, along), kernel->lanes);
+  return exprConstant(along->pool, (int64_t)fmax((double)height, 2.0 * CACHE_LINE / typeBytes(load->type)));
+}
+
+void prefetchWhileTransposing(const Schedule *s, Phase *phase, Expr row, int height) {
+  Arena *arena = phase->kernel->terms.arena;
+  if (s->knobs[PREFETCH] == NO_STREAMS || height > MOST_FETCHED_ROWS) return;
+  EACH(nest, phase->nests) {
+    Accesses streams = streamsOf(phase, nest);
+    EACH(stream, streams)
+      for (int i = 0; (stream->offset->loops & loopSetOf(row)) && i < height; i++)
+        PUSH(arena, phase->packing.items->prefetches,
+             (Prefetch){stream->buffer, exprSubstituteLoop(stream->offset, row, exprConstant(row->pool, i)),
+                        FOR_LATER});
+  }
 }
 
 void completePrefetch(const Program *p, Schedule *s) {

@@ -15,3 +15,9 @@ void addPrefetches(const Schedule *s, Phase *phase);
 /// A ragged reduction of gathered rows takes a few of their vectors at a time, which no hardware follows.
 /// Each pass fetches part of the next bag. The phase must have been unrolled.
 void prefetchGatheredRows(const Schedule *s, Phase *phase);
+/// No hardware follows a column of lines, so a Transposition fetches the next block along it. If the loop
+/// `along` is short, it fetches the next tile, which is `height` further on.
+Expr aheadOfBlock(const KernelContext *kernel, Term load, Expr along, int64_t height);
+/// While the phase's packing transposes a tile of `height` values of `row`, fetches that tile of its other
+/// streams.
+void prefetchWhileTransposing(const Schedule *s, Phase *phase, Expr row, int height);

@@ -31,9 +31,16 @@ Term bitsOfBf16(Term x) {
              : NULL;
 }
 
+static Term bitsOfF16(Term x) {
+  return termIs(x, "arith.extf") && termIs(x->operands[0], "arith.bitcast") ? x->operands[0]->operands[0]
+                                                                            : NULL;
+}
+
 Term narrow(Terms *t, Term x, MlirType type) {
   if (!isNarrowFloatType(type)) return x;
   x = termConvert(t, "arith.truncf", mlirF32TypeGet(t->context), x);
+  Term held = mlirTypeIsABF16(type) ? bitsOfBf16(x) : bitsOfF16(x);
+  if (held && widen(t, held, type) == x) return held;
   if (mlirTypeIsAF16(type))
     return termConvert(t, "arith.bitcast", heldType(type), termConvert(t, "arith.truncf", type, x));
   // Adding just under half a unit, and one more if the kept part is odd, rounds ties to even.

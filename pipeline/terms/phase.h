@@ -12,7 +12,9 @@ typedef struct {
   Expr across, along;
   const Buffer *tile;
   Expr position;
-  int height; ///< The tile's rows: one block, or several side by side.
+  int height;            ///< The tile's rows: one block, or several side by side.
+  Expr ahead;            ///< From each line that is loaded to one that is prefetched, or null.
+  bool staysInRegisters; ///< Nothing is stored. The same nest's loads from the tile get the rows.
 } Transposition;
 
 typedef struct {

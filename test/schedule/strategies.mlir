@@ -12,10 +12,10 @@
 // RUN: fuse-opt %t.selected --fuse-select-schedules --fuse-vectorize | diff - %t.direct
 // RUN: not grep -e masked.gather -e masked.scatter %t.direct
 
-// A transposed operand is shuffled in blocks.
-// CHECK-LABEL: @fuse.run.transposed_tiles(
-// CHECK: #fuse.schedule<packed_tiles, vectorize = [1], prefetch = all, rows = 16, columns = 256
-fuse.graph @transposed_tiles(%a: !fuse.tensor<[45, 300], f32>, %b: !fuse.tensor<[300, 45], f32>)
+// A transposed operand is shuffled in blocks, which stay in registers.
+// CHECK-LABEL: @fuse.run.transposed_blocks(
+// CHECK: #fuse.schedule<transposed_blocks, vectorize = [1], rows = 16, columns = 160>
+fuse.graph @transposed_blocks(%a: !fuse.tensor<[45, 300], f32>, %b: !fuse.tensor<[300, 45], f32>)
     -> !fuse.tensor<[45, 300], f32> {
   %t = fuse.permute %b {dims = [1, 0]}
       : (!fuse.tensor<[300, 45], f32>) -> !fuse.tensor<[45, 300], f32>
@@ -24,14 +24,35 @@ fuse.graph @transposed_tiles(%a: !fuse.tensor<[45, 300], f32>, %b: !fuse.tensor<
   fuse.return %y : !fuse.tensor<[45, 300], f32>
 }
 
+// The streams run along the longer side.
+// CHECK-LABEL: @fuse.run.tall_blocks(
+// CHECK: #fuse.schedule<transposed_blocks, vectorize = [1], rows = 160, columns = 16>
+fuse.graph @tall_blocks(%a: !fuse.tensor<[48, 301], f32>) -> !fuse.tensor<[301, 48], f32> {
+  %t = fuse.permute %a {dims = [1, 0]} : (!fuse.tensor<[48, 301], f32>) -> !fuse.tensor<[301, 48], f32>
+  fuse.return %t : !fuse.tensor<[301, 48], f32>
+}
+
+// More work than that reads it from a tile.
+// CHECK-LABEL: @fuse.run.transposed_tiles(
+// CHECK: #fuse.schedule<packed_tiles, vectorize = [1], prefetch = all, rows = 16, columns = 256
+fuse.graph @transposed_tiles(%a: !fuse.tensor<[45, 300], f32>, %b: !fuse.tensor<[300, 45], f32>)
+    -> !fuse.tensor<[45, 300], f32> {
+  %t = fuse.permute %b {dims = [1, 0]}
+      : (!fuse.tensor<[300, 45], f32>) -> !fuse.tensor<[45, 300], f32>
+  %e = fuse.exp %t : (!fuse.tensor<[45, 300], f32>) -> !fuse.tensor<[45, 300], f32>
+  %y = fuse.add %a, %e
+      : (!fuse.tensor<[45, 300], f32>, !fuse.tensor<[45, 300], f32>) -> !fuse.tensor<[45, 300], f32>
+  fuse.return %y : !fuse.tensor<[45, 300], f32>
+}
+
 // A tall tile takes several blocks, of which the last may be partly or wholly past the end.
 // CHECK-LABEL: @fuse.run.tall_tiles(
 // CHECK: #fuse.schedule<packed_tiles
-fuse.graph @tall_tiles(%a: !fuse.tensor<[37, 519], f32>, %b: !fuse.tensor<[37, 531], f32>)
-    -> (!fuse.tensor<[519, 37], f32>, !fuse.tensor<[531, 37], f32>) {
-  %s = fuse.permute %a {dims = [1, 0]} : (!fuse.tensor<[37, 519], f32>) -> !fuse.tensor<[519, 37], f32>
-  %t = fuse.permute %b {dims = [1, 0]} : (!fuse.tensor<[37, 531], f32>) -> !fuse.tensor<[531, 37], f32>
-  fuse.return %s, %t : !fuse.tensor<[519, 37], f32>, !fuse.tensor<[531, 37], f32>
+fuse.graph @tall_tiles(%a: !fuse.tensor<[37, 519], i8>, %b: !fuse.tensor<[37, 531], i8>)
+    -> (!fuse.tensor<[519, 37], i8>, !fuse.tensor<[531, 37], i8>) {
+  %s = fuse.permute %a {dims = [1, 0]} : (!fuse.tensor<[37, 519], i8>) -> !fuse.tensor<[519, 37], i8>
+  %t = fuse.permute %b {dims = [1, 0]} : (!fuse.tensor<[37, 531], i8>) -> !fuse.tensor<[531, 37], i8>
+  fuse.return %s, %t : !fuse.tensor<[519, 37], i8>, !fuse.tensor<[531, 37], i8>
 }
 
 // An operand that rows are reduced from is transposed too.
