@@ -56,3 +56,6 @@ enum { SORT_SLACK = 32 };
 /// stay in the order of their positions.
 void fuseRuntimeSort(SortLayout *scratch, const int64_t *keys, int64_t *positions, int64_t first,
                      int64_t end);
+
+/// What a load reads where its guard is false. It is as long as the widest: 256 elements of 8 bytes.
+enum { ZEROS_BYTES = 2048 };

@@ -11,7 +11,7 @@
 
 enum { MAX_THREADS = 1024 };
 
-const alignas(CACHE_LINE) char RUNTIME_ZEROS[2048] = {0};
+const alignas(CACHE_LINE) char RUNTIME_ZEROS[ZEROS_BYTES] = {0};
 
 static void destroyContext(void *data) {
   RunContext *context = data;

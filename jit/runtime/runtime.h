@@ -155,7 +155,6 @@ static inline bool isPassed(const RunBuffer *buffer) { return !isWeight(buffer) 
 
 // In run.c.
 
-/// As many bytes as the widest load reads: 256 elements of 8.
 extern const char RUNTIME_ZEROS[];
 
 /// A call-out may run another graph on this thread, so the context is taken for the length of a call.

@@ -79,10 +79,17 @@ static Term partOfGuard(Scope *scope, Term guard, bool varies) {
 static MlirValue guardedAddress(Scope *scope, Term load, Expr offset) {
   Emitter *e = scope->emitter;
   Term guard = partOfGuard(scope, load->operands[0], false);
-  MlirValue address = addressOf(scope, load->buffer, offset);
-  if (guard == e->terms->always) return address;
-  MlirValue zeros = loadFrom(&e->root->b, frameOf(e), pointerType(&scope->b));
-  return buildSelect(&scope->b, valueOf(scope, guard), address, zeros);
+  if (guard == e->terms->always) return addressOf(scope, load->buffer, offset);
+  // Neighbouring loads share one choice, where the zeros are long enough for them all.
+  int64_t reach = ZEROS_BYTES / 2 / typeBytes(load->buffer->element);
+  bool isShort = (int64_t)scope->width * MAX_SHUFFLED_STRIDE <= reach;
+  int64_t apart = isShort && offset->kind == EXPR_SUM && offset->value > 0 ? offset->value % reach : 0;
+  Builder *b = &scope->b;
+  MlirValue address = addressOf(scope, load->buffer, exprOffset(offset, -apart));
+  MlirValue zeros = loadFrom(&e->root->b, frameOf(e), pointerType(b));
+  address = buildSelect(b, valueOf(scope, guard), address, zeros);
+  return apart ? elementPointer(b, address, load->buffer->element, buildInteger(b, integerType(b, 64), apart))
+               : address;
 }
 
 /// The lanes of a strided access's span, but for `unwanted` ones at its end.

@@ -12,9 +12,6 @@ enum { NO_STREAMS, JUMPING_STREAMS, ALL_STREAMS };
 
 void completePrefetch(const Program *p, Schedule *s);
 void addPrefetches(const Schedule *s, Phase *phase);
-/// A ragged reduction of gathered rows takes a few of their vectors at a time, which no hardware follows.
-/// Each pass fetches part of the next bag. The phase must have been unrolled.
-void prefetchGatheredRows(const Schedule *s, Phase *phase);
 /// No hardware follows a column of lines, so a Transposition fetches the next block along it. If the loop
 /// `along` is short, it fetches the next tile, which is `height` further on.
 Expr aheadOfBlock(const KernelContext *kernel, Term load, Expr along, int64_t height);

@@ -1,5 +1,6 @@
 // The two plainest strategies. `rows` runs the program as it stands, a row at a time. `column_reduction` goes
 // down the columns a few rows at a time, with its totals in scratch space.
+#include "pipeline/schedule/bags.h"
 #include "pipeline/schedule/prefetch.h"
 #include "pipeline/schedule/row_nests.h"
 #include "pipeline/schedule/tasks.h"
@@ -9,6 +10,7 @@
 #include <math.h>
 
 enum { COLUMNS = PREFETCH + 1, BLOCK_ROWS };
+enum { TOTALS = COLUMNS + 1 }; ///< Of `rows`, which has no BLOCK_ROWS.
 
 /// The columns of a task, at most.
 enum { TASK_COLUMNS = 2048 };
@@ -60,9 +62,14 @@ static Expr tileColumns(Program *p, const Schedule *s) {
 static const char *completeRows(Program p, Schedule *s) {
   Expr vector = sharedVectorLoop(&p);
   completePrefetch(&p, s);
+  int64_t totals = s->knobs[TOTALS];
+  if (totals != UNSET && (bagTotals(&p, totals) != totals || s->knobs[COLUMNS] != UNSET))
+    return "'totals' needs bags whose rows are a multiple of so many vectors, and no 'columns'";
   if (!vector)
     return s->knobs[COLUMNS] == UNSET ? NULL : "'columns' needs a vector loop that all results share";
   double rows = tripsOver(p.shared, ~bitOf(vector));
+  if (s->knobs[COLUMNS] == UNSET && usualBagTotals(&p)) knobOr(s, TOTALS, usualBagTotals(&p));
+  if (s->knobs[TOTALS] != UNSET) return NULL;
   if (rereadsColumns(&p, vector)) knobOr(s, COLUMNS, (int64_t)MAX_UNROLL * p.kernel->lanes);
   else if (rows < 2 * FEW_TASKS || (rows < MANY_TASKS && exprEstimate(extentOf(vector)) > 2 * TASK_COLUMNS))
     knobOr(s, COLUMNS, taskColumns(&p, TASK_COLUMNS, columnLength(&p, vector) > 0 ? FEW_TASKS : MANY_TASKS));
@@ -70,7 +77,8 @@ static const char *completeRows(Program p, Schedule *s) {
 }
 
 static void buildRows(Program *p, const Schedule *s, Phase *phase) {
-  if (s->knobs[COLUMNS] != UNSET) tileColumns(p, s);
+  if (s->knobs[TOTALS] != UNSET) spreadColumns(p, phase, s->knobs[TOTALS]);
+  else if (s->knobs[COLUMNS] != UNSET) tileColumns(p, s);
   phase->blocksSums = true;
   if (!p->isOrdered) phase->formula = p->stores;
   divideIntoTasks(phase, p->shared);
@@ -80,7 +88,8 @@ static void buildRows(Program *p, const Schedule *s, Phase *phase) {
 
 const Strategy ROWS = {
     .name = "rows",
-    .knobs = {PREFETCH_KNOB, [COLUMNS] = {"columns", 4, 1 << 20, .dependsOnSizes = true}},
+    .knobs = {PREFETCH_KNOB, [COLUMNS] = {"columns", 4, 1 << 20, .dependsOnSizes = true},
+              [TOTALS] = {"totals", 2, 32}},
     .takesVectorLoops = true,
     .takesUnroll = true,
     .complete = completeRows,
@@ -95,7 +104,7 @@ static const char *completeColumns(Program p, Schedule *s) {
   double vectors = exprEstimate(extentOf(vector)) / p.kernel->lanes;
   s->isSlow = rereadsColumns(&p, vector) || height < LONG_COLUMN || vectors <= 1 || vectors == 2 ||
               vectors == MAX_UNROLL;
-  if (isRagged(&p)) s->isSlow = vectors <= WIDE_BAG || height <= USUAL_BLOCK_ROWS;
+  if (isRagged(&p)) s->isSlow = usualBagTotals(&p) || vectors <= WIDE_BAG || height <= USUAL_BLOCK_ROWS;
   completePrefetch(&p, s);
   // The totals of one reduction stay in the L1 cache at twice the length.
   bool isAlone = rowReductions(&p, bitsOf(p.shared), bitOf(vector)).count == 1;

@@ -1,10 +1,10 @@
 #include "pipeline/schedule/select.h"
 
 #include "pipeline/schedule/attribute.h"
+#include "pipeline/schedule/bags.h"
 #include "pipeline/schedule/code_steps.h"
 #include "pipeline/schedule/contraction.h"
 #include "pipeline/schedule/dot_products.h"
-#include "pipeline/schedule/prefetch.h"
 #include "pipeline/schedule/tasks.h"
 #include "pipeline/schedule/unrolling.h"
 #include "pipeline/schedule/vector_loops.h"

@@ -41,9 +41,21 @@ def test_wide_rows_are_added_a_few_at_a_time():
     check(every_mode, *given)
 
 
-def test_short_bags_of_a_large_table_fetch_the_next():
+@pytest.mark.parametrize("columns", [96, 128, 768])
+def test_rows_of_whole_vectors_keep_their_totals_in_registers(columns):
+    table, indices, offsets, weights = operands(columns, dtype=torch.float32)
+    given = table.round(), indices, offsets, weights.round()
+    assert "totals = " in " ".join(str(fuse_mlir.explain(every_mode, *given)).split())
+    check(lambda *x: every_mode(*x, padding_idx=3), *given)
+    indices[-1] = 2**40
+    with pytest.raises(fuse_mlir.OutOfRangeError):
+        compiled(every_mode)(*given)
+
+
+@pytest.mark.parametrize("columns", [72, 128])
+def test_bags_of_a_large_table_fetch_the_next(columns):
     """The last bags look past the end of the indices."""
-    table, indices = sample(70_000, 72), torch.randint(70_000, (301,))
+    table, indices = sample(70_000, columns), torch.randint(70_000, (301,))
     check(lambda *x: F.embedding_bag(*x, mode="sum"), indices, table, torch.arange(0, 301, 3))
 
 
