@@ -54,7 +54,7 @@ const Family ZEN4 = {
               .transform = 22,
               .maskedStore = 2,
               .tinyBody = 16,
-              .functionBody = 16},
+              .functionBody = 48},
     .blocking = {.kc = 1024,
                  .cachedMc = 48,
                  .streamedMc = 256,

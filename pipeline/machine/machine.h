@@ -31,8 +31,8 @@ typedef struct {
   /// For Winograd's method, in multiplications: reading a weight from memory, and transforming an element.
   double weightRead, transform;
   double maskedStore; ///< Of 32 bits a lane or more. Without AVX-512, no CPU has one for narrower lanes.
-  /// The most that a loop's body costs for four copies of it to gain: any body, and one with a single
-  /// function, which is a long chain that needs few registers.
+  /// The most that a loop's body costs for four copies of it to gain: any body, and one with functions, which
+  /// are long chains, for each of them.
   double tinyBody, functionBody;
 } Costs;
 

@@ -7,6 +7,8 @@
 /// Bodies up to the second cost are unrolled twice. So are those up to the third that have functions, since
 /// two copies of a long chain hide each other's latency.
 static const double SMALL_BODY = 48, LONG_BODY = 144, LONG_CHAIN = 256;
+/// About as many constants as a function has.
+enum { FUNCTION_REGISTERS = 10 };
 
 /// A vector loop. Its body is `nest`, or else all the nests of the phase.
 typedef struct {
@@ -72,9 +74,10 @@ static int64_t guessUnroll(const Phase *phase, const VectorLoop *v) {
   }
   // Reductions inside the loop wait on their accumulators, whatever else there is to do.
   if (!v->nest && registers) cost = fmin(cost, SMALL_BODY);
-  int unroll = cost <= (functions == 1 ? costs->functionBody : costs->tinyBody) ? MAX_UNROLL
-               : cost <= (functions ? LONG_CHAIN : LONG_BODY)                   ? 2
-                                                                                : 1;
+  bool hasRoom = functions && functions * FUNCTION_REGISTERS <= phase->kernel->machine->target.registers;
+  int unroll = cost <= (hasRoom ? functions * costs->functionBody : costs->tinyBody) ? MAX_UNROLL
+               : cost <= (functions ? LONG_CHAIN : LONG_BODY)                        ? 2
+                                                                                     : 1;
   while (unroll > 1 && 2 * unroll * registers > phase->kernel->machine->target.registers) unroll /= 2;
   return unroll;
 }
