@@ -26,7 +26,8 @@ const Family ZEN = {
                  .streamedMc = 256,
                  .copiedMc = 1024,
                  .transposed = {32, 128},
-                 .largeTransposed = {64, 256}},
+                 .largeTransposed = {64, 256},
+                 .columnRows = 8},
 };
 
 static const DotInstruction DOTS[] = {
@@ -60,6 +61,7 @@ const Family ZEN4 = {
                  .streamedMc = 256,
                  .copiedMc = 1024,
                  .transposed = {16, 256},
-                 .largeTransposed = {64, 1024}},
+                 .largeTransposed = {64, 1024},
+                 .columnRows = 16},
     .dots = DOTS,
 };

@@ -27,7 +27,8 @@ const Family ARM_TWO_PIPES = {
                  .streamedMc = 256,
                  .copiedMc = 1024,
                  .transposed = {16, 256},
-                 .largeTransposed = {64, 1024}},
+                 .largeTransposed = {64, 1024},
+                 .columnRows = 8},
 };
 
 /// Neoverse V1 and V2, Cortex-X, and Apple's cores.
@@ -55,5 +56,6 @@ const Family ARM_FOUR_PIPES = {
                  .streamedMc = 256,
                  .copiedMc = 1024,
                  .transposed = {16, 256},
-                 .largeTransposed = {64, 1024}},
+                 .largeTransposed = {64, 1024},
+                 .columnRows = 8},
 };

@@ -27,5 +27,6 @@ const Family INTEL = {
                  .streamedMc = 256,
                  .copiedMc = 1024,
                  .transposed = {16, 256},
-                 .largeTransposed = {64, 1024}},
+                 .largeTransposed = {64, 1024},
+                 .columnRows = 8},
 };

@@ -46,6 +46,9 @@ typedef struct {
   int64_t cachedMc, streamedMc, copiedMc;
   /// Of a tile that is transposed: any, and one that is alone in a large kernel. Rows are whole cache lines.
   Extents transposed, largeTransposed;
+  /// Of a column reduction: those that are added in registers before the totals in memory are updated. Each
+  /// is a stream for the hardware prefetcher.
+  int64_t columnRows;
 } Blocking;
 
 /// An instruction that sums `k` products for each lane of 32 bits. If `sum` has 16, each half takes half of

@@ -69,9 +69,8 @@ static Expr laterPiece(Terms *t, Term gather, Term number, Expr place, Expr vect
 }
 
 static void prefetchNextBag(Phase *phase, LoopNest *nest, Expr vector) {
-  // Passes over a longer bag keep enough loads in flight. A smaller table, in L2 caches, stays in the last
-  // cache.
-  static const double SHORT_BAG = 8, LARGE_TABLE = 64;
+  // A smaller table, in L2 caches, stays in the last cache.
+  static const double LARGE_TABLE = 64;
   Terms *t = &phase->kernel->terms;
   Expr place = nest->reductions.count ? nest->loops.items[0] : NULL;
   int64_t pass = (int64_t)phase->rowsUnroll * phase->kernel->lanes;

@@ -3,6 +3,9 @@
 
 #include "pipeline/schedule/strategy.h"
 
+/// In rows. Passes over a longer bag keep enough loads in flight.
+static const double SHORT_BAG = 8;
+
 /// The most vectors, up to `most`, that divide a row and can have a total each; or 0.
 int64_t bagTotals(const Program *p, int64_t most);
 /// As many as suit the registers, so that a bag takes few passes; or 0 if unrolling reaches that.

@@ -20,9 +20,6 @@ static const double LONG_COLUMN = 64;
 static const double WIDE_BAG = 32;
 /// Columns that are read again after their reduction stay in registers and row buffers up to this length.
 static const double MAX_BUFFERED_COLUMN = 2048;
-/// The rows that are added in registers before the totals in memory are updated. Each is a stream for the
-/// hardware prefetcher.
-enum { USUAL_BLOCK_ROWS = 8 };
 
 /// The longest reduction that is done once for each column.
 static double columnLength(const Program *p, Expr vector) {
@@ -104,12 +101,12 @@ static const char *completeColumns(Program p, Schedule *s) {
   double vectors = exprEstimate(extentOf(vector)) / p.kernel->lanes;
   s->isSlow = rereadsColumns(&p, vector) || height < LONG_COLUMN || vectors <= 1 || vectors == 2 ||
               vectors == MAX_UNROLL;
-  if (isRagged(&p)) s->isSlow = usualBagTotals(&p) || vectors <= WIDE_BAG || height <= USUAL_BLOCK_ROWS;
+  if (isRagged(&p)) s->isSlow = usualBagTotals(&p) || vectors <= WIDE_BAG || height <= SHORT_BAG;
   completePrefetch(&p, s);
   // The totals of one reduction stay in the L1 cache at twice the length.
   bool isAlone = rowReductions(&p, bitsOf(p.shared), bitOf(vector)).count == 1;
   knobOr(s, COLUMNS, taskColumns(&p, isAlone ? 2 * REDUCED_COLUMNS : REDUCED_COLUMNS, FEW_TASKS));
-  knobOr(s, BLOCK_ROWS, USUAL_BLOCK_ROWS);
+  knobOr(s, BLOCK_ROWS, p.kernel->machine->blocking.columnRows);
   return NULL;
 }
 
