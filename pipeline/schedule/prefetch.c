@@ -109,15 +109,18 @@ Expr aheadOfBlock(const KernelContext *kernel, Term load, Expr along, int64_t he
 }
 
 void prefetchWhileTransposing(const Schedule *s, Phase *phase, Expr row, int height) {
-  Arena *arena = phase->kernel->terms.arena;
+  LoopNest *packing = phase->packing.items;
+  LoopSet known = bitsOf(phase->tasks) | bitsOf(packing->loops) | loopSetOf(row);
   if (s->knobs[PREFETCH] == NO_STREAMS || height > MOST_FETCHED_ROWS) return;
   EACH(nest, phase->nests) {
     Accesses streams = streamsOf(phase, nest);
-    EACH(stream, streams)
-      for (int i = 0; (stream->offset->loops & loopSetOf(row)) && i < height; i++)
-        PUSH(arena, phase->packing.items->prefetches,
-             (Prefetch){stream->buffer, exprSubstituteLoop(stream->offset, row, exprConstant(row->pool, i)),
-                        FOR_LATER});
+    EACH(stream, streams) {
+      if (!(stream->offset->loops & loopSetOf(row)) || !isSubset(stream->offset->loops, known)) continue;
+      for (int i = 0; i < height; i++) {
+        Expr offset = exprSubstituteLoop(stream->offset, row, exprConstant(row->pool, i));
+        PUSH(row->pool->arena, packing->prefetches, (Prefetch){stream->buffer, offset, FOR_LATER});
+      }
+    }
   }
 }
 

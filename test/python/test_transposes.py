@@ -13,6 +13,7 @@ def mixed(x, y):
         "sum": x + y.mT,
         "by rows": x * x[..., :1] + y.mT,
         "slice": (x[:, 1:, :-1] - y.mT[:, :-1, 1:]),
+        "joined": torch.cat([x, y.mT], -1),
         "choice": torch.where(x > 0, x, y.mT),
     }
 
@@ -35,6 +36,17 @@ def test_in_place_and_nothing_beside_it(rows, columns):
     update(want, y)
     compiled(update)(frame, y)
     assert_same(frame, want)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
+def test_beside_a_large_stream_that_has_other_loops(dtype):
+    check(lambda x, y: torch.cat([x, y.mT], -1), sample(3, 300, 290, dtype=dtype), sample(3, 270, 300, dtype=dtype))
+    check(
+        lambda x, y: torch.cat([x, y.mT], -1),
+        sample(2, 12, 17, dtype=dtype),
+        sample(2, 17, 12, dtype=dtype),
+        dynamic=True,
+    )
 
 
 def test_a_division_of_integers():
