@@ -187,6 +187,21 @@ static MlirValue emitCheck(Scope *scope, Term term) {
   return fails;
 }
 
+/// The upper 16 bits of 32, as a bf16 is cut from an f32. With AVX-512, one shuffle takes them from two
+/// registers.
+static MlirValue emitUpperHalves(Scope *scope, Term term) {
+  Term shifted = termIs(term, "arith.trunci") && typeBytes(term->type) == 2 ? term->operands[0] : NULL;
+  Builder *b = &scope->b;
+  if (!shifted || !termIs(shifted, "arith.shrui") || typeBytes(shifted->type) != 4 ||
+      shifted->operands[1] != termInteger(scope->emitter->terms, shifted->type, 16) ||
+      !variesAcrossLanes(scope, term->loops) || !hasFeature(&scope->emitter->machine->target, "avx512bw"))
+    return (MlirValue){0};
+  MlirValue words = vectorOf(scope, shifted->operands[0]);
+  b->origin = term->origin;
+  MlirValue halves = buildValue(b, "llvm.bitcast", vectorType(2 * scope->width, term->type), VALUES(words));
+  return pickLanes(b, halves, halves, scope->width, 1, 2);
+}
+
 static MlirValue emitTerm(Scope *scope, Term term) {
   MlirValue (*operandOf)(Scope *, Term) = variesAcrossLanes(scope, term->loops) ? vectorOf : valueOf;
   MlirValue x[3] = {0};
@@ -204,8 +219,8 @@ static MlirValue emitTerm(Scope *scope, Term term) {
   case TERM_OP:
   case TERM_COMBINE: break;
   }
-  MlirValue extreme = emitExtreme(scope, term);
-  if (extreme.ptr) return extreme;
+  MlirValue special = emitExtreme(scope, term);
+  if (special.ptr || (special = emitUpperHalves(scope, term)).ptr) return special;
   for (int i = 0; i < term->count; i++) x[i] = operandOf(scope, term->operands[i]);
   scope->b.origin = term->origin;
   return term->kind == TERM_OP ? emitOp(scope->emitter, &scope->b, term, x)
