@@ -51,13 +51,18 @@ void takeSamples(const Frame *frame, char *samples) {
   }
 }
 
+static bool matchesTensor(const Sampling *s, const char *samples) {
+  for (size_t j = 0; j < s->count; j++) __builtin_prefetch(sampleAt(s, j));
+  for (size_t j = 0; j < s->count; j++, samples += s->length)
+    if (memcmp(samples, sampleAt(s, j), s->length) != 0) return false;
+  return true;
+}
+
 /// Compares the samples of the tensors whose copies start from `first` to before `end`.
 static bool matchesPart(const Frame *frame, const char *samples, const char *first, const char *end) {
   for (int i = 0; i < frame->program->packed.count && samples < end; i++) {
     Sampling s = samplingOf(frame, i);
-    for (size_t j = 0; samples >= first && j < s.count; j++) __builtin_prefetch(sampleAt(&s, j));
-    for (size_t j = 0; samples >= first && j < s.count; j++)
-      if (memcmp(samples + j * s.length, sampleAt(&s, j), s.length) != 0) return false;
+    if (samples >= first && !matchesTensor(&s, samples)) return false;
     samples += s.count * s.length;
   }
   return true;

@@ -155,9 +155,9 @@ MlirValue widenPair(Builder *b, MlirValue pairs, bool isSigned);
 
 // In functions.c.
 
-/// An elementary function, inlined or from a library.
 /// `arith.remf` of vectors, on a CPU with FMA.
 MlirValue emitRemainder(Emitter *e, Builder *b, Term term, const MlirValue *operands);
+/// An elementary function, inlined or from a library.
 MlirValue emitFunction(Emitter *e, Builder *b, Term term, const MlirValue *operands);
 
 // In loops.c.

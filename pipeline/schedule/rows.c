@@ -65,7 +65,8 @@ static const char *completeRows(Program p, Schedule *s) {
   if (!vector)
     return s->knobs[COLUMNS] == UNSET ? NULL : "'columns' needs a vector loop that all results share";
   double rows = tripsOver(p.shared, ~bitOf(vector));
-  if (s->knobs[COLUMNS] == UNSET && usualBagTotals(&p)) knobOr(s, TOTALS, usualBagTotals(&p));
+  int64_t usual = s->knobs[COLUMNS] == UNSET ? usualBagTotals(&p) : 0;
+  if (usual) knobOr(s, TOTALS, usual);
   if (s->knobs[TOTALS] != UNSET) return NULL;
   if (rereadsColumns(&p, vector)) knobOr(s, COLUMNS, (int64_t)MAX_UNROLL * p.kernel->lanes);
   else if (rows < 2 * FEW_TASKS || (rows < MANY_TASKS && exprEstimate(extentOf(vector)) > 2 * TASK_COLUMNS))

@@ -151,3 +151,21 @@ def test_weights_at_odd_addresses(freeze):
     layer.weight.data = torch.frombuffer(memory, dtype=torch.float32, offset=1).view(40, 19)
     assert layer.weight.data_ptr() % 4
     assert_same(torch.compile(layer, backend="fuse", options={"freeze": freeze})(x), want)
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+def test_threads_that_share_the_samples_see_a_change_in_any_weight(threads):
+    """The weights are compared whole, and together they are enough to be shared."""
+    model = nn.Sequential(*(nn.Linear(32, 32, bias=False) for _ in range(23)))
+    for layer in model:
+        layer.weight.copy_(torch.eye(32)[torch.randperm(32)])
+    function = frozen(model)
+    x, before = torch.randn(16, 32), torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        function(x)
+        for layer in model:
+            layer.weight.data.neg_()
+            assert torch.equal(function(x), model(x))
+    finally:
+        torch.set_num_threads(before)

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import fuse_mlir
 from parity import assert_same, check, compiled, name_of, sample
 
 SIZES = [(45, 300), (301, 48), (9, 17), (32, 64), (3, 4)]
@@ -36,6 +37,18 @@ def test_in_place_and_nothing_beside_it(rows, columns):
     update(want, y)
     compiled(update)(frame, y)
     assert_same(frame, want)
+
+
+def test_blocks_in_registers_overwrite_an_operand_whose_last_block_is_short():
+    def update(x, y):
+        x.mul_(3).add_(y.t())
+
+    x, y = sample(45, 300, dtype=torch.float64), sample(300, 45, dtype=torch.float64)
+    (kernel,) = fuse_mlir.explain(update, x.clone(), y).kernels
+    assert kernel["schedules"][0].startswith("transposed_blocks")
+    want = x * 3 + y.t()
+    compiled(update)(x, y)
+    assert_same(x, want)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
